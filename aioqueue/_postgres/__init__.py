@@ -1,0 +1,1 @@
+"""Private PostgreSQL servers, run with the machine's own programs."""

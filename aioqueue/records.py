@@ -1,0 +1,110 @@
+"""What the queue reports about itself: plain, immutable values."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Any
+
+
+class JobState(StrEnum):
+    SCHEDULED = "scheduled"
+    BLOCKED = "blocked"
+    READY = "ready"
+    CLAIMED = "claimed"
+    FAILED = "failed"
+    FINISHED = "finished"
+    DISCARDED = "discarded"
+    CANCELLED = "cancelled"
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorInfo:
+    type: str
+    message: str
+    traceback: str
+    attempt: int
+    at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Progress:
+    done: float
+    total: float | None
+    note: str | None
+
+
+@dataclass(frozen=True, slots=True)
+class JobInfo:
+    id: int
+    state: JobState
+    task: str
+    queue: str
+    priority: int
+    arguments: dict[str, Any]
+    """As stored: JSON values by name."""
+    attempts: int
+    """Runs so far, the current one included."""
+    errors: list[ErrorInfo]
+    """The last ten, oldest first."""
+    progress: Progress | None
+    result: Any
+    """As stored: a JSON value. `Job.result()` gives the annotated type."""
+    enqueued_at: datetime
+    scheduled_at: datetime | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    process_id: int | None
+    batch_id: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class BatchInfo:
+    id: int
+    total: int
+    succeeded: int
+    failed: int
+    """Members that failed, were discarded or were cancelled."""
+    created_at: datetime
+    finished_at: datetime | None
+
+    @property
+    def pending(self) -> int:
+        return self.total - self.succeeded - self.failed
+
+
+@dataclass(frozen=True, slots=True)
+class QueueStats:
+    name: str
+    scheduled: int
+    blocked: int
+    ready: int
+    claimed: int
+    failed: int
+    oldest_ready_age: timedelta | None
+    paused: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ProcessInfo:
+    id: int
+    hostname: str
+    pid: int
+    roles: list[str]
+    queues: list[str]
+    concurrency: int
+    running: int
+    started_at: datetime
+    last_heartbeat_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class ScheduleInfo:
+    key: str
+    schedule: str | timedelta
+    timezone: str
+    missed: str
+    task: str
+    queue: str
+    static: bool
+    last_run_at: datetime | None
+    next_run_at: datetime
