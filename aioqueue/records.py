@@ -108,3 +108,12 @@ class ScheduleInfo:
     static: bool
     last_run_at: datetime | None
     next_run_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    live: bool
+    """False only if a restart would help: a role has died or stalled."""
+    ready: bool
+    """Whether the roles can do their work right now."""
+    problems: list[str]

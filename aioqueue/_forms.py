@@ -1,0 +1,161 @@
+"""Turns one value into JSON and back, and refuses what would not come back the same."""
+
+import dataclasses
+import typing
+from collections import deque
+from collections.abc import Sequence
+from datetime import datetime, time
+from types import NoneType, UnionType
+from typing import Any
+from uuid import UUID
+
+import pydantic
+import pydantic_core
+
+LARGEST_PAYLOAD = 4 * 2**20
+DEEPEST_NESTING = 64
+
+CONFIG = pydantic.ConfigDict(
+    strict=True, ser_json_bytes="base64", val_json_bytes="base64", ser_json_inf_nan="strings"
+)
+# JSON gives these back as they were, so they need no trial run.
+_PLAIN_TYPES = frozenset({str, int, bool, NoneType})
+_SCALAR_TYPES = _PLAIN_TYPES | {float}
+
+
+class Refusal(Exception):
+    """Why a value cannot be stored; the message continues a sentence about it."""
+
+
+class Form:
+    """The stored form of the values of one annotation."""
+
+    def __init__(self, annotation: Any) -> None:
+        # In a list, a model or dataclass accepts a configuration, which alone it would not.
+        self._adapter = pydantic.TypeAdapter(list[annotation], config=CONFIG)
+        self._adapter.rebuild(raise_errors=True)
+        is_union = typing.get_origin(annotation) in (typing.Union, UnionType)
+        members = typing.get_args(annotation) if is_union else (annotation,)
+        # Beside another type, as in `UUID | str`, even a plain value may be read as that type.
+        is_plain = all(isinstance(member, type) and member in _PLAIN_TYPES for member in members)
+        unambiguous = _PLAIN_TYPES if is_plain else {NoneType}
+        self.plain_types = (
+            _PLAIN_TYPES if annotation is Any else {each for each in unambiguous if each in members}
+        )
+
+    def encode(self, value: object) -> tuple[bytes, object]:
+        """Returns the JSON, and the value that will be read from it."""
+        try:
+            checked = self._adapter.validator.validate_python([value])
+        except pydantic.ValidationError as error:
+            raise Refusal(f"does not fit its annotation: {explain(error, skip=1)}") from None
+        try:
+            stored = self._adapter.serializer.to_json(
+                checked, by_alias=False, round_trip=True, warnings=False
+            )
+            check_size(stored)
+            restored = self._adapter.validator.validate_json(stored, by_alias=False, by_name=True)
+        except pydantic.ValidationError as error:
+            raise Refusal(f"could not be read back: {explain(error, skip=1)}") from None
+        except ValueError as error:
+            raise Refusal(f"cannot be stored as JSON: {error}") from None
+        _check_same(checked[0], restored[0], DEEPEST_NESTING)
+        if checked[0] is not value and checked[0] != value:
+            raise Refusal("would be changed by its annotation")
+        return stored[1:-1], restored[0]
+
+    def decode(self, stored: str) -> Any:
+        validator = self._adapter.validator
+        return validator.validate_json(f"[{stored}]", by_alias=False, by_name=True)[0]
+
+
+def encode_by_own_type(value: object) -> bytes:
+    try:
+        stored = pydantic_core.to_json(
+            value, by_alias=False, round_trip=True, bytes_mode="base64", inf_nan_mode="strings"
+        )
+        check_size(stored)
+        parsed = pydantic_core.from_json(stored)
+    except ValueError as error:
+        raise Refusal(f"cannot be stored as JSON: {error}") from None
+    _check_same(parsed, parsed, DEEPEST_NESTING)
+    if _holds_secret(value):
+        raise Refusal("holds a secret, which would be stored as asterisks")
+    return stored
+
+
+def _holds_secret(value: object) -> bool:
+    if isinstance(value, pydantic.SecretStr | pydantic.SecretBytes | pydantic.Secret):
+        return True
+    return any(map(_holds_secret, _parts(value) or ()))
+
+
+def explain(error: pydantic.ValidationError, skip: int = 0) -> str:
+    """Names what is wrong and where. Leaves out the values, which may be secret."""
+    return "; ".join(
+        ": ".join(filter(None, [".".join(map(str, problem["loc"][skip:])), problem["msg"]]))
+        for problem in error.errors(include_url=False, include_input=False)[:3]
+    )
+
+
+def check_size(stored: bytes) -> None:
+    if len(stored) > LARGEST_PAYLOAD:
+        raise Refusal(
+            f"takes the payload to {len(stored):,} bytes, past the limit of 4 MiB. "
+            "Pass a reference to the data."
+        )
+
+
+def _parts(value: object) -> Sequence[object] | None:
+    """What a container holds, in an order that survives storage. None for any other value."""
+    if isinstance(value, list | tuple | deque):
+        return value
+    if isinstance(value, dict):
+        return [*value, *value.values()]
+    if isinstance(value, pydantic.BaseModel):
+        fields = [getattr(value, name) for name in type(value).model_fields]
+        return [*fields, value.__pydantic_extra__, value.__pydantic_private__]
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    return None
+
+
+def _check_same(given: Any, restored: Any, depth: int) -> None:
+    kind = type(given)
+    if kind is not type(restored) and not _is_widening(given, restored):
+        raise Refusal(
+            f"holds a {kind.__name__} that would come back as a {type(restored).__name__}. "
+            "Annotate it with its exact type."
+        )
+    parts = _parts(given)
+    if parts is None:
+        if not _is_equal(given, restored):
+            raise Refusal(f"holds a {kind.__name__} that would not come back the same")
+        return
+    restored_parts = _parts(restored) or ()
+    if len(parts) != len(restored_parts):
+        raise Refusal(f"holds a {kind.__name__} that would lose items")
+    if depth == 0:
+        raise Refusal(f"is nested deeper than the limit of {DEEPEST_NESTING}")
+    for part, restored_part in zip(parts, restored_parts, strict=True):
+        kind = type(part)
+        if kind not in _SCALAR_TYPES or kind is not type(restored_part) or part != restored_part:
+            _check_same(part, restored_part, depth - 1)
+
+
+def _is_widening(given: object, restored: object) -> bool:
+    """Whether a change of type is the annotation's: an int to a float, asyncpg's UUID to UUID."""
+    return (type(given), type(restored)) == (int, float) or (
+        isinstance(given, UUID) and type(restored) is UUID
+    )
+
+
+def _is_equal(given: Any, restored: Any) -> bool:
+    if isinstance(given, datetime | time):
+        # Unlike ==, this tells offsets apart and works in an hour that a zone repeats.
+        return bool(given.isoformat() == restored.isoformat())
+    if isinstance(given, set | frozenset) and given == restored:
+        twins = {each: each for each in restored}
+        for each in given:
+            _check_same(each, twins[each], DEEPEST_NESTING)
+    return bool(given == restored)

@@ -1,0 +1,62 @@
+"""The functions that an app hangs on aioqueue, and the delivery of events to them."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
+from typing import Any
+
+from aioqueue._logs import log, traceback_of
+from aioqueue.events import Event, InternalError
+
+Listener = Callable[[Any], object]
+Middleware = Callable[[Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
+EnqueueHook = Callable[[Any], AbstractContextManager[dict[str, Any]]]
+"""Wraps an enqueue of some calls, and yields metadata to store with their jobs."""
+
+
+class Hooks:
+    def __init__(self) -> None:
+        self.resources: Callable[[], AbstractAsyncContextManager[Any]] | None = None
+        self.middleware: list[Middleware] = []
+        self.around_enqueue: list[EnqueueHook] = []
+        self.listeners: list[tuple[type[Event], Listener]] = []
+        self._deliveries: set[asyncio.Task[None]] = set()
+
+    def emit(self, event: Event) -> None:
+        """Calls the listeners. Async ones run beside the caller, so none can hold it up."""
+        for kind, listener in self.listeners:
+            if not isinstance(event, kind):
+                continue
+            try:
+                answer = listener(event)
+            except BaseException as error:
+                self._report_listener(event, error)
+                continue
+            if inspect.isawaitable(answer):
+                delivery = asyncio.create_task(self._deliver(event, answer))
+                self._deliveries.add(delivery)
+                delivery.add_done_callback(self._deliveries.discard)
+
+    def report(self, source: str, error: BaseException) -> None:
+        log.error("internal error", source=source, exception=traceback_of(error))
+        self.emit(InternalError(source, error))
+
+    async def finish_deliveries(self, timeout: float) -> None:
+        loop = asyncio.get_running_loop()
+        if deliveries := [each for each in list(self._deliveries) if each.get_loop() is loop]:
+            _, unfinished = await asyncio.wait(deliveries, timeout=timeout)
+            for delivery in unfinished:
+                delivery.cancel()
+
+    async def _deliver(self, event: Event, answer: Awaitable[object]) -> None:
+        try:
+            await answer
+        except (Exception, SystemExit) as error:
+            self._report_listener(event, error)
+
+    def _report_listener(self, event: Event, error: BaseException) -> None:
+        if isinstance(event, InternalError):  # announcing this one too would never end
+            log.error("internal error", source="listener", exception=traceback_of(error))
+        else:
+            self.report("listener", error)

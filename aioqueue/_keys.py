@@ -1,0 +1,133 @@
+"""The keys of limits, rates and unique jobs, made from a job's arguments."""
+
+import dataclasses
+import hashlib
+import inspect
+import re
+import string
+from collections.abc import Callable, Collection
+from typing import Any
+
+import pydantic
+
+from aioqueue import _checks
+from aioqueue.errors import ConfigError
+from aioqueue.policies import Key, Limit, Rate, Unique
+
+Arguments = dict[str, Any]
+KeyMaker = Callable[[Arguments], str]
+
+
+class Gate:
+    """A limit or a rate, as the semaphore that a job must pass."""
+
+    def __init__(self, policy: Limit | Rate, task: str, names: Collection[str] | None) -> None:
+        self.policy = policy
+        group = task if policy.group is None else _checks.name("A group's name", policy.group)
+        self.scope = f"{type(policy).__name__.lower()}/{_escape(group)}"
+        self.key = _key_maker(self.scope, policy.key, task, names)
+        self.terms: dict[str, Any] = {"size": policy.size}
+        milliseconds = ""
+        if isinstance(policy, Rate):
+            period = max(1, round(_checks.seconds("per", policy.per) * 1000))
+            self.terms["period"] = period / 1000
+            milliseconds = str(period)
+        self.drops = isinstance(policy, Limit) and policy.on_conflict == "discard"
+        self._slot_prefix = f"{policy.size} {milliseconds} "
+
+    @property
+    def rank(self) -> tuple[bool, ...]:
+        """A job holds its first gate while it waits at its second, so the narrower comes first:
+        what waits then holds up only its own key. One order for all tasks rules out deadlock.
+        """
+        return not self.drops, self.policy.key is None, isinstance(self.policy, Limit)
+
+    def stored(self, arguments: Arguments, *, may_drop: bool) -> dict[str, Any]:
+        gate = {"key": self.key(arguments), **self.terms}
+        if self.drops and may_drop:
+            gate["discard"] = True
+        return gate
+
+    def slot(self, arguments: Arguments) -> str:
+        """How the database describes this gate's slot when it hands a job to a worker."""
+        return f"{self._slot_prefix}{self.key(arguments)};"
+
+
+class UniqueRule:
+    def __init__(self, policy: Unique, task: str, names: Collection[str] | None) -> None:
+        self.policy = policy
+        key = (
+            (lambda **arguments: _digest(_canonical(arguments)))
+            if policy.key is None
+            else policy.key
+        )
+        self._key = _key_maker(_escape(task), key, task, names)
+
+    def stored(self, arguments: Arguments) -> dict[str, Any]:
+        unique = {"key": self._key(arguments), "during": self.policy.during}
+        return {**unique, "replace": True} if self.policy.replace else unique
+
+
+def _key_maker(scope: str, key: Key, task: str, names: Collection[str] | None) -> KeyMaker:
+    """`names` are the task's parameters, or None if it takes any."""
+    if key is None:
+        return lambda arguments: scope
+    used, compute = _template(key, task) if isinstance(key, str) else _function(key, task)
+    for name in used:
+        if names is not None and name not in names:
+            raise ConfigError(
+                f"Task {task}: a key uses {name!r}, which is not one of its parameters."
+                + _checks.suggestion(name, names)
+            )
+
+    def make(arguments: Arguments) -> str:
+        text = compute(arguments)
+        fits_index = len(text) <= _checks.LONGEST_NAME and text.isprintable()
+        return f"{scope}/{text if fits_index else _digest(text)}"
+
+    return make
+
+
+def _template(template: str, task: str) -> tuple[list[str], KeyMaker]:
+    try:
+        fields = [field for _, field, _, _ in string.Formatter().parse(template)]
+    except ValueError as error:
+        raise ConfigError(f"Task {task}: the key {template!r} is malformed: {error}") from None
+    used = [re.split(r"[.\[]", field)[0] for field in fields if field is not None]
+    return used, template.format_map
+
+
+def _function(function: Callable[..., object], task: str) -> tuple[list[str], KeyMaker]:
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise ConfigError(f"Task {task}: a key must be a template or a plain function")
+    parameters = inspect.signature(function).parameters.values()
+    used = [
+        each.name for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    ]
+    if any(each.kind is each.VAR_KEYWORD for each in parameters):
+        return used, lambda arguments: str(function(**arguments))
+    return used, lambda arguments: str(function(**{name: arguments[name] for name in used}))
+
+
+def _escape(scope: str) -> str:
+    return scope.replace("%", "%25").replace("/", "%2F")
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
+def _canonical(value: object) -> str:
+    """The same text for equal values in every process, whatever their keys' order."""
+    if isinstance(value, pydantic.BaseModel):
+        return type(value).__name__ + _canonical(dict(value))
+    if dataclasses.is_dataclass(value):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return type(value).__name__ + _canonical(fields)
+    if isinstance(value, dict):
+        return f"{{{','.join(sorted(map(_canonical, value.items())))}}}"
+    if isinstance(value, set | frozenset):
+        return f"{{{','.join(sorted(map(_canonical, value)))}}}"
+    if isinstance(value, list | tuple):
+        return f"[{','.join(map(_canonical, value))}]"
+    return repr(value)

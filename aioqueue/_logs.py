@@ -1,0 +1,40 @@
+"""Logging, and making any text safe to print or store."""
+
+import logging
+import re
+import traceback
+
+import structlog
+
+log = structlog.get_logger("aioqueue")
+_stdlib_logger = logging.getLogger("aioqueue")
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def logs_each_job() -> bool:
+    """Asks the standard library, since structlog prints every level until it is configured."""
+    return _stdlib_logger.isEnabledFor(logging.DEBUG)
+
+
+def printable(text: str, longest: int | None = None) -> str:
+    """Escapes what PostgreSQL refuses or a terminal would obey, and keeps a long text's ends."""
+    if longest is not None and len(text) > longest:
+        half = longest // 2
+        text = f"{text[:half]} [{len(text) - 2 * half:,} characters cut] {text[-half:]}"
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return printable(str(error), 2000)
+    except BaseException:
+        return "<the error cannot be printed>"
+
+
+def traceback_of(error: BaseException) -> str:
+    """As text: handed an exception, some log renderers print local variables, secrets and all."""
+    try:
+        return printable("".join(traceback.format_exception(error)), 16_000)
+    except BaseException:
+        return "<the traceback cannot be printed>"

@@ -1,0 +1,1 @@
+"""The coroutines that run on the event loop."""

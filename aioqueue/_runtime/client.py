@@ -1,0 +1,55 @@
+"""An app's connection to its database, on one event loop."""
+
+import asyncio
+import time
+
+from aioqueue._logs import log
+from aioqueue._runtime.producer import Producer
+from aioqueue._runtime.results import Results
+from aioqueue._runtime.signals import Signals
+from aioqueue._store import migrations
+from aioqueue._store.connector import Connector
+from aioqueue._store.database import Database
+from aioqueue.errors import DatabaseUnavailableError
+from aioqueue.settings import Settings
+
+
+class Client:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.loop = asyncio.get_running_loop()
+        self.users = 0
+        connector = Connector(settings.dsn, settings.schema, settings.database_timeout)
+        self.database = Database(
+            connector, settings.schema, settings.pool_size, settings.database_timeout
+        )
+        self.signals = Signals(self.database, notifies=settings.listen)
+        self.producer = Producer(self.database, self.signals)
+        self.results = Results(self.database)
+        self._is_checked = False
+
+    async def check(self, patience: float = 0) -> None:
+        """Makes sure that the schema fits, waiting up to `patience` seconds for the server."""
+        deadline = time.monotonic() + patience
+        complained_at = -float("inf")
+        while not self._is_checked:
+            prepare = migrations.migrate if self.database.connector.embedded else migrations.check
+            try:
+                await prepare(self.database)
+                self._is_checked = True
+            except DatabaseUnavailableError as error:
+                if time.monotonic() >= deadline:
+                    raise
+                if time.monotonic() - complained_at > 30:
+                    complained_at = time.monotonic()
+                    log.warning("waiting for the database", reason=str(error))
+                await asyncio.sleep(0.25)
+
+    async def close(self) -> None:
+        try:
+            self.results.close()
+            await self.producer.close()
+            await self.signals.close()
+            await self.database.close()
+        finally:
+            await self.database.connector.close()

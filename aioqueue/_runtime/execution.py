@@ -1,0 +1,224 @@
+"""One claimed job, from its claim to its outcome."""
+
+import asyncio
+import inspect
+import time
+from collections.abc import Awaitable, Callable
+from contextvars import Context, ContextVar
+from enum import Enum, auto
+from functools import lru_cache, partial
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any
+
+import anyio.to_thread
+import orjson
+from structlog.contextvars import bind_contextvars
+
+from aioqueue import errors, events
+from aioqueue._declarations import TaskDefinition
+from aioqueue._logs import log, printable
+from aioqueue._runtime import outcomes
+from aioqueue._runtime.outcomes import Outcome
+from aioqueue._runtime.progress import ProgressWriter
+from aioqueue._store import executions
+from aioqueue._store.database import Row
+from aioqueue._store.executions import ARGUMENTS, ATTEMPT, DETAILS, ID, QUEUE, SLOTS, TASK, WAITED
+
+if TYPE_CHECKING:
+    from aioqueue._runtime.worker import WorkerRole
+
+current_execution: ContextVar["Execution"] = ContextVar("aioqueue_execution")
+_logged_job_id = Context().run(bind_contextvars, job_id=None)["job_id"].var
+
+
+@lru_cache(maxsize=4096)
+def blank_context(task: str, queue: str, attempt: int) -> Context:
+    """Copying this is several times faster than binding the log fields for each job."""
+    context = Context()
+    context.run(bind_contextvars, task=task, queue=queue, attempt=attempt)
+    return context
+
+
+class Interruption(Enum):
+    TIMEOUT = auto()
+    CANCEL = auto()
+    SHUTDOWN = auto()
+    PRUNED = auto()
+
+
+class Execution:
+    # Class-level defaults: the usual job sets none of these, and so pays for none.
+    outcome: Outcome | None = None
+    """None for a plain success."""
+    result: str | None = None
+    interruption: Interruption | None = None
+    details: Any = MappingProxyType({})
+    began: float | None = None
+    """When its task was called."""
+    duration: float | None = None
+    runner: asyncio.Task[None]
+    _can_be_cancelled = False
+    _progress: ProgressWriter | None = None
+
+    def __init__(self, worker: "WorkerRole", row: Row, claim: int) -> None:
+        self.worker = worker
+        self.row = row
+        self.claim = claim
+
+    async def run(self) -> None:
+        row, worker = self.row, self.worker
+        current_execution.set(self)
+        _logged_job_id.set(row[ID])
+        task = worker.tasks.get(row[TASK])
+        timer = None
+        try:
+            if row[DETAILS] is not None or task is None or self.interruption:
+                self.outcome = self._reason_not_to_start(task)
+                if self.outcome:
+                    return
+            assert task is not None
+            arguments = task.codec.decode(row[ARGUMENTS])
+            if task.gates or row[SLOTS] is not None:
+                self.outcome = self._wrong_slots(task, arguments)
+                if self.outcome:
+                    return
+            if worker.is_observed or task.has_rate:
+                self._announce_start(task)
+            if task.timeout:
+                timer = worker.loop.call_later(task.timeout, self.interrupt, Interruption.TIMEOUT)
+
+            self.began = time.monotonic()
+            self._can_be_cancelled = task.is_async
+            if task.is_async and not worker.middleware:
+                result = await task.function(**arguments)
+            else:
+                result = await self._call(task, arguments)
+            self._can_be_cancelled = False
+
+            if self.interruption in (Interruption.TIMEOUT, Interruption.CANCEL):
+                raise asyncio.CancelledError  # it is a thread, or it swallowed the real one
+            if result is not None and worker.keeps_finished:
+                self._keep(task, result)
+        except GeneratorExit:
+            raise
+        except BaseException as error:  # even SystemExit is only this job's failure
+            self._can_be_cancelled = False
+            self.outcome = self._outcome_of(task, error)
+        finally:
+            if timer:
+                timer.cancel()
+            if worker.is_observed and self.began is not None:
+                self.duration = time.monotonic() - self.began
+            if self._progress:
+                closing = asyncio.ensure_future(self._progress.close())
+                closing.add_done_callback(lambda _: worker.collect(self))
+            else:
+                worker.collect(self)
+
+    def interrupt(self, reason: Interruption) -> None:
+        """Cancels the job once, so that its clean-up can await. A thread is only told."""
+        if self.interruption is None:
+            self.interruption = reason
+            if self._can_be_cancelled:
+                self.runner.cancel()
+
+    async def report_progress(self, progress: dict[str, Any]) -> None:
+        process = self.worker.process
+        self._progress = self._progress or ProgressWriter(
+            partial(
+                executions.write_progress,
+                self.worker.database,
+                self.row[ID],
+                process.id,
+                self.claim,
+            )
+        )
+        await self._progress.report(progress)
+
+    def _reason_not_to_start(self, task: TaskDefinition | None) -> Outcome | None:
+        if self.interruption:
+            return self._outcome_of(task, asyncio.CancelledError())
+        self.details = orjson.loads(self.row[DETAILS] or "{}")
+        if delay := self.details.get("put_off"):
+            return outcomes.released(delay)
+        if task is None:
+            return self._wait_for_code()
+        if crash := self.details.get("crash"):
+            return self._outcome_of(task, getattr(errors, crash["type"])(crash["message"]))
+        return None
+
+    def _wait_for_code(self) -> Outcome:
+        name, timeout = printable(self.row[TASK]), self.worker.settings.unknown_task_timeout
+        if (self.details.get("unknown_for") or 0) >= timeout:
+            message = f"No worker with a task named {name!r} appeared within {timeout:g} seconds"
+            return Outcome(events.JobFailed, errors.UnknownTaskError(message))
+        self.worker.report_unknown_task(name)
+        return outcomes.set_aside(timeout)
+
+    def _wrong_slots(self, task: TaskDefinition, arguments: dict[str, Any]) -> Outcome | None:
+        """Sends a job back to compete for the slots that this code wants it to hold.
+
+        That is how limits reach jobs that were enqueued by other code, or before a change.
+        """
+        held = self.row[SLOTS]
+        arguments = task.codec.defaults | arguments
+        slots = [gate.slot(arguments) for gate in task.gates]
+        if held in ("".join(slots), "".join(reversed(slots))):
+            return None
+        if slots != [gate.slot(arguments) for gate in task.gates]:
+            raise errors.ConfigError(f"A key of {task.name} differs from one call to the next")
+        may_drop = held is None and self.row[ATTEMPT] == 1
+        return outcomes.released(
+            gates=[gate.stored(arguments, may_drop=may_drop) for gate in task.gates]
+        )
+
+    def _announce_start(self, task: TaskDefinition) -> None:
+        row = self.row
+        if task.has_rate:
+            self.worker.collect_start(row[ID])
+        self.worker.hooks.emit(
+            events.JobStarted(row[ID], row[TASK], row[QUEUE], row[ATTEMPT], row[WAITED])
+        )
+
+    def _call(self, task: TaskDefinition, arguments: dict[str, Any]) -> Awaitable[Any]:
+        call: Callable[[], Awaitable[Any]] = partial(task.function, **arguments)
+        if not task.is_async:
+            call = partial(self._call_in_thread, call)
+        for middleware in reversed(self.worker.middleware):
+            call = partial(middleware, self.worker.present(self), call)
+        return call()
+
+    async def _call_in_thread(self, call: Callable[[], Any]) -> Any:
+        thread = asyncio.ensure_future(anyio.to_thread.run_sync(call, limiter=self.worker.threads))
+        try:
+            result = await asyncio.shield(thread)
+        except asyncio.CancelledError:  # by a middleware; the slots are held until it really ends
+            await asyncio.wait([thread])
+            raise
+        if inspect.isawaitable(result):  # an async function under a decorator that is not
+            self._can_be_cancelled = True
+            return await result
+        return result
+
+    def _keep(self, task: TaskDefinition, result: object) -> None:
+        try:
+            self.result = task.codec.encode_result(result)
+        except errors.ResultError as error:
+            reason = printable(str(error), 2000)
+            log.warning("the job succeeded, but its result is not kept", reason=reason)
+            self.outcome = Outcome(events.JobFinished, extras={"result_error": reason})
+
+    def _outcome_of(self, task: TaskDefinition | None, error: BaseException) -> Outcome:
+        if self.interruption is Interruption.CANCEL:
+            return Outcome(events.JobCancelled)
+        if self.interruption is Interruption.TIMEOUT and task:
+            cause, error = (
+                error,
+                errors.JobTimeoutError(f"Ran past its timeout of {task.timeout:g} seconds"),
+            )
+            error.__cause__ = cause
+        elif self.interruption:
+            return outcomes.released()
+        if task is None or (isinstance(error, errors.ArgumentError) and self.began is None):
+            return Outcome(events.JobFailed, error)  # another attempt would change nothing
+        return outcomes.judge(task, error, self.row[ATTEMPT], self.worker.hooks)

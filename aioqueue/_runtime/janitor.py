@@ -1,0 +1,21 @@
+"""Clears finished jobs and spent bookkeeping."""
+
+from aioqueue._runtime.role import Role
+from aioqueue._store import executions
+
+BATCH_SIZE = 2000
+
+
+class Janitor(Role):
+    """Takes small batches, one after another for as long as they come back full."""
+
+    name = "janitor"
+
+    async def poll(self) -> float:
+        age = self.settings.keep_finished
+        jobs = 0 if age is None else await executions.clear_finished(self.database, age, BATCH_SIZE)
+        if jobs == BATCH_SIZE:
+            return 0
+        if await executions.clear_leftovers(self.database, age, BATCH_SIZE) == BATCH_SIZE:
+            return 0
+        return 10 if age is None else min(max(age / 10, 0.5), 10)

@@ -1,0 +1,94 @@
+"""What a claim can come to, and how a task's rules turn an error into one of those."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from aioqueue import events
+from aioqueue._declarations import TaskDefinition
+from aioqueue._hooks import Hooks
+from aioqueue._logs import log, logs_each_job, message_of, printable, traceback_of
+from aioqueue.policies import Snooze
+
+_ENDINGS: dict[type[events.JobSettled], str] = {
+    events.JobFinished: "finished",
+    events.JobFailed: "failed",
+    events.JobDiscarded: "discarded",
+    events.JobCancelled: "cancelled",
+}
+
+
+@dataclass(slots=True)
+class Outcome:
+    kind: type[events.JobSettled]
+    error: BaseException | None = None
+    delay: float | None = None
+    extras: dict[str, Any] = field(default_factory=dict)
+    """More for the function `apply_outcomes`."""
+    _description: dict[str, str] | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        if self.error is not None:
+            self._description = describe(self.error)
+
+    def stored(self, claim: int, *, ran: bool) -> dict[str, Any]:
+        stored = {"claim": claim, "state": _ENDINGS.get(self.kind, "waiting"), **self.extras}
+        if self._description:
+            stored["error"] = self._description
+        if self.delay is not None:
+            stored["delay"] = self.delay
+        if ran:
+            stored["ran"] = True
+        return stored
+
+    def announce(
+        self, hooks: Hooks, job_id: int, task: str, queue: str, attempt: int, duration: float | None
+    ) -> None:
+        about = {"job_id": job_id, "task": task, "queue": queue, "attempt": attempt}
+        if error := self._description:
+            about["task"] = printable(task)
+            summary = f"{error['type']}: {error['message']}"
+            if self.kind is events.JobFailed:
+                log.error("job failed", **about, error=summary, exception=error["traceback"])
+            elif self.kind is events.JobRetried:
+                log.warning("job will be retried", **about, error=summary, delay=self.delay)
+            else:
+                log.info("job discarded", **about, error=summary)
+        elif self.kind is events.JobFinished and logs_each_job():
+            log.debug("job finished", **about, duration=duration)
+        if hooks.listeners:
+            hooks.emit(self.kind(job_id, task, queue, attempt, duration, self.error, self.delay))
+
+
+def describe(error: BaseException) -> dict[str, str]:
+    return {
+        "type": printable(type(error).__name__, 200),
+        "message": message_of(error),
+        "traceback": traceback_of(error),
+    }
+
+
+def released(delay: float = 0, **extras: Any) -> Outcome:
+    return Outcome(events.JobReleased, delay=delay, extras=extras)
+
+
+def set_aside(timeout: float, crash: BaseException | None = None) -> Outcome:
+    """For a worker that knows the task. That worker also applies its rules to the `crash`."""
+    extras: dict[str, Any] = {"unknown": timeout}
+    if crash is not None:
+        extras["crash"] = {"type": type(crash).__name__, "message": str(crash)}
+    return Outcome(events.JobTaskUnknown, extras=extras)
+
+
+def judge(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks) -> Outcome:
+    if isinstance(error, Snooze):
+        return Outcome(events.JobSnoozed, delay=error.seconds)
+    if isinstance(error, task.discard_on):
+        return Outcome(events.JobDiscarded, error)
+    rule = next((rule for rule in task.retry if isinstance(error, rule.on)), None)
+    if rule is None or attempt >= rule.attempts:
+        return Outcome(events.JobFailed, error)
+    try:
+        return Outcome(events.JobRetried, error, rule.seconds_after(attempt))
+    except Exception as broken_rule:
+        hooks.report(f"the retry rule of {task.name}", broken_rule)
+        return Outcome(events.JobFailed, error)

@@ -1,0 +1,70 @@
+"""What the roles of one process share."""
+
+import asyncio
+import os
+import time
+import uuid
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from aioqueue._declarations import Declarations
+from aioqueue._logs import log
+from aioqueue._runtime.client import Client
+from aioqueue._store.processes import Activity
+
+
+class Process:
+    def __init__(
+        self, client: Client, declarations: Declarations, roles: Sequence[str], instance: str | None
+    ) -> None:
+        self.client = client
+        self.declarations = declarations
+        self.hooks = declarations.hooks
+        self.roles = roles
+        self.instance = instance or uuid.uuid4().hex
+        self.id = 0
+        """Its row in `processes`, or 0 while it has none."""
+        self.registered = asyncio.Event()
+        self.stopping = False
+        self.state: Any = None
+        self.activity = Activity()
+        self.jobs_started = 0
+        self.last_beat_at = time.monotonic()
+        self.database_problem: str | None = None
+        self.lost_exchanges: dict[int, float] = {}
+        """The serials of exchanges whose answer never came, which may have claimed jobs."""
+        self.on_leave: list[Callable[[], None]] = []
+        self.last_void_serial = 0
+        """Claims up to this one were made under an id that has been pruned."""
+        self._last_serial = 0
+
+    def next_serial(self) -> int:
+        self._last_serial += 1
+        return self._last_serial
+
+    def join(self, process_id: int) -> None:
+        self.id = process_id
+        self.registered.set()
+        log.info("process started", process_id=process_id, pid=os.getpid(), roles=list(self.roles))
+
+    def leave(self) -> None:
+        """Gives up everything held under an id that others have pruned."""
+        if self.id:
+            log.warning("this process was pruned; stopping its jobs", process_id=self.id)
+            self.id = 0
+            self.last_void_serial = self._last_serial
+            self.registered.clear()
+            self.lost_exchanges.clear()
+            for callback in self.on_leave:
+                callback()
+
+    def lose_database(self, error: Exception) -> None:
+        if self.database_problem is None:
+            log.warning("waiting for the database", reason=str(error))
+            self.client.signals.deliver(["heartbeat"])
+        self.database_problem = str(error)
+
+    def regain_database(self) -> None:
+        if self.database_problem is not None:
+            self.database_problem = None
+            log.info("the database is back")

@@ -1,0 +1,93 @@
+"""Settles the claims that no running job stands behind."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from aioqueue._declarations import Declarations
+from aioqueue._runtime import outcomes
+from aioqueue._runtime.client import Client
+from aioqueue._runtime.outcomes import Outcome
+from aioqueue._runtime.role import Role
+from aioqueue._store import executions, processes
+from aioqueue._store.database import Row
+from aioqueue._store.executions import Report
+from aioqueue.errors import ProcessExitError, ProcessPrunedError
+
+_BATCH_SIZE = 1000
+_DOUBT = 600.0
+"""For how long a statement sent on a lost connection is expected to be able to arrive."""
+
+
+class Recovery(Role):
+    """Looks after the jobs of dead processes, of lost exchanges, and of once unknown tasks."""
+
+    name = "recovery"
+
+    async def poll(self) -> float:
+        process, client = self.process, self.process.client
+        if lost := process.lost_exchanges:
+            claims = await executions.claims_of(self.database, process.id, list(lost))
+            await put_back(client, process.declarations, claims)
+            for serial in [serial for serial, at in lost.items() if time.monotonic() - at > _DOUBT]:
+                del lost[serial]
+
+        orphans = await executions.orphaned_claims(self.database, _BATCH_SIZE)
+        error = ProcessPrunedError("The process that ran this job stopped showing signs of life")
+        await fail(client, process.declarations, orphans, error)
+
+        adopted = 0
+        if "worker" in process.roles and not process.stopping:
+            adopted = await executions.adopt(
+                self.database, list(process.declarations.tasks), _BATCH_SIZE
+            )
+        if adopted:
+            # Only here: workers elsewhere may be the very ones that do not know the task.
+            client.signals.deliver(("queues", "dispatcher"))
+        return 0.05 if _BATCH_SIZE in (len(orphans), adopted) else self.settings.heartbeat_interval
+
+
+async def put_back(client: Client, declarations: Declarations, claims: Sequence[Row]) -> None:
+    await _settle(client, declarations, claims, lambda claim: outcomes.released())
+
+
+async def fail(
+    client: Client, declarations: Declarations, claims: Sequence[Row], error: Exception
+) -> None:
+    def decide(claim: Row) -> Outcome:
+        if task := declarations.tasks.get(claim["task"]):
+            return outcomes.judge(task, error, claim["attempt"], declarations.hooks)
+        return outcomes.set_aside(client.settings.unknown_task_timeout, crash=error)
+
+    await _settle(client, declarations, claims, decide, ran=True)
+
+
+async def bury(client: Client, declarations: Declarations, instance: str, reason: str) -> None:
+    """Fails the jobs of a child process that is known to have exited, and deregisters it."""
+    for process_id in await processes.with_instance(client.database, instance):
+        claims = await executions.claims_of(client.database, process_id)
+        await fail(client, declarations, claims, ProcessExitError(reason))
+        await processes.deregister(client.database, process_id)
+
+
+async def _settle(
+    client: Client,
+    declarations: Declarations,
+    claims: Sequence[Row],
+    decide: Callable[[Row], Outcome],
+    *,
+    ran: bool = False,
+) -> None:
+    by_process = defaultdict(list)
+    for claim in claims:
+        by_process[claim["process_id"]].append((claim, decide(claim)))
+    for process_id, decisions in by_process.items():
+        report = Report()
+        for claim, outcome in decisions:
+            report.outcomes[str(claim["job_id"])] = outcome.stored(claim["claim"], ran=ran)
+        settled = await executions.settle(client.database, process_id, report)
+        client.signals.send(("queues", "dispatcher"))
+        for claim, outcome in decisions:
+            if claim["job_id"] in settled:  # and not by another process, which announces it
+                _, _, job_id, task, queue, attempt = claim
+                outcome.announce(declarations.hooks, job_id, task, queue, attempt, duration=None)

@@ -1,0 +1,79 @@
+"""Waits for jobs to end, with one query for all the waiters."""
+
+import asyncio
+import time
+from contextvars import Context
+
+from aioqueue._runtime.wakeup import Wakeup
+from aioqueue._store import executions
+from aioqueue._store.database import Database, Row
+from aioqueue.errors import DatabaseUnavailableError, NotConnectedError
+
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.002, 0.1
+
+
+class Results:
+    """Looks often for a new waiter and less as it ages, and at once when a local job ends.
+
+    Nothing is asked of the worker, so jobs that nobody awaits pay nothing.
+    """
+
+    def __init__(self, database: Database) -> None:
+        self.waiters: dict[int, list[asyncio.Future[Row]]] = {}
+        self.wakeup = Wakeup()
+        self._database = database
+        self._newest_at = 0.0
+        self._watcher: asyncio.Task[None] | None = None
+
+    async def ending_of(self, job_id: int) -> Row:
+        ending = asyncio.get_running_loop().create_future()
+        waiters = self.waiters.setdefault(job_id, [])
+        waiters.append(ending)
+        self._newest_at = time.monotonic()
+        self.wakeup.set()
+        self._watcher = self._watcher or asyncio.create_task(self._watch(), context=Context())
+        try:
+            return await ending
+        finally:
+            waiters.remove(ending)
+            if not waiters:
+                del self.waiters[job_id]
+
+    def close(self) -> None:
+        if self._watcher:
+            self._watcher.cancel()
+        self._fail(NotConnectedError("The app was closed while a result was awaited"))
+
+    async def _watch(self) -> None:
+        try:
+            while self.waiters:
+                began = time.monotonic()
+                await self._look()
+                now = time.monotonic()
+                if len(self.waiters) > 100:  # such a query costs enough to be rationed
+                    await asyncio.sleep(min(now - began, _LONGEST_WAIT))
+                wait = max(_SHORTEST_WAIT, (now - self._newest_at) / 4)
+                await self.wakeup.wait(min(wait, _LONGEST_WAIT))
+        except Exception as error:
+            self._fail(error)
+        finally:
+            self._watcher = None
+
+    async def _look(self) -> None:
+        # Only for those who already wait: a later one's job may be too new for this snapshot.
+        asking = {job_id: waiters.copy() for job_id, waiters in self.waiters.items()}
+        try:
+            endings = await executions.endings(self._database, list(asking))
+        except DatabaseUnavailableError:
+            await asyncio.sleep(0.5)
+            return
+        for ending in endings:
+            for waiter in asking[ending["id"]]:
+                if not waiter.done():
+                    waiter.set_result(ending)
+
+    def _fail(self, error: Exception) -> None:
+        for waiters in self.waiters.values():
+            for waiter in waiters:
+                if not waiter.done():
+                    waiter.set_exception(error)

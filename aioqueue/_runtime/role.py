@@ -1,0 +1,81 @@
+"""The loop that every role runs in."""
+
+import asyncio
+import random
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Collection
+
+from aioqueue._runtime.process import Process
+from aioqueue._runtime.wakeup import Wakeup
+from aioqueue._store.executions import Pruned
+from aioqueue.errors import ConfigError, DatabaseUnavailableError
+
+_FAILURES_OF_A_DEAD_ROLE = 8
+
+
+class Role(ABC):
+    """A step that is repeated for as long as the process runs, whatever it raises."""
+
+    name: str
+    lanes = 1
+    """How many steps may be under way at once."""
+
+    def __init__(self, process: Process) -> None:
+        self.process = process
+        self.database = process.client.database
+        self.settings = process.client.settings
+        self.wakeup = Wakeup()
+        self._steps: dict[int, float] = {}
+        self._errors_in_a_row = 0
+
+    @abstractmethod
+    async def poll(self) -> float:
+        """Does one step. Returns the seconds to wait before the next, unless woken."""
+
+    def cares_about(self, topics: Collection[str]) -> bool:
+        return self.name in topics
+
+    def wake(self) -> None:
+        self.wakeup.set()
+
+    def problem(self) -> str | None:
+        """Why this role is dead or stalled, if it is. Waiting for the database is neither."""
+        if self._errors_in_a_row >= _FAILURES_OF_A_DEAD_ROLE:
+            return f"the {self.name} keeps failing"
+        began = min(self._steps.values(), default=None)
+        if began is not None and time.monotonic() - began > self.settings.stall_timeout:
+            return f"the {self.name} has stalled"
+        return None
+
+    async def run(self, lane: int) -> None:
+        failures = 0
+        while True:
+            await self._wait_for_turn()
+            self._steps[lane] = time.monotonic()
+            try:
+                delay = await self.poll()
+            except Pruned:
+                self.process.leave()
+                continue
+            except (DatabaseUnavailableError, ConfigError) as error:
+                self.process.lose_database(error)
+                longest_wait = 1.0
+            except Exception as error:
+                self._errors_in_a_row += 1
+                self.process.hooks.report(self.name, error)
+                longest_wait = 10.0
+            else:
+                failures = self._errors_in_a_row = 0
+                longest_wait = 0
+            finally:
+                del self._steps[lane]
+
+            if longest_wait:
+                failures = min(failures + 1, 10)
+                await asyncio.sleep(min(0.02 * 2**failures, longest_wait) * random.uniform(0.5, 1))
+            else:
+                await self.wakeup.wait(delay)
+
+    async def _wait_for_turn(self) -> None:
+        await self.process.registered.wait()

@@ -1,0 +1,185 @@
+"""Starts a process's roles, keeps them running, and stops them in order."""
+
+import asyncio
+import time
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from contextvars import Context
+
+import anyio
+
+from aioqueue._logs import log
+from aioqueue._runtime import recovery
+from aioqueue._runtime.canceller import Canceller
+from aioqueue._runtime.dispatcher import Dispatcher
+from aioqueue._runtime.execution import Execution, Interruption
+from aioqueue._runtime.heartbeat import Heartbeat
+from aioqueue._runtime.janitor import Janitor
+from aioqueue._runtime.listener import Listener
+from aioqueue._runtime.process import Process
+from aioqueue._runtime.role import Role
+from aioqueue._runtime.scheduler import Scheduler
+from aioqueue._runtime.watchdog import Watchdog
+from aioqueue._runtime.worker import WorkerRole
+from aioqueue._store import executions, processes
+from aioqueue.errors import AioQueueError, DatabaseUnavailableError
+from aioqueue.events import RoleStarted, RoleStopped
+from aioqueue.records import Health
+
+_CLEAN_UP_TIME = 3.0
+_HURRIED_CLEAN_UP_TIME = 1.0
+
+
+class Supervisor:
+    def __init__(self, process: Process, present: Callable[[Execution], object]) -> None:
+        self.process = process
+        self._settings = process.client.settings
+        self._database = process.client.database
+        self._heartbeat = Heartbeat(process)
+        self._workers: list[WorkerRole] = []
+        self._roles: list[Role] = [self._heartbeat, Listener(process), recovery.Recovery(process)]
+        if "worker" in process.roles:
+            self._workers = [WorkerRole(process, each, present) for each in self._settings.workers]
+            self._roles += [*self._workers, Canceller(process, self._workers)]
+        if "dispatcher" in process.roles:
+            self._roles += [Dispatcher(process), Janitor(process)]
+        if "scheduler" in process.roles:
+            self._roles.append(Scheduler(process))
+        self._is_hurried = False
+        self._scope = anyio.CancelScope()
+
+    async def connect(self) -> None:
+        """Raises what waiting would not cure. If the database is only away, the roles wait."""
+        try:
+            await self.process.client.check()
+        except DatabaseUnavailableError as error:
+            self.process.lose_database(error)
+
+    async def start(self) -> None:
+        if not self.process.database_problem:
+            with suppress(DatabaseUnavailableError):  # the heartbeat tries again
+                await self._heartbeat.register()
+        self.process.client.signals.subscribers.append(self._wake)
+        self._watchdog = Watchdog(self.process)
+        # A task of its own keeps the roles out of the host's cancel scopes and context.
+        self._runner = asyncio.create_task(self._run_roles(), context=Context())
+
+    def hurry(self) -> None:
+        """Makes `stop` cancel running jobs without waiting for them."""
+        self._is_hurried = True
+
+    async def stop(self) -> None:
+        self.process.stopping = True
+        try:
+            await self._finish_jobs()
+        finally:
+            self._scope.cancel()
+            self._watchdog.stop()
+            self.process.client.signals.subscribers.remove(self._wake)
+        await asyncio.wait([self._runner])
+        try:
+            async with asyncio.timeout(self._patience()):
+                await self._deregister()
+        except (AioQueueError, TimeoutError):
+            log.warning("could not deregister; another process will recover this one's jobs")
+        await self.process.hooks.finish_deliveries(_HURRIED_CLEAN_UP_TIME)
+
+    async def drained(self) -> None:
+        """Returns when nothing is left that these workers could run now."""
+        process = self.process
+        queues = [queue for worker in self._workers for queue in worker.worker.queues]
+        while True:
+            await self._until(
+                lambda: (
+                    process.registered.is_set()
+                    and all(worker.found_nothing and not worker.running for worker in self._workers)
+                )
+            )
+            with suppress(DatabaseUnavailableError):
+                if not await executions.work_remains(
+                    self._database,
+                    process.id,
+                    queues or ["*"],
+                    list(process.declarations.tasks),
+                    dispatches="dispatcher" in process.roles,
+                ):
+                    return
+            await asyncio.sleep(0.02)
+
+    def health(self) -> Health:
+        process = self.process
+        fatal = [problem for role in self._roles if (problem := role.problem())]
+        if self._watchdog.stalled_for > self._settings.stall_timeout:
+            fatal.append("the event loop is blocked")
+        if self._runner.done() and not process.stopping:
+            fatal.append("the supervisor has died")
+        passing = []
+        if process.stopping:
+            passing.append("stopping")
+        if process.database_problem or not process.id:
+            passing.append("waiting for the database")
+        return Health(live=not fatal, ready=not fatal and not passing, problems=fatal + passing)
+
+    def _wake(self, topics: Collection[str]) -> None:
+        for role in self._roles:
+            if role.cares_about(topics):
+                role.wake()
+
+    async def _run_roles(self) -> None:
+        try:
+            with self._scope:
+                async with anyio.create_task_group() as group:
+                    for role in self._roles:
+                        for lane in range(role.lanes):
+                            group.start_soon(role.run, lane, name=f"aioqueue-{role.name}")
+                        self.process.hooks.emit(RoleStarted(role.name))
+        finally:
+            for role in self._roles:
+                self.process.hooks.emit(RoleStopped(role.name))
+
+    async def _finish_jobs(self) -> None:
+        def running() -> int:
+            return sum(len(worker.running) for worker in self._workers)
+
+        def is_settled() -> bool:
+            return all(worker.is_settled for worker in self._workers)
+
+        if running():
+            log.info("stopping; waiting for jobs", running=running())
+        try:
+            await self._until(
+                lambda: self._is_hurried or (not running() and is_settled()),
+                self._settings.shutdown_timeout,
+            )
+        finally:
+            for worker in self._workers:
+                worker.interrupt_all(Interruption.SHUTDOWN)
+        clean_up_time = _HURRIED_CLEAN_UP_TIME if self._is_hurried else _CLEAN_UP_TIME
+        await self._until(lambda: not running(), clean_up_time)
+        await self._until(is_settled, self._patience())
+        if running():
+            log.warning("some jobs did not stop; putting them back all the same", running=running())
+
+    async def _deregister(self) -> None:
+        process = self.process
+        while process.id:
+            try:
+                claims = await executions.claims_of(self._database, process.id)
+                await recovery.put_back(process.client, process.declarations, claims)
+                await self._heartbeat.record_activity()
+                await processes.deregister(self._database, process.id)
+            except DatabaseUnavailableError:
+                await asyncio.sleep(0.1)
+            else:
+                log.info("process stopped", process_id=process.id)
+                return
+
+    def _patience(self) -> float:
+        """For a last write: little, if the database is known to be away."""
+        return 1 if self.process.database_problem else self._settings.database_timeout
+
+    @staticmethod
+    async def _until(condition: Callable[[], bool], timeout: float = float("inf")) -> None:
+        deadline = time.monotonic() + timeout
+        while not condition() and time.monotonic() < deadline:
+            await asyncio.sleep(0.005)

@@ -1,0 +1,41 @@
+"""An interruptible sleep."""
+
+import asyncio
+
+
+class Wakeup:
+    """Each `set` ends one `wait`: a current one, or else the next."""
+
+    def __init__(self) -> None:
+        self._sleepers: list[asyncio.Future[None]] = []
+        self._is_pending = False
+
+    def set(self) -> None:
+        while self._sleepers:
+            if _wake(self._sleepers.pop()):
+                return
+        self._is_pending = True
+
+    async def wait(self, seconds: float) -> None:
+        if self._is_pending or seconds <= 0:
+            self._is_pending = False
+            await asyncio.sleep(0)
+            return
+        loop = asyncio.get_running_loop()
+        sleeper = loop.create_future()
+        self._sleepers.append(sleeper)
+        # uvloop rounds to milliseconds, and would turn a shorter sleep into a spin.
+        timer = loop.call_later(max(seconds, 0.001), _wake, sleeper)
+        try:
+            await sleeper
+        finally:
+            timer.cancel()
+            if sleeper in self._sleepers:
+                self._sleepers.remove(sleeper)
+
+
+def _wake(sleeper: asyncio.Future[None]) -> bool:
+    if sleeper.done():
+        return False
+    sleeper.set_result(None)
+    return True

@@ -1,0 +1,213 @@
+"""Claims jobs for its free slots, runs them, and reports what became of them."""
+
+import asyncio
+import math
+import time
+from collections.abc import Callable, Collection, Sequence
+from functools import cache
+
+import anyio
+
+from aioqueue import events
+from aioqueue._logs import log, logs_each_job
+from aioqueue._runtime.cursor import Cursor
+from aioqueue._runtime.execution import Execution, Interruption, blank_context
+from aioqueue._runtime.outcomes import Outcome
+from aioqueue._runtime.process import Process
+from aioqueue._runtime.role import Role
+from aioqueue._store import executions
+from aioqueue._store.database import Row
+from aioqueue._store.executions import ATTEMPT, DETAILS, ID, QUEUE, SLOTS, TASK, WAITED, Report
+from aioqueue.settings import Worker
+
+_LARGEST_EXCHANGE = 1000
+_LARGEST_RESULTS = 16 * 2**20
+_IDLE = 3600.0
+_SUCCESS = Outcome(events.JobFinished)
+
+
+class WorkerRole(Role):
+    """Each step is one round trip that settles finished jobs and claims as many new ones.
+
+    Two steps run at once, each for half the slots, so Python and PostgreSQL work side by side.
+    """
+
+    name = "worker"
+    lanes = 2
+
+    def __init__(
+        self, process: Process, worker: Worker, present: Callable[[Execution], object]
+    ) -> None:
+        super().__init__(process)
+        self.worker = worker
+        self.present = present
+        self.loop = asyncio.get_running_loop()
+        self.hooks = process.hooks
+        self.tasks = process.declarations.tasks
+        self.middleware = process.hooks.middleware
+        self.keeps_finished = self.settings.keep_finished != 0
+        self.is_observed = False
+        self.threads = anyio.CapacityLimiter(worker.concurrency)
+        self.report_unknown_task = cache(_report_unknown_task)
+        self.running: set[Execution] = set()
+        self.found_nothing = False
+        self._done: list[Execution] = []
+        self._started: list[int] = []
+        self._occupied = 0
+        """Slots that are running, awaiting their settlement, or being claimed for."""
+        self._share = min(math.ceil(worker.concurrency / self.lanes), _LARGEST_EXCHANGE)
+        self._cursor = Cursor(worker.queues)
+        self._next_claim_at = 0.0
+        process.on_leave.append(lambda: self.interrupt_all(Interruption.PRUNED))
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether the database has heard of every job that is no longer running."""
+        return self._occupied == len(self.running)
+
+    def wake(self) -> None:
+        self._next_claim_at = 0
+        self.wakeup.set()
+
+    def cares_about(self, topics: Collection[str]) -> bool:
+        return any(
+            topic == "queues" or (topic.startswith("queue:") and self.worker.serves(topic[6:]))
+            for topic in topics
+        )
+
+    def interrupt_all(self, reason: Interruption) -> None:
+        for execution in self.running:
+            execution.interrupt(reason)
+
+    def collect(self, execution: Execution) -> None:
+        self.running.remove(execution)
+        if not self._done:
+            self.wakeup.set()
+        self._done.append(execution)
+
+    def collect_start(self, job_id: int) -> None:
+        self._started.append(job_id)
+        self.wakeup.set()
+
+    async def poll(self) -> float:
+        now = time.monotonic()
+        done, report = self._take_done()
+        free = self.worker.concurrency - self._occupied + len(done)
+        wanted = 0 if self.process.stopping else min(free, self._share)
+        if not done and not report.started and (not wanted or now < self._next_claim_at):
+            return self._next_claim_at - now if wanted else _IDLE
+
+        self._next_claim_at = now + self.worker.polling_interval
+        if self._done:
+            self.wakeup.set()
+        reserved = max(0, wanted - len(done))
+        self._occupied += reserved
+        process_id, serial = self.process.id, self.process.next_serial()
+        scans = self._cursor.scans(now) if wanted else []
+        try:
+            rows = await executions.exchange(
+                self.database, process_id, serial, wanted, scans, report, self.keeps_finished
+            )
+        except BaseException as error:
+            self._done += done
+            self._started += report.started
+            self._next_claim_at = 0
+            if process_id != self.process.id and isinstance(error, executions.Pruned):
+                return 0  # old news
+            if wanted:
+                self.process.lost_exchanges[serial] = now
+                self.process.client.signals.deliver(("recovery",))
+            raise
+        finally:
+            self._occupied -= reserved
+
+        self._occupied -= len(done)
+        if process_id == self.process.id:
+            self._start(rows, serial)
+        if wanted:
+            self._plan_next_claim(scans, now, rows, is_full=len(rows) == wanted)
+        if done:
+            self._announce(done, report)
+        return 0
+
+    def _take_done(self) -> tuple[list[Execution], Report]:
+        report = Report()
+        if self._started:
+            report.started, self._started = self._started, []
+        done = self._done[: self._share]
+        size = 0
+        for count, execution in enumerate(done):
+            if size > _LARGEST_RESULTS:
+                del done[count:]
+                break
+            if execution.claim <= self.process.last_void_serial:
+                continue  # claimed under an id that has been pruned
+            job_id = execution.row[ID]
+            if outcome := execution.outcome:
+                ran = execution.began is not None
+                report.outcomes[str(job_id)] = outcome.stored(execution.claim, ran=ran)
+                continue
+            report.finished.append(job_id)
+            if execution.claim not in report.claims:
+                report.claims.append(execution.claim)
+            if execution.result is not None:
+                report.results[str(job_id)] = execution.result
+                size += len(execution.result)
+        del self._done[: len(done)]
+        return done, report
+
+    def _start(self, rows: Sequence[Row], serial: int) -> None:
+        self.is_observed = bool(self.hooks.listeners) or logs_each_job()
+        self._occupied += len(rows)
+        create_task, add = self.loop.create_task, self.running.add
+        waited = 0.0
+        for row in rows:
+            execution = Execution(self, row, serial)
+            add(execution)
+            waited += row[WAITED]
+            context = blank_context(row[TASK], row[QUEUE], row[ATTEMPT]).copy()
+            execution.runner = create_task(execution.run(), context=context)
+            if self.process.stopping:
+                execution.interrupt(Interruption.SHUTDOWN)
+        self.process.jobs_started += len(rows)
+        self.process.activity.started += len(rows)
+        self.process.activity.seconds_waited += waited
+
+    def _plan_next_claim(
+        self, scans: list[executions.Scan], sent_at: float, rows: Sequence[Row], *, is_full: bool
+    ) -> None:
+        self._cursor.advance(scans, sent_at, rows)
+        self.found_nothing = not rows
+        if is_full:
+            self._next_claim_at = 0
+            if self._occupied < self.worker.concurrency:
+                self.wakeup.set()
+        elif not self._cursor.is_sweep(scans):
+            # What woke this worker may lie behind the cursor.
+            self._next_claim_at = min(self._next_claim_at, self._cursor.next_sweep_at)
+
+    def _announce(self, done: Sequence[Execution], report: Report) -> None:
+        client, activity = self.process.client, self.process.activity
+        activity.finished += len(report.finished)
+        activity.errored += sum("error" in outcome for outcome in report.outcomes.values())
+        if (
+            report.outcomes
+            or report.started
+            or any(execution.row[SLOTS] or execution.row[DETAILS] for execution in done)
+        ):
+            client.signals.send(("queues", "dispatcher"))
+        if client.results.waiters and any(each.row[ID] in client.results.waiters for each in done):
+            client.results.wakeup.set()
+
+        if report.outcomes or self.is_observed:
+            for execution in done:
+                row = execution.row
+                if execution.claim > self.process.last_void_serial:
+                    outcome = execution.outcome or _SUCCESS
+                    outcome.announce(
+                        self.hooks, row[ID], row[TASK], row[QUEUE], row[ATTEMPT], execution.duration
+                    )
+
+
+def _report_unknown_task(name: str) -> None:
+    log.warning("this worker does not know a task; its jobs wait for one that does", task=name)

@@ -1,0 +1,119 @@
+"""Claims jobs and records what became of them."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import asyncpg
+
+from aioqueue._store import sql
+from aioqueue._store.database import Database, Row
+
+Scan = tuple[str, int, int, int]
+"""A queue pattern, the priority and id to start after, and the last priority to include."""
+
+# The columns of a claimed job. A record is read faster by position than by name.
+ID, TASK, ARGUMENTS, QUEUE, PRIORITY, ATTEMPT, WAITED, PATTERN, SLOTS, DETAILS = range(10)
+
+
+class Pruned(Exception):
+    """This process is no longer registered, so it holds no claims."""
+
+
+class Report:
+    """What a process has to say about its claims. The function `settle` describes the parts."""
+
+    __slots__ = ("claims", "finished", "outcomes", "results", "started")
+
+    def __init__(self) -> None:
+        self.finished: list[int] = []
+        self.claims: list[int] = []
+        self.results: dict[str, str] = {}
+        self.outcomes: dict[str, dict[str, Any]] = {}
+        self.started: list[int] = []
+
+    def arguments(self) -> tuple[str, str, str | None]:
+        parts = {"results": self.results, "outcomes": self.outcomes, "started": self.started}
+        rest = {name: part for name, part in parts.items() if part}
+        return sql.integers(self.finished), sql.integers(self.claims), sql.json(rest or None)
+
+
+async def exchange(
+    database: Database,
+    process_id: int,
+    serial: int,
+    wanted: int,
+    scans: Sequence[Scan],
+    report: Report,
+    keep_finished: bool,
+) -> list[Row]:
+    try:
+        return await database.fetch(
+            "exchange_jobs",
+            process_id,
+            serial,
+            wanted,
+            sql.json(scans),
+            *report.arguments(),
+            keep_finished,
+        )
+    except asyncpg.NoDataFoundError:
+        raise Pruned from None
+
+
+async def settle(database: Database, process_id: int, report: Report) -> set[int]:
+    """Applies the report's outcomes. Returns the jobs that the process still held."""
+    rows = await database.fetch("settle_jobs", process_id, sql.json({"outcomes": report.outcomes}))
+    return {row[0] for row in rows}
+
+
+async def orphaned_claims(database: Database, limit: int) -> list[Row]:
+    return await database.fetch("list_orphaned_claims", limit)
+
+
+async def claims_of(
+    database: Database, process_id: int, serials: Sequence[int] | None = None
+) -> list[Row]:
+    only = None if serials is None else sql.integers(serials)
+    return await database.fetch("list_claims", process_id, only)
+
+
+async def cancelling(database: Database, process_id: int) -> set[int]:
+    return {row[0] for row in await database.fetch("list_cancelling", process_id)}
+
+
+async def write_progress(
+    database: Database, job_id: int, process_id: int, claim: int, progress: dict[str, Any]
+) -> None:
+    await database.fetch("update_progress", job_id, process_id, claim, sql.json(progress))
+
+
+async def dispatch(database: Database, batch_size: int) -> tuple[bool, float | None]:
+    [(moved, next_in)] = await database.fetch("dispatch_jobs", batch_size)
+    return moved, next_in
+
+
+async def adopt(database: Database, tasks: Sequence[str], batch_size: int) -> int:
+    return int(await database.fetch_value("adopt_jobs", tasks, batch_size))
+
+
+async def work_remains(
+    database: Database,
+    process_id: int,
+    queues: Sequence[str],
+    tasks: Sequence[str],
+    *,
+    dispatches: bool,
+) -> bool:
+    return bool(await database.fetch_value("find_work", process_id, queues, tasks, dispatches))
+
+
+async def clear_finished(database: Database, age: float, batch_size: int) -> int:
+    return int(await database.fetch_value("clear_finished", age, batch_size))
+
+
+async def clear_leftovers(database: Database, age: float | None, batch_size: int) -> int:
+    return int(await database.fetch_value("clear_leftovers", age, batch_size))
+
+
+async def endings(database: Database, ids: Sequence[int]) -> list[Row]:
+    return await database.fetch("list_endings", sql.integers(ids))

@@ -1,0 +1,96 @@
+"""Reads and steers jobs on behalf of people."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from aioqueue._store import sql
+from aioqueue._store.database import Database, Row
+from aioqueue.records import (
+    BatchInfo,
+    ErrorInfo,
+    JobInfo,
+    JobState,
+    ProcessInfo,
+    Progress,
+    QueueStats,
+)
+
+_COUNTING_TIMEOUT = 120
+
+
+@dataclass(frozen=True)
+class Criteria:
+    queue: str | None = None
+    task: str | None = None
+    error_type: str | None = None
+    batch_id: int | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+async def search(
+    database: Database, state: JobState | None, criteria: Criteria, before: int | None, window: int
+) -> tuple[list[int], int | None]:
+    """Looks at the `window` newest jobs of a state with ids under `before`.
+
+    Returns the ids that match, newest first, and the `before` to go on with, if any.
+    """
+    [(ids, last_seen)] = await database.fetch(
+        "search_jobs", state, before or 2**63 - 1, window, *vars(criteria).values()
+    )
+    return json.loads(ids), last_seen
+
+
+async def jobs(database: Database, ids: Sequence[int]) -> list[JobInfo]:
+    return [_job(row) for row in await database.fetch("get_jobs", sql.integers(ids))]
+
+
+async def states(database: Database, ids: Sequence[int]) -> dict[int, JobState]:
+    rows = await database.fetch("get_states", sql.integers(ids))
+    return {job_id: JobState(state) for job_id, state in rows}
+
+
+async def act(database: Database, action: str, ids: Sequence[int]) -> set[int]:
+    """Retries, discards, cancels or hastens jobs. Returns those that it reached."""
+    return {row[0] for row in await database.fetch(f"{action}_jobs", sql.integers(ids))}
+
+
+async def batch(database: Database, batch_id: int) -> BatchInfo | None:
+    rows = await database.fetch("get_batch", batch_id)
+    return BatchInfo(**rows[0]) if rows else None
+
+
+async def queues(database: Database) -> list[QueueStats]:
+    rows = await database.fetch("count_queues", timeout=_COUNTING_TIMEOUT)
+    return [QueueStats(**row) for row in rows]
+
+
+async def processes(database: Database) -> list[ProcessInfo]:
+    return [ProcessInfo(**row) for row in await database.fetch("list_processes")]
+
+
+async def pause(database: Database, queue: str) -> None:
+    await database.fetch("pause_queue", queue)
+
+
+async def resume(database: Database, queue: str) -> None:
+    await database.fetch("resume_queue", queue)
+
+
+def error_info(stored: dict[str, Any]) -> ErrorInfo:
+    return ErrorInfo(**{**stored, "at": datetime.fromisoformat(stored["at"])})
+
+
+def _job(row: Row) -> JobInfo:
+    # The standard library reads these: orjson would turn big integers into floats.
+    decoded = {
+        "state": JobState(row["state"]),
+        "arguments": json.loads(row["arguments"]),
+        "errors": [error_info(error) for error in json.loads(row["errors"] or "[]")],
+        "progress": row["progress"] and Progress(**json.loads(row["progress"])),
+        "result": row["result"] and json.loads(row["result"]),
+    }
+    return JobInfo(**{**row, **decoded})

@@ -1,0 +1,68 @@
+"""Installs and upgrades the schema."""
+
+from functools import cache
+from pathlib import Path
+
+import asyncpg
+
+from aioqueue._store import sql
+from aioqueue._store.connector import CONNECTION_ERRORS, describe
+from aioqueue._store.database import Database
+from aioqueue.errors import DatabaseUnavailableError, SchemaError
+
+_TIMEOUT = 3600
+
+
+@cache
+def _migrations() -> dict[int, Path]:
+    directories = sorted((sql.ROOT / "migrations").iterdir())
+    return {int(path.name.partition("_")[0]): path for path in directories if path.is_dir()}
+
+
+def script(schema: str) -> str:
+    """One statement that applies whichever migrations a database lacks."""
+    steps = []
+    for version, directory in _migrations().items():
+        body = "\n".join(path.read_text("utf-8") for path in sorted(directory.glob("*.sql")))
+        step = (sql.ROOT / "migrations" / "step.sql").read_text("utf-8")
+        steps.append(step.replace("{version}", str(version)).replace("{body}", body))
+    frame = (sql.ROOT / "migrations" / "frame.sql").read_text("utf-8")
+    return sql.for_schema(frame.replace("{steps}", "\n".join(steps)), schema)
+
+
+async def migrate(database: Database) -> None:
+    connection = await database.connector.connect()
+    try:
+        # A later statement must see what the migration that held the lock before has made.
+        await connection.execute(sql.query("begin_migration", database.schema))
+        await connection.execute(script(database.schema), timeout=_TIMEOUT)
+        await connection.execute("COMMIT")
+    except CONNECTION_ERRORS as error:
+        raise DatabaseUnavailableError(f"Lost PostgreSQL: {describe(error)}") from error
+    except asyncpg.PostgresError as error:
+        raise SchemaError(f"Cannot migrate the schema {database.schema!r}: {error}") from None
+    finally:
+        connection.terminate()
+    await check(database)
+
+
+async def check(database: Database) -> None:
+    try:
+        version = await database.fetch_value("get_schema_version")
+    except (asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
+        version = None
+    except asyncpg.InsufficientPrivilegeError as error:
+        raise SchemaError(f"Cannot use the schema {database.schema!r}: {error}") from None
+    needed = max(_migrations())
+    if version is None or version < needed:
+        state = "is not installed" if version is None else f"is at version {version} of {needed}"
+        option = "" if database.schema == "aioqueue" else f" --schema '{database.schema}'"
+        raise SchemaError(
+            f"The schema {database.schema!r} {state}. "
+            f"Run `python -m aioqueue migrate{option}` or `await jobs.migrate()`."
+        )
+    if version > needed:
+        raise SchemaError(
+            f"The schema {database.schema!r} is at version {version}, newer than the {needed} "
+            "that this code knows. Upgrade aioqueue."
+        )

@@ -1,0 +1,74 @@
+"""Recurring tasks."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import asyncpg
+import orjson
+
+from aioqueue._declarations import Schedule
+from aioqueue._store import sql
+from aioqueue._store.database import Database, Row
+from aioqueue._store.submissions import KeyIsLocked
+from aioqueue._timing import Timing
+from aioqueue.records import ScheduleInfo
+
+
+async def now(database: Database) -> datetime:
+    moment: datetime = await database.fetch_value("get_time")
+    return moment
+
+
+async def save(database: Database, schedules: Sequence[Schedule], declared_by: int | None) -> int:
+    """Returns how many were saved: a dynamic schedule does not replace a static one."""
+    moment = await now(database)
+    first_ticks = {
+        timing: timing.tick_after(moment) for timing in {each.timing for each in schedules}
+    }
+    rows = [{**vars(each), "next_run_at": first_ticks[each.timing]} for each in schedules]
+    return len(await database.fetch("save_schedules", sql.json(rows), declared_by))
+
+
+async def delete(database: Database, key: str) -> bool:
+    return bool(await database.fetch("delete_schedule", key))
+
+
+async def reconcile(database: Database, process_id: int, tasks: Sequence[str]) -> list[str]:
+    """Deletes static schedules that have left the code. Returns the keys to declare again."""
+    return [row[0] for row in await database.fetch("reconcile_schedules", process_id, tasks)]
+
+
+async def upcoming(database: Database, process_id: int, limit: int) -> list[Row]:
+    return await database.fetch("list_due_schedules", process_id, limit)
+
+
+def timing_of(row: Row) -> Timing:
+    return Timing(**orjson.loads(row["timing"]))
+
+
+async def fire(database: Database, firings: Sequence[dict[str, Any]]) -> int:
+    try:
+        return int(await database.fetch_value("fire_schedules", sql.json(firings)))
+    except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+        raise KeyIsLocked from None
+
+
+async def run_now(database: Database, key: str) -> int | None:
+    job_id: int | None = await database.fetch_value("run_schedule", key)
+    return job_id
+
+
+async def listed(database: Database, after: str, limit: int | None) -> list[ScheduleInfo]:
+    return [_info(row) for row in await database.fetch("list_schedules", after, limit)]
+
+
+def _info(row: Row) -> ScheduleInfo:
+    timing = timing_of(row)
+    schedule = timing.schedule
+    return ScheduleInfo(
+        schedule=schedule if isinstance(schedule, str) else timedelta(seconds=schedule),
+        timezone=timing.timezone,
+        missed=timing.missed,
+        **{name: value for name, value in row.items() if name != "timing"},
+    )

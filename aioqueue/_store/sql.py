@@ -1,0 +1,30 @@
+"""Loads the SQL files, which are written for a schema named aioqueue."""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import orjson
+
+ROOT = Path(__file__).parent.parent / "sql"
+
+
+def for_schema(text: str, schema: str) -> str:
+    return re.sub(r"\baioqueue(?=\.|;)", f'"{schema}"', text)
+
+
+@cache
+def query(name: str, schema: str) -> str:
+    text = (ROOT / "queries" / f"{name}.sql").read_text(encoding="utf-8")
+    return for_schema(re.sub(r"(?m)^\s*--.*\n", "", text), schema)
+
+
+def integers(values: Sequence[int]) -> str:
+    """An array literal. Bound as an array, it would make asyncpg change a pooled session."""
+    return f"{{{orjson.dumps(values)[1:-1].decode()}}}"
+
+
+def json(value: object) -> str | None:
+    """Bound as text and cast, so that a JSON codec on the connection cannot encode it again."""
+    return None if value is None else orjson.dumps(value).decode()

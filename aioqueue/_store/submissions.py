@@ -1,0 +1,98 @@
+"""Inserts jobs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import asyncpg
+import orjson
+
+from aioqueue._declarations import NewJob
+from aioqueue._store import callers, sql
+from aioqueue._store.database import Database
+from aioqueue.errors import EnqueueError, JobStateError, SchemaError
+
+
+class KeyIsLocked(Exception):
+    """Another transaction, still open, has enqueued one of the unique keys."""
+
+
+@dataclass(slots=True)
+class Submission:
+    """Jobs to insert together: on their own, into a `batch`, or as a new one with `callbacks`."""
+
+    jobs: Sequence[NewJob]
+    batch: int | None = None
+    callbacks: dict[str, NewJob] | None = None
+
+    def arguments(self) -> tuple[object, ...]:
+        tasks, queues, priorities, payloads, options = (
+            zip(*self.jobs, strict=True) if self.jobs else ((),) * 5
+        )
+        return (
+            tasks,
+            queues,
+            sql.integers(priorities),
+            payloads,
+            options if any(options) else None,
+            self.batch,
+            sql.json(self.callbacks),
+        )
+
+
+@dataclass(slots=True)
+class Receipt:
+    ids: list[int]
+    """A duplicate has the negated id of its twin."""
+    batch: int | None = None
+    transaction: int | None = None
+    """The caller's transaction, which is yet to commit."""
+
+
+async def submit(database: Database, submission: Submission, token: str, timeout: float) -> Receipt:
+    """Inserts and commits. Repeated with the same token, it only returns the first answer."""
+    try:
+        rows = await database.fetch("submit_jobs", token, *submission.arguments(), timeout=timeout)
+    except asyncpg.UniqueViolationError as error:
+        rows = await database.fetch("get_receipt", token)
+        if not rows:
+            raise EnqueueError(f"PostgreSQL refused the job: {error}") from error
+    except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+        raise KeyIsLocked from None
+    except asyncpg.PostgresError as error:
+        raise EnqueueError(f"PostgreSQL refused the job: {error}") from error
+    return _receipt(rows[0][0])
+
+
+async def submit_on(connection: Any, schema: str, submission: Submission) -> Receipt:
+    query = sql.query("submit_jobs_in_transaction", schema)
+    try:
+        return _receipt(*await callers.fetch_row(connection, query, submission.arguments()))
+    except Exception as error:
+        _explain_missing_schema(error, schema)
+        raise
+
+
+def submit_on_sync(connection: Any, schema: str, submission: Submission) -> Receipt:
+    query = sql.query("submit_jobs_in_transaction", schema)
+    try:
+        return _receipt(*callers.fetch_row_sync(connection, query, submission.arguments()))
+    except Exception as error:
+        _explain_missing_schema(error, schema)
+        raise
+
+
+def _explain_missing_schema(error: Exception, schema: str) -> None:
+    """Any other error keeps its driver's type, by which the caller may retry its transaction."""
+    if getattr(getattr(error, "orig", error), "sqlstate", None) == "3F000":
+        raise SchemaError(
+            f"The schema {schema!r} is not in the database that conn is connected to. "
+            "Run `python -m aioqueue migrate` there."
+        ) from error
+
+
+def _receipt(answer: str, transaction: str | None = None) -> Receipt:
+    ids, batch = orjson.loads(answer)
+    if ids is None:
+        raise JobStateError("The batch has finished, so it takes no more jobs")
+    return Receipt(ids, batch, None if transaction is None else int(transaction))

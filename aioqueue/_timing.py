@@ -1,0 +1,106 @@
+"""When a recurring task ticks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from functools import cache
+from itertools import takewhile
+from zoneinfo import ZoneInfo, available_timezones
+
+from cronsim import CronSim, CronSimError
+
+from aioqueue import _checks
+from aioqueue.errors import ConfigError
+
+MOST_MISSED_TICKS = 1000
+
+_SHORTHANDS = {
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+    "@monthly": "0 0 1 * *",
+    "@weekly": "0 0 * * 0",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@hourly": "0 * * * *",
+}
+
+
+@dataclass(frozen=True)
+class Timing:
+    """A cron expression in a time zone, or an interval in seconds."""
+
+    schedule: str | float
+    timezone: str
+    missed: str
+
+    @classmethod
+    def parse(
+        cls, schedule: str | _checks.Duration, timezone: str | tzinfo, missed: str
+    ) -> "Timing":
+        missed = _checks.choice("missed", missed, ("latest", "skip", "all"))
+        zone = _zone_name(str(timezone).strip())
+        if not isinstance(schedule, str):
+            interval = _checks.seconds("A schedule's interval", schedule)
+            if interval < 0.1:
+                raise ConfigError("A schedule's interval must be at least 0.1 seconds")
+            return cls(interval, zone, missed)
+        expression = " ".join(schedule.split())
+        timing = cls(_SHORTHANDS.get(expression.lower(), expression), zone, missed)
+        try:
+            timing.tick_after(datetime.now(UTC))
+        except (CronSimError, StopIteration) as error:
+            reason = str(error) or "it never ticks"
+            raise ConfigError(f"{schedule!r} is not a usable cron expression: {reason}") from None
+        return timing
+
+    def tick_after(self, moment: datetime) -> datetime:
+        return next(self._ticks_after(moment, origin=moment))
+
+    def plan(
+        self, due_at: datetime, now: datetime, missed_before: datetime
+    ) -> tuple[list[datetime], datetime]:
+        """The ticks to enqueue now that the one at `due_at` has come, and the next to wait for."""
+        upcoming = self._ticks_after(max(due_at, missed_before), origin=due_at)
+        ticks = [due_at] if due_at > missed_before else self._missed(due_at, missed_before)
+        while (tick := next(upcoming)) <= now:
+            ticks.append(tick)
+        return ticks, tick
+
+    def _missed(self, first: datetime, until: datetime) -> list[datetime]:
+        wanted = {"skip": 0, "latest": 1, "all": MOST_MISSED_TICKS}[self.missed]
+        # Searches back in growing steps, since an outage can span millions of ticks.
+        reach = timedelta(seconds=1)
+        while wanted:
+            start = max(first, until - reach)
+            later = self._ticks_after(start, origin=first)
+            ticks = list(takewhile(lambda tick: tick <= until, later))
+            if start == first or len(ticks) >= wanted:
+                return [first, *ticks][-wanted:]
+            reach *= 4
+        return []
+
+    def _ticks_after(self, moment: datetime, origin: datetime) -> Iterator[datetime]:
+        if isinstance(self.schedule, str):
+            for local in CronSim(self.schedule, moment.astimezone(ZoneInfo(self.timezone))):
+                # Inside an hour that the clock repeats, the first answer can be in the past.
+                if (tick := local.astimezone(UTC)) > moment:
+                    yield tick
+        else:
+            interval = timedelta(seconds=self.schedule)
+            tick = moment - (moment - origin) % interval
+            while True:
+                yield (tick := tick + interval)
+
+
+@cache
+def _zone_names() -> dict[str, str]:
+    return {name.lower(): name for name in available_timezones()}
+
+
+def _zone_name(name: str) -> str:
+    if name == "UTC":
+        return name
+    if name.lower() not in _zone_names():
+        hint = _checks.suggestion(name, _zone_names().values())
+        raise ConfigError(f"{name!r} is not the name of a time zone.{hint}")
+    return _zone_names()[name.lower()]

@@ -1,0 +1,330 @@
+"""The app: where tasks are declared, and what connects and runs them."""
+
+import asyncio
+import dataclasses
+import inspect
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import timedelta, tzinfo
+from functools import partial
+from typing import Any, Literal, ParamSpec, Protocol, Self, TypedDict, TypeVar, Unpack, overload
+
+import anyio
+
+from aioqueue import _checks
+from aioqueue._checks import Duration
+from aioqueue._declarations import Declarations, Schedule, TaskDefinition
+from aioqueue._hooks import Middleware
+from aioqueue._runtime.client import Client
+from aioqueue._runtime.connections import Connections
+from aioqueue._runtime.process import Process
+from aioqueue._runtime.supervisor import Supervisor
+from aioqueue._store import migrations
+from aioqueue._timing import Timing
+from aioqueue.admin import Admin
+from aioqueue.current import CurrentJob
+from aioqueue.errors import ConfigError, NotConnectedError
+from aioqueue.events import Event
+from aioqueue.job import Batch, Job
+from aioqueue.policies import ErrorTypes, Limit, Rate, RetryRules, retry_rules
+from aioqueue.records import Health
+from aioqueue.settings import ROLES, Settings, Worker
+from aioqueue.task import AsyncTask, Call, Task, ThreadTask, UniqueOption
+
+P = ParamSpec("P")
+R = TypeVar("R")
+E = TypeVar("E", bound=Event)
+M = TypeVar("M", bound=Middleware)
+G = TypeVar("G", bound=Callable[[], AsyncIterator[Any]])
+
+
+class TaskOptions(TypedDict, total=False):
+    name: str
+    queue: str
+    priority: int
+    retry: RetryRules
+    discard_on: ErrorTypes
+    timeout: Duration | None
+    limit: Limit | None
+    rate: Rate | None
+    unique: UniqueOption
+
+
+class TaskDecorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> AsyncTask[P, R]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> ThreadTask[P, R]: ...
+
+
+class AioQueue:
+    """A set of tasks and the database that their jobs live in. Making one does no I/O.
+
+    docs/configuration.md describes the settings.
+    """
+
+    def __init__(
+        self,
+        dsn: str | None = None,
+        *,
+        schema: str = "aioqueue",
+        workers: Sequence[Worker] = (Worker(),),
+        retry: RetryRules = None,
+        listen: bool = True,
+        listen_dsn: str | None = None,
+        keep_finished: Duration | None = timedelta(days=1),
+        shutdown_timeout: Duration = 20,
+        dispatch_interval: Duration = 0.25,
+        dispatch_batch_size: int = 1000,
+        heartbeat_interval: Duration = 2,
+        prune_after: Duration | None = None,
+        stall_timeout: Duration = timedelta(minutes=5),
+        unknown_task_timeout: Duration = timedelta(hours=1),
+        pool_size: int = 6,
+        database_timeout: Duration = 10,
+    ) -> None:
+        span = partial(_checks.seconds, positive=True)
+        heartbeat_interval = span("heartbeat_interval", heartbeat_interval)
+        self.settings = Settings(
+            dsn=dsn,
+            listen_dsn=listen_dsn,
+            schema=_checks.name("schema", schema),
+            workers=tuple(workers) if isinstance(workers, Sequence) else (workers,),
+            listen=listen,
+            keep_finished=None
+            if keep_finished is None
+            else _checks.seconds("keep_finished", keep_finished),
+            shutdown_timeout=_checks.seconds("shutdown_timeout", shutdown_timeout),
+            dispatch_interval=span("dispatch_interval", dispatch_interval),
+            dispatch_batch_size=_checks.integer(
+                "dispatch_batch_size", dispatch_batch_size, 1, 100_000
+            ),
+            heartbeat_interval=heartbeat_interval,
+            prune_after=4 * heartbeat_interval
+            if prune_after is None
+            else span("prune_after", prune_after),
+            stall_timeout=span("stall_timeout", stall_timeout),
+            unknown_task_timeout=span("unknown_task_timeout", unknown_task_timeout),
+            pool_size=_checks.integer("pool_size", pool_size, 1, 1000),
+            database_timeout=span("database_timeout", database_timeout),
+        )
+        self.admin = Admin(self)
+        self._retry = retry_rules(retry)
+        self._tasks: dict[str, Task[..., Any]] = {}
+        self._declarations = Declarations()
+        self._connections = Connections(lambda: self.settings)
+        self._entered: dict[asyncio.AbstractEventLoop, list[AsyncExitStack]] = {}
+        self._supervisors: list[Supervisor] = []
+
+    # Declaring
+
+    @overload
+    def task(  # type: ignore[overload-overlap]
+        self, function: Callable[P, Coroutine[Any, Any, R]], /, **options: Unpack[TaskOptions]
+    ) -> AsyncTask[P, R]: ...
+    @overload
+    def task(
+        self, function: Callable[P, R], /, **options: Unpack[TaskOptions]
+    ) -> ThreadTask[P, R]: ...
+    @overload
+    def task(self, /, **options: Unpack[TaskOptions]) -> TaskDecorator: ...
+    def task(self, function: Any = None, /, **options: Unpack[TaskOptions]) -> Any:
+        """Declares a function as a task. An `async def` runs on the loop, a `def` in a thread."""
+        for option in options.keys() - TaskOptions.__annotations__.keys():
+            hint = _checks.suggestion(option, TaskOptions.__annotations__)
+            raise ConfigError(f"{option!r} is not an option of a task.{hint}")
+        if function is None:
+            return partial(self.task, **options)
+        retry = options.get("retry")
+        definition = TaskDefinition(
+            function,
+            name=options.get("name"),
+            queue=options.get("queue", "default"),
+            retry=self._retry if retry is None else retry_rules(retry),
+            discard_on=options.get("discard_on", ()),
+            timeout=options.get("timeout"),
+            limit=options.get("limit"),
+            rate=options.get("rate"),
+        )
+        task: Task[..., Any] = (AsyncTask if definition.is_async else ThreadTask)(
+            self,
+            definition,
+            name=definition.name,
+            queue=definition.queue,
+            priority=options.get("priority", 0),
+            unique=options.get("unique"),
+        )
+        self._declarations.add_task(definition)
+        self._tasks[task.name] = task
+        return task
+
+    def remote(
+        self, name: str, *, queue: str = "default", priority: int = 0, unique: UniqueOption = None
+    ) -> Task[..., Any]:
+        """A task whose code is in another program. Its arguments are given by name."""
+        name = _checks.name("A task's name", name)
+        return Task(self, None, name=name, queue=queue, priority=priority, unique=unique)
+
+    def recurring(
+        self,
+        key: str,
+        schedule: str | Duration,
+        call: Call[Any],
+        *,
+        timezone: str | tzinfo = "UTC",
+        missed: Literal["latest", "skip", "all"] = "latest",
+    ) -> None:
+        """Enqueues `call` at each tick of a cron expression or an interval."""
+        entry = self._schedule(key, schedule, call, timezone, missed)
+        if self._declarations.schedules.setdefault(entry.key, entry) != entry:
+            raise ConfigError(f"Two schedules have the key {entry.key!r}")
+
+    def resources(self, generator: G) -> G:
+        """Declares an async generator that runs once in each process with workers. What it
+        yields is `current_job().state`.
+        """
+        if not _has_shape(generator, inspect.isasyncgenfunction, 0):
+            raise ConfigError("@jobs.resources needs an `async def` with a yield and no parameters")
+        if self._declarations.hooks.resources:
+            raise ConfigError("An app has one @jobs.resources")
+        self._declarations.hooks.resources = asynccontextmanager(generator)
+        return generator
+
+    def around(self, middleware: M) -> M:
+        """Wraps each run in `async def middleware(job, call_next)`. The first is outermost."""
+        if not _has_shape(middleware, inspect.iscoroutinefunction, 2):
+            raise ConfigError("@jobs.around needs an `async def middleware(job, call_next)`")
+        self._declarations.hooks.middleware.append(middleware)
+        return middleware
+
+    def on(self, kind: type[E]) -> Callable[[Callable[[E], R]], Callable[[E], R]]:
+        """Calls a function, plain or async, with each event of a kind from `aioqueue.events`."""
+        if not (isinstance(kind, type) and issubclass(kind, Event)):
+            raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
+
+        def register(listener: Callable[[E], R]) -> Callable[[E], R]:
+            self._declarations.hooks.listeners.append((kind, listener))
+            return listener
+
+        return register
+
+    @property
+    def tasks(self) -> Mapping[str, Task[..., Any]]:
+        return self._tasks
+
+    # Connecting and running
+
+    async def __aenter__(self) -> Self:
+        """Connects, for enqueue and admin. Runs no jobs."""
+        stack = AsyncExitStack()
+        await stack.enter_async_context(self._connections.connected())
+        self._entered.setdefault(asyncio.get_running_loop(), []).append(stack)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        loop = asyncio.get_running_loop()
+        stack = self._entered[loop].pop()
+        if not self._entered[loop]:
+            del self._entered[loop]
+        await stack.aclose()
+
+    @asynccontextmanager
+    async def running(self, roles: Sequence[str] = ROLES) -> AsyncIterator[Self]:
+        """Connects, and runs the roles on this loop. Leaving stops them gracefully."""
+        async with self._supervised(roles):
+            yield self
+
+    @asynccontextmanager
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        """`running`, in the shape that ASGI frameworks take."""
+        async with self.running():
+            yield
+
+    async def migrate(self) -> None:
+        """Installs or upgrades the schema. Safe to call from many processes at once."""
+        async with self._connections.held() as client:
+            await migrations.migrate(client.database)
+
+    def health(self) -> Health:
+        """From memory, so it answers at once whatever the database and the jobs are doing."""
+        if not self._supervisors:
+            return Health(live=True, ready=False, problems=["not running"])
+        return self._supervisors[-1].health()
+
+    @property
+    def dsn(self) -> str:
+        """The DSN in use while connected. For `embedded:`, the URL of its server."""
+        return self._client().database.connector.text
+
+    def job(self, job_id: int) -> Job[Any]:
+        return Job(self, _checks.row_id(job_id))
+
+    def batch(self, batch_id: int) -> Batch:
+        return Batch(self, _checks.row_id(batch_id))
+
+    # For the rest of the package
+
+    def _client(self) -> Client:
+        client = self._connections.by_loop.get(asyncio.get_running_loop())
+        if client is None:
+            raise NotConnectedError(
+                "The app is not connected on this event loop. Use FastAPI(lifespan=jobs.lifespan), "
+                "`async with jobs.running():` or `async with jobs:`; from a thread, enqueue_sync."
+            )
+        return client
+
+    def _configure(self, **changes: Any) -> None:
+        self.settings = dataclasses.replace(self.settings, **changes)
+
+    def _schedule(
+        self,
+        key: str,
+        schedule: str | Duration,
+        call: Call[Any],
+        timezone: str | tzinfo,
+        missed: str,
+    ) -> Schedule:
+        key = _checks.name("A schedule's key", key)
+        if not isinstance(call, Call) or call.task._conn is not None or "at" in call.task._time:
+            raise ConfigError(f"Schedule {key!r} needs task.prepare(...), without conn or at")
+        try:
+            return Schedule(key, Timing.parse(schedule, timezone, missed), call._job)
+        except ConfigError as error:
+            raise ConfigError(f"Schedule {key!r}: {error}") from None
+
+    @asynccontextmanager
+    async def _supervised(
+        self, roles: Sequence[str], instance: str | None = None
+    ) -> AsyncIterator[Supervisor]:
+        listed = roles.split(",") if isinstance(roles, str) else roles
+        roles = list(dict.fromkeys(_checks.choice("A role", role, ROLES) for role in listed))
+        if problems := self._declarations.problems():
+            raise ConfigError("\n".join(problems))
+        async with AsyncExitStack() as stack:
+            client = await stack.enter_async_context(self._connections.held())
+            process = Process(client, self._declarations, roles, instance)
+            supervisor = Supervisor(process, partial(CurrentJob, self))
+            await supervisor.connect()
+            if "worker" in roles and (resources := self._declarations.hooks.resources):
+                process.state = await stack.enter_async_context(resources())
+            await supervisor.start()
+            self._supervisors.append(supervisor)
+            try:
+                yield supervisor
+            finally:
+                try:
+                    with anyio.CancelScope(shield=True):
+                        await supervisor.stop()
+                finally:
+                    self._supervisors.remove(supervisor)
+
+
+def _has_shape(
+    function: Callable[..., object], is_kind: Callable[[object], bool], count: int
+) -> bool:
+    """Whether a hook is the right kind of function, and takes `count` arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    return is_kind(function)

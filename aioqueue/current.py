@@ -1,0 +1,100 @@
+"""What a running job can know and do about itself."""
+
+import asyncio
+import math
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from aioqueue import enqueuing
+from aioqueue._logs import printable
+from aioqueue._runtime.execution import Execution, current_execution
+from aioqueue._store.executions import ATTEMPT, ID, QUEUE, TASK
+from aioqueue.errors import JobStateError
+from aioqueue.job import Batch, Job
+from aioqueue.task import Call
+
+if TYPE_CHECKING:
+    from aioqueue.app import AioQueue
+
+
+class CurrentJob:
+    def __init__(self, app: "AioQueue", execution: Execution) -> None:
+        self._app = app
+        self._execution = execution
+        row = execution.row
+        self.id: int = row[ID]
+        self.task: str = row[TASK]
+        self.queue: str = row[QUEUE]
+        self.attempt: int = row[ATTEMPT]
+        """From 1."""
+        self.state: Any = execution.worker.process.state
+        """What `@jobs.resources` yielded."""
+        self.metadata: dict[str, Any] = execution.details.get("metadata") or {}
+
+    def __repr__(self) -> str:
+        return f"<CurrentJob {self.id} of {self.task}>"
+
+    @property
+    def stopping(self) -> bool:
+        """Whether the job should wind up: for a shutdown, its timeout or a cancellation."""
+        return self._execution.interruption is not None or self._execution.worker.process.stopping
+
+    @property
+    def tick(self) -> datetime | None:
+        """For a recurring job, the time that it was scheduled for, however late it runs."""
+        tick = self.metadata.get("tick")
+        return datetime.fromisoformat(tick) if tick else None
+
+    @property
+    def batch(self) -> "CurrentBatch | None":
+        """The batch that this job is a member or a callback of."""
+        batch_id = self._execution.details.get("batch_id") or self.metadata.get("batch")
+        return CurrentBatch(self._app, batch_id) if batch_id else None
+
+    async def progress(
+        self, done: float, total: float | None = None, note: str | None = None
+    ) -> None:
+        """Reports progress for `job.info()`. Call it as often as you like: writes are throttled."""
+        if not math.isfinite(done) or not math.isfinite(total or 0):
+            raise ValueError("Progress must be given in finite numbers")
+        await self._execution.report_progress(
+            {
+                "done": _number(done),
+                "total": None if total is None else _number(total),
+                "note": None if note is None else printable(str(note), 1000),
+            }
+        )
+
+    def progress_sync(
+        self, done: float, total: float | None = None, note: str | None = None
+    ) -> None:
+        """`progress` for a `def` task."""
+        if asyncio._get_running_loop():
+            raise RuntimeError("progress_sync would block this event loop. Use `await progress`.")
+        loop = self._execution.worker.loop
+        asyncio.run_coroutine_threadsafe(self.progress(done, total, note), loop).result()
+
+
+class CurrentBatch(Batch):
+    async def add(self, calls: Iterable[Call[Any]], conn: object = None) -> list[Job[Any]]:
+        """Adds members. The batch cannot finish first, since the job that adds them is one."""
+        listed = list(calls)
+        if not listed:
+            return []
+        app, conn = enqueuing.destination(listed, conn)
+        receipt = await enqueuing.submit(app, listed, conn, batch=self.id)
+        return [Job(app, job_id) for job_id in receipt.ids]
+
+
+def current_job() -> CurrentJob:
+    execution = current_execution.get(None)
+    if execution is None:
+        raise JobStateError("current_job() was called outside a running job")
+    job = execution.worker.present(execution)
+    assert isinstance(job, CurrentJob)
+    return job
+
+
+def _number(value: float) -> float:
+    return value if isinstance(value, int) and value.bit_length() < 64 else float(value)

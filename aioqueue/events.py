@@ -1,0 +1,111 @@
+"""What `@jobs.on(EventType)` can listen to. A base class stands for all its kinds.
+
+Events are local to the process where they happen. A job's outcome is announced once it has
+been committed.
+"""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class RoleStarted(Event):
+    role: str
+
+
+@dataclass(frozen=True, slots=True)
+class RoleStopped(Event):
+    role: str
+
+
+@dataclass(frozen=True, slots=True)
+class InternalError(Event):
+    """A role or a listener raised. The role is restarted."""
+
+    source: str
+    error: BaseException
+
+
+@dataclass(frozen=True, slots=True)
+class LoopStalled(Event):
+    """The event loop was blocked. `job_id` and `task` name the culprit, if it was a job."""
+
+    seconds: float
+    job_id: int | None
+    task: str | None
+    stack: str
+
+
+@dataclass(frozen=True, slots=True)
+class JobEvent(Event):
+    job_id: int
+    task: str
+    queue: str
+
+
+@dataclass(frozen=True, slots=True)
+class JobEnqueued(JobEvent):
+    """With `conn=`, the caller's transaction has not committed yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class JobStarted(JobEvent):
+    attempt: int
+    waited: float
+    """Seconds between becoming ready and being claimed."""
+
+
+@dataclass(frozen=True, slots=True)
+class JobSettled(JobEvent):
+    """A claim is over, in one of the ways below."""
+
+    attempt: int
+    duration: float | None
+    """Seconds that the task ran for. None if it did not run in this process."""
+    error: BaseException | None
+    delay: float | None
+    """Seconds until the job is due again, if it will be."""
+
+
+@dataclass(frozen=True, slots=True)
+class JobFinished(JobSettled):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobFailed(JobSettled):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobRetried(JobSettled):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobSnoozed(JobSettled):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobDiscarded(JobSettled):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobCancelled(JobSettled):
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobReleased(JobSettled):
+    """Put back without using an attempt: by a shutdown, or because it may not start yet."""
+
+
+@dataclass(frozen=True, slots=True)
+class JobTaskUnknown(JobSettled):
+    """Set aside for a worker that knows its task."""

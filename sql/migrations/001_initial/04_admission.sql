@@ -1,0 +1,197 @@
+-- Locks are always taken in one order: execution rows, then semaphores by key, then batches by
+-- id. So a transaction passes all its keys to one call of release_links, at its end. Callers'
+-- transactions take none of these locks.
+
+-- A job that lets go of what it holds. `ending` is its final state, or null if it will run again.
+CREATE TYPE aioqueue.departure AS (
+    job_id bigint, gates jsonb, unique_key text, batch_id bigint, ending text
+);
+
+CREATE FUNCTION aioqueue.gate_keys(departures aioqueue.departure[])
+RETURNS text[] LANGUAGE plpgsql IMMUTABLE AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT gate ->> 'key' FROM unnest(departures), jsonb_array_elements(gates) AS gate);
+END $$;
+
+CREATE FUNCTION aioqueue.lock_semaphores(keys text[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO aioqueue.semaphores AS semaphore (key)
+    SELECT DISTINCT unnest(keys) COLLATE "C" AS key ORDER BY key
+    ON CONFLICT (key) DO UPDATE SET size = semaphore.size WHERE false;
+END $$;
+
+-- Frees the slots of `leavers`, starts the cool-down of the rate slots of `starters`, and fills
+-- every free slot of `keys` from their waiters. `changes` is {key: {size, period} | {cooled}}.
+-- Returns the lowest id that became ready, and the jobs dropped as conflicts.
+CREATE FUNCTION aioqueue.admit(
+    keys text[], leavers bigint[], starters bigint[], changes jsonb,
+    OUT lowest_admitted bigint, OUT dropped bigint[]
+) LANGUAGE plpgsql AS $$
+DECLARE
+    moment timestamptz;
+    full_keys text[];
+    most_dropped constant integer := 5000;
+BEGIN
+    PERFORM aioqueue.lock_semaphores(keys);
+    moment := clock_timestamp();
+
+    WITH declared AS MATERIALIZED (
+        SELECT key, holders, cooling - coalesce((changes -> key -> 'cooled')::integer, 0) AS cooling,
+               size, period,
+               -- The size is set by the first waiter, and corrected by workers with other code.
+               CASE WHEN changes -> key ? 'size' THEN changes -> key WHEN size IS NULL THEN (
+                   SELECT gates -> 0 FROM aioqueue.blocked_executions AS blocked
+                   WHERE blocked.key = semaphore.key ORDER BY priority, job_id LIMIT 1
+               ) END AS gate
+        FROM aioqueue.semaphores AS semaphore WHERE key = ANY (keys)
+    ), freed AS MATERIALIZED (
+        SELECT key, sized.*, split.kept, split.started, cooling + split.started AS cooling
+        FROM declared,
+        LATERAL (
+            SELECT coalesce((gate -> 'size')::integer, size) AS size,
+                   coalesce((gate -> 'period')::double precision, period) AS period
+        ) AS sized,
+        LATERAL (
+            SELECT coalesce(array_agg(holder) FILTER (WHERE NOT cools AND holder <> ALL (leavers)),
+                            '{}') AS kept,
+                   count(*) FILTER (WHERE cools)::integer AS started
+            FROM unnest(holders) AS holder,
+            LATERAL (SELECT sized.period IS NOT NULL AND holder = ANY (starters) AS cools) AS slot
+        ) AS split
+    ), filled AS MATERIALIZED (
+        SELECT freed.*, ARRAY(
+            SELECT job_id FROM aioqueue.blocked_executions AS blocked
+            WHERE blocked.key = freed.key ORDER BY priority, job_id
+            -- A large rate hands its slots out as jobs start, to keep the list of holders short.
+            LIMIT greatest(0, least(coalesce(size, 0) - cooling,
+                                    CASE WHEN period IS NOT NULL THEN 1000 END) - cardinality(kept))
+        ) AS admitted
+        FROM freed
+    ), saved AS (
+        INSERT INTO aioqueue.semaphores (key, size, period, holders, cooling)
+        SELECT key, size, period, kept || admitted, cooling FROM filled
+        WHERE kept || admitted <> '{}' OR cooling > 0
+        ON CONFLICT (key) DO UPDATE SET size = excluded.size, period = excluded.period,
+            holders = excluded.holders, cooling = excluded.cooling
+    ), unused AS (
+        DELETE FROM aioqueue.semaphores WHERE key = ANY (ARRAY(
+            SELECT key FROM filled WHERE kept || admitted = '{}' AND cooling <= 0))
+    ), cooled AS (
+        INSERT INTO aioqueue.cooldowns (ends_at, slots, key)
+        SELECT moment + make_interval(secs => period), started, key FROM filled WHERE started > 0
+    ), passed AS (
+        DELETE FROM aioqueue.blocked_executions
+        WHERE job_id = ANY (ARRAY(SELECT unnest(admitted) FROM filled))
+        RETURNING job_id, priority, queue, gates -> 1 AS next_gate
+    ), ready AS (
+        INSERT INTO aioqueue.ready_executions (job_id, ready_at, priority, linked, queue)
+        SELECT job_id, moment, priority, true, queue FROM passed WHERE next_gate IS NULL
+    ), reblocked AS (
+        INSERT INTO aioqueue.blocked_executions (job_id, priority, key, queue, gates, droppable)
+        SELECT job_id, priority, next_gate ->> 'key', queue, jsonb_build_array(next_gate), false
+        FROM passed WHERE next_gate IS NOT NULL
+        RETURNING key
+    ), announced AS (
+        INSERT INTO aioqueue.pending_admissions (key) SELECT DISTINCT key FROM reblocked
+    )
+    SELECT (SELECT min(job_id) FROM passed),
+           ARRAY(
+               SELECT key FROM filled
+               WHERE cardinality(kept || admitted) >= size AND (
+                   SELECT true FROM aioqueue.blocked_executions AS blocked
+                   WHERE blocked.key = filled.key AND droppable LIMIT 1))
+    INTO lowest_admitted, full_keys;
+
+    IF full_keys <> '{}' THEN
+        WITH conflicts AS (
+            DELETE FROM aioqueue.blocked_executions WHERE job_id = ANY (ARRAY(
+                SELECT job_id FROM aioqueue.blocked_executions
+                WHERE key = ANY (full_keys) AND droppable LIMIT most_dropped))
+            RETURNING job_id
+        ), discarded AS (
+            INSERT INTO aioqueue.finished_executions (job_id, finished_at, state)
+            SELECT job_id, moment, 'discarded' FROM conflicts
+        )
+        SELECT array_agg(job_id) INTO dropped FROM conflicts;
+        IF cardinality(dropped) = most_dropped THEN
+            INSERT INTO aioqueue.pending_admissions (key) SELECT unnest(full_keys);
+        END IF;
+    END IF;
+END $$;
+
+-- Counts members of a batch that have ended, and enqueues its callbacks after the last one.
+-- The lock on the batch's row makes that happen once.
+CREATE FUNCTION aioqueue.count_members(batch bigint, successes bigint, failures bigint)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    counted aioqueue.batches;
+    added bigint;
+BEGIN
+    PERFORM FROM aioqueue.batches WHERE id = batch FOR UPDATE;
+    WITH addition AS (DELETE FROM aioqueue.batch_additions WHERE batch_id = batch RETURNING members)
+    SELECT coalesce(sum(members), 0) INTO added FROM addition;
+
+    UPDATE aioqueue.batches
+    SET total = total + added, succeeded = succeeded + successes, failed = failed + failures
+    WHERE id = batch
+    RETURNING * INTO counted;
+
+    IF counted.finished_at IS NULL AND counted.succeeded + counted.failed = counted.total THEN
+        UPDATE aioqueue.batches SET finished_at = clock_timestamp() WHERE id = batch;
+        PERFORM aioqueue.insert_stored_jobs(
+            array_agg(counted.callbacks -> event), array_agg(jsonb_build_object('batch', batch)))
+        FROM unnest(ARRAY[CASE WHEN counted.failed = 0 THEN 'success' ELSE 'failure' END, 'finish'])
+            AS event
+        WHERE counted.callbacks ? event;
+    END IF;
+END $$;
+
+-- The one way out for linked jobs: frees their slots and refills them, and for those that have
+-- ended, gives up their unique keys and counts them into their batches. `keys` are further
+-- semaphores to refill. Returns the lowest id that became ready.
+CREATE FUNCTION aioqueue.release_links(
+    departures aioqueue.departure[], starters bigint[] DEFAULT '{}', keys text[] DEFAULT '{}',
+    changes jsonb DEFAULT '{}'
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    lowest_admitted bigint;
+    dropped bigint[];
+    unique_keys text[];
+    ended bigint[];
+    has_batches boolean;
+    batch record;
+BEGIN
+    keys := keys || aioqueue.gate_keys(departures);
+    IF keys <> '{}' THEN
+        SELECT * INTO lowest_admitted, dropped
+        FROM aioqueue.admit(keys, ARRAY(SELECT job_id FROM unnest(departures)), starters, changes);
+    END IF;
+    IF dropped IS NOT NULL THEN
+        departures := departures || ARRAY(
+            SELECT (id, NULL, unique_key, batch_id, 'discarded')::aioqueue.departure
+            FROM aioqueue.jobs WHERE id = ANY (dropped));
+    END IF;
+
+    SELECT array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), array_agg(job_id),
+           bool_or(batch_id IS NOT NULL)
+    INTO unique_keys, ended, has_batches
+    FROM unnest(departures) WHERE ending IS NOT NULL;
+
+    IF unique_keys IS NOT NULL THEN
+        DELETE FROM aioqueue.unique_keys AS taken WHERE key = ANY (ARRAY(
+            SELECT key FROM aioqueue.unique_keys AS held
+            WHERE key = ANY (unique_keys) AND job_id = ANY (ended) FOR UPDATE SKIP LOCKED));
+    END IF;
+    IF has_batches THEN
+        FOR batch IN
+            SELECT batch_id, count(*) FILTER (WHERE ending = 'finished') AS successes,
+                   count(*) FILTER (WHERE ending <> 'finished') AS failures
+            FROM unnest(departures) WHERE batch_id IS NOT NULL AND ending IS NOT NULL
+            GROUP BY batch_id ORDER BY batch_id
+        LOOP
+            PERFORM aioqueue.count_members(batch.batch_id, batch.successes, batch.failures);
+        END LOOP;
+    END IF;
+    RETURN lowest_admitted;
+END $$;

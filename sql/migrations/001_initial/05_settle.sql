@@ -1,0 +1,153 @@
+-- Deletes jobs whose execution rows are already gone, sparing the cascade its search.
+CREATE FUNCTION aioqueue.delete_bare_jobs(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM set_config('aioqueue_cascade.skip', 'on', true);
+    WITH ticks AS (DELETE FROM aioqueue.recurring_executions WHERE job_id = ANY (ids))
+    DELETE FROM aioqueue.jobs WHERE id = ANY (ids);
+    PERFORM set_config('aioqueue_cascade.skip', '', true);
+END $$;
+
+-- Moves claimed jobs on, by any outcome but a plain success. `outcomes` is {job id: outcome}:
+--   claim    the claim that is being settled; an outcome for any other is ignored
+--   state    failed, discarded, cancelled, finished, or waiting (to run again after `delay`)
+--   error    what it raised, which uses an attempt
+--   ran      whether its task was called
+--   gates    the gates that the worker's code gives it, or [] for none
+--   unknown  for how many seconds it may wait for a worker that knows its task, with `crash`
+--   result_error  why the result of a finished job is missing
+CREATE FUNCTION aioqueue.apply_outcomes(holder bigint, outcomes jsonb)
+RETURNS aioqueue.departure[] LANGUAGE plpgsql AS $$
+DECLARE
+    moment constant timestamptz := clock_timestamp();
+    errors_kept constant integer := 10;
+    departures aioqueue.departure[];
+    waiting bigint[];
+    due_times timestamptz[];
+BEGIN
+    WITH released AS (
+        DELETE FROM aioqueue.claimed_executions
+        WHERE job_id = ANY (ARRAY(SELECT jsonb_object_keys(outcomes)::bigint))
+          AND process_id = holder AND claim = (outcomes -> job_id::text -> 'claim')::bigint
+        RETURNING job_id, claimed_at, linked, cancelling, outcomes -> job_id::text AS outcome
+    ), settled AS (
+        SELECT released.*, job.*,
+               CASE WHEN cancelling AND outcome ->> 'state' IN ('waiting', 'failed')
+                    THEN 'cancelled' ELSE outcome ->> 'state' END AS state
+        FROM released, LATERAL (
+            SELECT task, queue, gates, unique_key, batch_id, unknown_since
+            FROM aioqueue.jobs WHERE id = job_id LIMIT 1
+        ) AS job
+    ), recorded AS (
+        -- Leaves alone the row of a job that was only put off: a caller may have it locked.
+        UPDATE aioqueue.jobs AS job
+        SET (attempts_used, errors, gates, unknown_since, crash) = (
+            SELECT attempts_used + (outcome ? 'error' OR (outcome ? 'ran' AND
+                                    outcome ->> 'state' = 'cancelled'))::integer,
+                   CASE WHEN NOT outcome ? 'error' THEN errors ELSE
+                       CASE WHEN jsonb_array_length(errors) >= errors_kept THEN errors - 0
+                            ELSE coalesce(errors, '[]') END
+                       || (outcome -> 'error'
+                           || jsonb_build_object('attempt', attempts_used + 1, 'at', moment))
+                   END,
+                   -- Once admitted, a job is never again dropped as a conflict.
+                   CASE WHEN outcome ? 'gates' THEN nullif(outcome -> 'gates', '[]')
+                        ELSE gates #- '{0,discard}' END,
+                   CASE WHEN outcome ? 'unknown' THEN coalesce(unknown_since, moment) END,
+                   CASE WHEN outcome ? 'unknown' THEN coalesce(outcome -> 'crash', crash) END
+            FROM (SELECT outcomes -> job.id::text AS outcome) AS given)
+        WHERE id = ANY (ARRAY(
+            SELECT job_id FROM released WHERE outcome ?| '{error,ran,gates,unknown}'))
+    ), failed AS (
+        INSERT INTO aioqueue.failed_executions
+        SELECT job_id, claimed_at, moment, task, queue, outcome -> 'error' ->> 'type',
+               outcome -> 'error' ->> 'message', outcome -> 'error' ->> 'traceback'
+        FROM settled WHERE state = 'failed'
+    ), finished AS (
+        INSERT INTO aioqueue.finished_executions (job_id, started_at, finished_at, state, result_error)
+        SELECT job_id, claimed_at, moment, state, outcome ->> 'result_error'
+        FROM settled WHERE state NOT IN ('failed', 'waiting')
+    ), parked AS (
+        INSERT INTO aioqueue.scheduled_executions (job_id, scheduled_at, queue, awaited_task)
+        SELECT job_id, coalesce(unknown_since, moment)
+                       + make_interval(secs => (outcome -> 'unknown')::double precision),
+               queue, task
+        FROM settled WHERE state = 'waiting' AND outcome ? 'unknown'
+    )
+    SELECT array_agg((job_id, gates, unique_key, batch_id, nullif(state, 'waiting'))::aioqueue.departure)
+               FILTER (WHERE linked),
+           array_agg(job_id) FILTER (WHERE state = 'waiting' AND NOT outcome ? 'unknown'),
+           array_agg(moment + make_interval(secs => (outcome -> 'delay')::double precision))
+               FILTER (WHERE state = 'waiting' AND NOT outcome ? 'unknown')
+    INTO departures, waiting, due_times
+    FROM settled;
+
+    IF waiting IS NOT NULL THEN
+        PERFORM aioqueue.place_jobs(waiting, due_times);
+    END IF;
+    RETURN departures;
+END $$;
+
+-- Records what became of a process's claims, and ignores those it no longer holds, so it is
+-- safe to repeat. Returns the lowest id that the freed slots made ready. `report` holds:
+--   finished, claims   the ids of the jobs that succeeded, and the claims they were taken under
+--   results            {job id: result as JSON text}
+--   outcomes           see apply_outcomes
+--   started            the ids of running jobs whose rate slots can begin to cool
+CREATE FUNCTION aioqueue.settle(
+    holder bigint, finished bigint[], claims bigint[], report jsonb, keep_finished boolean
+) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    moment constant timestamptz := clock_timestamp();
+    results constant jsonb := report -> 'results';
+    outcomes constant jsonb := report -> 'outcomes';
+    succeeded bigint[];
+    starters bigint[];
+    departures aioqueue.departure[];
+    keys text[] := '{}';
+    changes jsonb := '{}';
+BEGIN
+    IF finished <> '{}' THEN
+        WITH released AS (
+            DELETE FROM aioqueue.claimed_executions
+            WHERE job_id = ANY (finished) AND process_id = holder AND claim = ANY (claims)
+            RETURNING job_id, claimed_at, linked
+        ), kept AS (
+            INSERT INTO aioqueue.finished_executions (job_id, started_at, finished_at, state, result)
+            SELECT job_id, claimed_at, moment, 'finished',
+                   CASE WHEN results IS NOT NULL THEN (results ->> job_id::text)::json END
+            FROM released WHERE keep_finished
+        )
+        SELECT array_agg(job_id) FILTER (WHERE NOT keep_finished),
+               array_agg(job_id) FILTER (WHERE linked)
+        INTO succeeded, starters FROM released;
+    END IF;
+    IF starters IS NOT NULL THEN
+        departures := ARRAY(
+            SELECT (id, gates, unique_key, batch_id, 'finished')::aioqueue.departure
+            FROM aioqueue.jobs WHERE id = ANY (starters));
+    END IF;
+    IF succeeded IS NOT NULL THEN
+        PERFORM aioqueue.delete_bare_jobs(succeeded);
+    END IF;
+
+    IF report ? 'started' THEN
+        SELECT starters || array_agg(job_id), coalesce(array_agg(gate ->> 'key'), '{}')
+        INTO starters, keys
+        FROM aioqueue.claimed_executions,
+             jsonb_array_elements((SELECT gates FROM aioqueue.jobs WHERE id = job_id)) AS gate
+        WHERE job_id = ANY (ARRAY(SELECT jsonb_array_elements(report -> 'started')::bigint))
+          AND process_id = holder AND gate ? 'period';
+    END IF;
+    IF outcomes IS NOT NULL THEN
+        departures := departures || aioqueue.apply_outcomes(holder, outcomes);
+        starters := starters || ARRAY(
+            SELECT job_id FROM unnest(departures) WHERE outcomes -> job_id::text ? 'ran');
+        SELECT coalesce(jsonb_object_agg(gate ->> 'key', gate), '{}') INTO changes
+        FROM jsonb_path_query(outcomes, '$.*.gates[*]') AS gate;
+    END IF;
+
+    IF departures IS NULL AND starters IS NULL THEN
+        RETURN NULL;
+    END IF;
+    RETURN aioqueue.release_links(departures, coalesce(starters, '{}'), keys, changes);
+END $$;

@@ -1,0 +1,198 @@
+-- Locks up to `wanted` ready rows, skipping those that others hold. Looks at one queue, or at
+-- all that match a pattern ending in "*", within a range of the (priority, id) order. Returns
+-- the rows, and the ids of the linked jobs among them.
+CREATE FUNCTION aioqueue.lock_ready(
+    pattern text, after_priority integer, after_id bigint, last_priority integer, wanted integer,
+    paused text[], OUT locked tid[], OUT linked_ids bigint[]
+) LANGUAGE plpgsql AS $$
+DECLARE
+    prefix constant text := rtrim(pattern, '*');
+    sample_size constant integer := 4 * wanted + 200;
+    sampled integer;
+    candidates tid[];
+BEGIN
+    IF prefix = pattern THEN
+        SELECT array_agg(ctid), array_agg(job_id) FILTER (WHERE linked) INTO locked, linked_ids
+        FROM (
+            SELECT ctid, job_id, linked FROM aioqueue.ready_executions
+            WHERE queue = pattern AND pattern <> ALL (paused)
+              AND (priority, job_id) > (after_priority, after_id) AND priority <= last_priority
+            ORDER BY priority, job_id LIMIT wanted FOR UPDATE SKIP LOCKED
+        ) AS ready;
+        RETURN;
+    END IF;
+
+    IF prefix = '' AND paused = '{}' THEN
+        SELECT array_agg(ctid), array_agg(job_id) FILTER (WHERE linked) INTO locked, linked_ids
+        FROM (
+            SELECT ctid, job_id, linked FROM aioqueue.ready_executions
+            WHERE job_id > 0
+              AND (priority, job_id) > (after_priority, after_id) AND priority <= last_priority
+            ORDER BY priority, job_id LIMIT wanted FOR UPDATE SKIP LOCKED
+        ) AS ready;
+        RETURN;
+    END IF;
+
+    -- Some queues are left out. Usually the next rows in the overall order hold enough matches.
+    SELECT count(*), array_agg(ctid) FILTER (WHERE starts_with(queue, prefix) AND queue <> ALL (paused))
+    INTO sampled, candidates
+    FROM (
+        SELECT ctid, queue FROM aioqueue.ready_executions
+        WHERE job_id > 0
+          AND (priority, job_id) > (after_priority, after_id) AND priority <= last_priority
+        ORDER BY priority, job_id LIMIT sample_size
+    ) AS sample;
+
+    -- If another queue's backlog is in the way, hop from queue to queue instead of crossing it.
+    IF sampled = sample_size AND coalesce(cardinality(candidates), 0) < 2 * wanted THEN
+        WITH RECURSIVE queues (name) AS (
+            (SELECT queue FROM aioqueue.ready_executions WHERE queue >= prefix ORDER BY queue LIMIT 1)
+            UNION ALL
+            SELECT (SELECT queue FROM aioqueue.ready_executions WHERE queue > name ORDER BY queue LIMIT 1)
+            FROM queues WHERE starts_with(name, prefix)
+        ), heads AS (
+            -- Only the queues with the earliest first rows can hold the earliest rows overall.
+            SELECT name FROM queues, LATERAL (
+                SELECT priority, job_id FROM aioqueue.ready_executions
+                WHERE queue = name
+                  AND (priority, job_id) > (after_priority, after_id) AND priority <= last_priority
+                ORDER BY priority, job_id LIMIT 1
+            ) AS head
+            WHERE starts_with(name, prefix) AND name <> ALL (paused)
+            ORDER BY priority, job_id LIMIT sample_size
+        )
+        SELECT array_agg(row_id) INTO candidates FROM (
+            SELECT row_id FROM heads, LATERAL (
+                SELECT ctid AS row_id, priority, job_id FROM aioqueue.ready_executions
+                WHERE queue = name
+                  AND (priority, job_id) > (after_priority, after_id) AND priority <= last_priority
+                ORDER BY priority, job_id LIMIT 2 * wanted + 50
+            ) AS front
+            ORDER BY priority, job_id LIMIT sample_size
+        ) AS merged;
+    END IF;
+
+    SELECT array_agg(ready.ctid), array_agg(job_id) FILTER (WHERE linked) INTO locked, linked_ids
+    FROM (
+        SELECT ready.* FROM unnest(candidates) AS candidate, LATERAL (
+            SELECT ctid, job_id, linked FROM aioqueue.ready_executions
+            WHERE ctid = candidate FOR UPDATE SKIP LOCKED
+        ) AS ready
+        LIMIT wanted
+    ) AS ready;
+END $$;
+
+-- Marks unique jobs as started. Returns {job id: seconds} for those that must be put off: a
+-- debounce has moved their time, or the transaction of a duplicate is still open.
+CREATE FUNCTION aioqueue.start_unique_jobs(ids bigint[]) RETURNS jsonb LANGUAGE plpgsql AS $$
+DECLARE
+    keys constant text[] := ARRAY(
+        SELECT unique_key FROM aioqueue.jobs WHERE id = ANY (ids) AND unique_key IS NOT NULL);
+    locked text[];
+    put_off jsonb;
+BEGIN
+    IF keys = '{}' THEN
+        RETURN NULL;
+    END IF;
+    locked := ARRAY(
+        SELECT key FROM aioqueue.unique_keys
+        WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started FOR UPDATE SKIP LOCKED);
+
+    WITH unstarted AS (
+        SELECT key, job_id, until_end, CASE WHEN key <> ALL (locked) THEN 0.1 ELSE (
+            SELECT date_part('epoch', scheduled_at - clock_timestamp())
+            FROM aioqueue.jobs WHERE id = job_id AND scheduled_at > clock_timestamp()
+        ) END AS delay
+        FROM aioqueue.unique_keys WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started
+    ), given_up AS (
+        DELETE FROM aioqueue.unique_keys
+        WHERE key = ANY (ARRAY(SELECT key FROM unstarted WHERE delay IS NULL AND NOT until_end))
+    ), kept AS (
+        UPDATE aioqueue.unique_keys SET started = true
+        WHERE key = ANY (ARRAY(SELECT key FROM unstarted WHERE delay IS NULL AND until_end))
+    )
+    SELECT jsonb_object_agg(job_id, delay) INTO put_off FROM unstarted WHERE delay IS NOT NULL;
+    RETURN put_off;
+END $$;
+
+-- A worker's one round trip: settles its last jobs, then claims up to `wanted` more.
+--
+-- `scans` is [[queue pattern, after priority, after id, last priority]], in the order to try.
+-- `slots` describes the semaphores that a job holds, for the worker to check against its code.
+CREATE FUNCTION aioqueue.exchange(
+    holder bigint, serial bigint, wanted integer, scans jsonb,
+    finished bigint[], claims bigint[], report jsonb, keep_finished boolean
+) RETURNS TABLE (
+    id bigint, task text, arguments text, queue text, priority integer, attempt integer,
+    waited double precision, pattern text, slots text, details text
+) LANGUAGE plpgsql AS $$
+#variable_conflict use_column
+DECLARE
+    moment timestamptz;
+    paused text[];
+    lowest_admitted bigint;
+    scan jsonb;
+    found_rows record;
+    put_off jsonb;
+BEGIN
+    SELECT ARRAY(SELECT queue FROM aioqueue.pauses ORDER BY queue) INTO paused
+    FROM aioqueue.processes WHERE id = holder;
+    IF NOT FOUND THEN
+        RAISE no_data_found USING MESSAGE = 'this process has been pruned';
+    END IF;
+
+    IF finished <> '{}' OR report IS NOT NULL THEN
+        lowest_admitted := aioqueue.settle(holder, finished, claims, report, keep_finished);
+    END IF;
+
+    -- In a long list of queues most are empty, and one statement finds that out faster.
+    IF jsonb_array_length(scans) > 16 THEN
+        SELECT coalesce(jsonb_agg(listed), '[]') INTO scans FROM jsonb_array_elements(scans) AS listed
+        WHERE listed ->> 0 LIKE '%*' OR (
+            SELECT true FROM aioqueue.ready_executions WHERE queue = listed ->> 0 LIMIT 1);
+    END IF;
+
+    FOR n IN 0 .. jsonb_array_length(scans) - 1 LOOP
+        EXIT WHEN wanted <= 0;
+        scan := scans -> n;
+        found_rows := aioqueue.lock_ready(
+            scan ->> 0, (scan -> 1)::integer, least((scan -> 2)::bigint, lowest_admitted - 1),
+            (scan -> 3)::integer, wanted, paused);
+        CONTINUE WHEN found_rows.locked IS NULL;
+        wanted := wanted - cardinality(found_rows.locked);
+        IF found_rows.linked_ids IS NOT NULL THEN
+            put_off := aioqueue.start_unique_jobs(found_rows.linked_ids);
+        END IF;
+        moment := clock_timestamp();
+
+        RETURN QUERY
+        WITH taken AS (
+            DELETE FROM aioqueue.ready_executions WHERE ctid = ANY (found_rows.locked)
+            RETURNING job_id, priority, ready_at, linked
+        ), claimed AS (
+            INSERT INTO aioqueue.claimed_executions (job_id, process_id, claim, claimed_at, linked)
+            SELECT job_id, holder, serial, moment, linked FROM taken
+        )
+        SELECT job_id, job.task COLLATE "default", job.arguments::text, job.queue COLLATE "default",
+               taken.priority, job.attempts_used + 1, date_part('epoch', moment - ready_at),
+               scan ->> 0,
+               CASE WHEN job.gates IS NOT NULL THEN coalesce((
+                   SELECT string_agg(concat(size, ' ', (period * 1000)::bigint, ' ', key, ';'), '')
+                   FROM aioqueue.semaphores
+                   WHERE key = ANY (ARRAY[job.gates -> 0 ->> 'key', job.gates -> 1 ->> 'key'])
+                     AND cardinality(holders) + cooling <= size
+               ), 'none') END,
+               CASE WHEN job.metadata IS NOT NULL OR job.batch_id IS NOT NULL
+                      OR job.unknown_since IS NOT NULL OR put_off IS NOT NULL THEN
+                   json_build_object(
+                       'metadata', job.metadata, 'batch_id', job.batch_id, 'crash', job.crash,
+                       'unknown_for', date_part('epoch', moment - job.unknown_since),
+                       'put_off', put_off -> job_id::text
+                   )::text
+               END
+        FROM (SELECT * FROM taken ORDER BY priority, job_id) AS taken, LATERAL (
+            SELECT task, arguments, queue, attempts_used, gates, metadata, batch_id, unknown_since, crash
+            FROM aioqueue.jobs WHERE id = job_id LIMIT 1
+        ) AS job;
+    END LOOP;
+END $$;

@@ -1,0 +1,127 @@
+-- The dispatcher's step: moves due jobs on, ends cool-downs, and admits new waiters. Skips rows
+-- that others hold, so any number of dispatchers can run. Returns whether anything moved, and
+-- the seconds until there is more to do (null if nothing is waiting).
+CREATE FUNCTION aioqueue.dispatch(batch_size integer, OUT moved boolean, OUT next_in double precision)
+LANGUAGE plpgsql AS $$
+DECLARE
+    moment constant timestamptz := clock_timestamp();
+    due bigint[];
+    keys text[];
+    changes jsonb;
+BEGIN
+    WITH taken AS (
+        DELETE FROM aioqueue.scheduled_executions WHERE job_id = ANY (ARRAY(
+            SELECT job_id FROM aioqueue.scheduled_executions WHERE scheduled_at <= moment
+            ORDER BY scheduled_at, job_id LIMIT batch_size FOR UPDATE SKIP LOCKED))
+        RETURNING job_id
+    )
+    SELECT array_agg(job_id) INTO due FROM taken;
+    IF due IS NOT NULL THEN
+        PERFORM aioqueue.place_jobs(due);
+    END IF;
+
+    WITH pending AS (
+        DELETE FROM aioqueue.pending_admissions WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM aioqueue.pending_admissions
+            ORDER BY added_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
+        RETURNING key
+    ), ended AS (
+        DELETE FROM aioqueue.cooldowns WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM aioqueue.cooldowns WHERE ends_at <= moment
+            ORDER BY ends_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
+        RETURNING key, slots
+    )
+    SELECT ARRAY(SELECT key FROM pending UNION ALL SELECT key FROM ended),
+           (SELECT jsonb_object_agg(key, jsonb_build_object('cooled', slots))
+            FROM (SELECT key, sum(slots) AS slots FROM ended GROUP BY key) AS cooled)
+    INTO keys, changes;
+    IF keys <> '{}' THEN
+        PERFORM aioqueue.release_links('{}', '{}', keys, coalesce(changes, '{}'));
+    END IF;
+
+    moved := due IS NOT NULL OR keys <> '{}';
+    -- After a move, look again at once. Otherwise what is overdue is held by someone else.
+    next_in := CASE WHEN moved THEN 0 ELSE date_part('epoch', least(
+        (SELECT min(scheduled_at) FROM aioqueue.scheduled_executions WHERE scheduled_at > moment),
+        (SELECT min(ends_at) FROM aioqueue.cooldowns WHERE ends_at > moment)
+    ) - clock_timestamp()) END;
+END $$;
+
+-- Wakes jobs that waited for a worker with one of these tasks. Returns how many.
+CREATE FUNCTION aioqueue.adopt_jobs(tasks text[], batch_size integer)
+RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    adopted bigint[];
+BEGIN
+    WITH taken AS (
+        DELETE FROM aioqueue.scheduled_executions WHERE job_id = ANY (ARRAY(
+            SELECT job_id FROM aioqueue.scheduled_executions WHERE awaited_task = ANY (tasks)
+            LIMIT batch_size FOR UPDATE SKIP LOCKED))
+        RETURNING job_id
+    )
+    SELECT coalesce(array_agg(job_id), '{}') INTO adopted FROM taken;
+    PERFORM aioqueue.place_jobs(adopted);
+    RETURN cardinality(adopted);
+END $$;
+
+-- Enqueues ticks. `firings` is [{key, declared_at, due_at, next_run_at, ticks}]. A schedule only
+-- moves on from the very state that was read, so of several schedulers one enqueues a tick,
+-- and none does if the schedule was edited in between. Returns how many jobs that made.
+CREATE FUNCTION aioqueue.fire_schedules(firings jsonb) RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    firing record;
+    stored jsonb;
+    jobs jsonb[];
+    metadata jsonb[];
+    enqueued integer;
+BEGIN
+    -- A job may be unique, and a caller may hold its key.
+    SET LOCAL lock_timeout = '100ms';
+    FOR firing IN
+        SELECT * FROM jsonb_to_recordset(firings) AS (
+            key text, declared_at timestamptz, due_at timestamptz, next_run_at timestamptz,
+            ticks timestamptz[])
+    LOOP
+        UPDATE aioqueue.recurring_tasks
+        SET next_run_at = firing.next_run_at,
+            last_run_at = coalesce(firing.ticks[cardinality(firing.ticks)], last_run_at)
+        WHERE key = (
+            SELECT key FROM aioqueue.recurring_tasks
+            WHERE key = firing.key AND declared_at = firing.declared_at
+              AND next_run_at - firing.due_at = '0'
+            FOR UPDATE SKIP LOCKED)
+        RETURNING job INTO stored;
+        CONTINUE WHEN NOT FOUND;
+        FOR n IN 1 .. cardinality(firing.ticks) LOOP
+            jobs := array_append(jobs, stored);
+            metadata := array_append(
+                metadata, jsonb_build_object('schedule', firing.key, 'tick', firing.ticks[n]));
+        END LOOP;
+    END LOOP;
+
+    INSERT INTO aioqueue.recurring_executions (job_id, run_at, task_key)
+    SELECT id, (tick ->> 'tick')::timestamptz, tick ->> 'schedule'
+    FROM unnest(aioqueue.insert_stored_jobs(jobs, metadata), metadata) AS job (id, tick)
+    WHERE id > 0;
+    GET DIAGNOSTICS enqueued = ROW_COUNT;
+    RETURN enqueued;
+END $$;
+
+-- Deletes up to `batch_size` jobs that ended more than `age` ago. Returns how many.
+CREATE FUNCTION aioqueue.clear_finished(age interval, batch_size integer)
+RETURNS integer LANGUAGE plpgsql AS $$
+DECLARE
+    cleared bigint[];
+BEGIN
+    WITH expired AS (
+        DELETE FROM aioqueue.finished_executions WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM aioqueue.finished_executions WHERE finished_at <= now() - age
+            ORDER BY finished_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
+        RETURNING job_id
+    )
+    SELECT array_agg(job_id) INTO cleared FROM expired;
+    IF cleared IS NOT NULL THEN
+        PERFORM aioqueue.delete_bare_jobs(cleared);
+    END IF;
+    RETURN coalesce(cardinality(cleared), 0);
+END $$;

@@ -1,0 +1,121 @@
+-- These functions skip execution rows that others hold and return the ids that they acted on.
+-- The caller tries again for a job that was on the move.
+
+-- Deletes the scheduled, blocked and ready rows of jobs. Returns the ids that had one. Locks
+-- the semaphores of all the jobs, so release_links must follow with the same gates.
+CREATE FUNCTION aioqueue.withdraw_jobs(
+    departures aioqueue.departure[], queues text[], priorities integer[]
+) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    ids constant bigint[] := ARRAY(SELECT job_id FROM unnest(departures));
+    withdrawn bigint[];
+BEGIN
+    PERFORM aioqueue.lock_semaphores(aioqueue.gate_keys(departures));
+    WITH scheduled AS (
+        DELETE FROM aioqueue.scheduled_executions WHERE job_id = ANY (ARRAY(
+            SELECT job_id FROM aioqueue.scheduled_executions
+            WHERE job_id = ANY (ids) FOR UPDATE SKIP LOCKED))
+        RETURNING job_id
+    ), blocked AS (
+        DELETE FROM aioqueue.blocked_executions
+        WHERE job_id = ANY (ids) AND array_position(aioqueue.gate_keys(departures), key) > 0
+        RETURNING job_id
+    ), ready AS (
+        DELETE FROM aioqueue.ready_executions WHERE ctid = ANY (ARRAY(
+            SELECT row_id FROM unnest(ids, queues, priorities) AS job (id, queue, priority), LATERAL (
+                SELECT ctid AS row_id FROM aioqueue.ready_executions AS ready
+                WHERE (ready.queue, ready.priority, ready.job_id) = (job.queue, job.priority, job.id)
+                FOR UPDATE SKIP LOCKED
+            ) AS locked))
+        RETURNING job_id
+    )
+    SELECT ARRAY(TABLE scheduled UNION ALL TABLE blocked UNION ALL TABLE ready) INTO withdrawn;
+    RETURN withdrawn;
+END $$;
+
+-- Ends jobs as discarded (waiting or failed ones) or cancelled (waiting or running ones). A
+-- running job is only marked: its worker interrupts it.
+CREATE FUNCTION aioqueue.end_jobs(ids bigint[], new_state text) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    departures aioqueue.departure[];
+    queues text[];
+    priorities integer[];
+    withdrawn bigint[];
+    others bigint[];
+BEGIN
+    IF new_state = 'cancelled' THEN
+        WITH marked AS (
+            UPDATE aioqueue.claimed_executions SET cancelling = true WHERE job_id = ANY (ARRAY(
+                SELECT job_id FROM aioqueue.claimed_executions
+                WHERE job_id = ANY (ids) FOR UPDATE SKIP LOCKED))
+            RETURNING job_id
+        )
+        SELECT array_agg(job_id) INTO others FROM marked;
+    ELSE
+        WITH failed AS (
+            DELETE FROM aioqueue.failed_executions WHERE job_id = ANY (ARRAY(
+                SELECT job_id FROM aioqueue.failed_executions
+                WHERE job_id = ANY (ids) FOR UPDATE SKIP LOCKED))
+            RETURNING job_id, started_at
+        ), ended AS (
+            INSERT INTO aioqueue.finished_executions (job_id, started_at, finished_at, state)
+            SELECT job_id, started_at, clock_timestamp(), new_state FROM failed
+        )
+        SELECT array_agg(job_id) INTO others FROM failed;
+    END IF;
+
+    SELECT array_agg((id, gates, unique_key, batch_id, new_state)::aioqueue.departure),
+           array_agg(queue), array_agg(priority)
+    INTO departures, queues, priorities
+    FROM aioqueue.jobs WHERE id = ANY (ids);
+    withdrawn := aioqueue.withdraw_jobs(departures, queues, priorities);
+
+    INSERT INTO aioqueue.finished_executions (job_id, finished_at, state)
+    SELECT unnest(withdrawn), clock_timestamp(), new_state;
+    PERFORM aioqueue.release_links(
+        ARRAY(SELECT departure FROM unnest(departures) AS departure WHERE job_id = ANY (withdrawn)),
+        keys => aioqueue.gate_keys(departures));
+    RETURN withdrawn || others;
+END $$;
+
+-- Gives failed jobs a fresh set of attempts.
+CREATE FUNCTION aioqueue.retry_jobs(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    retried bigint[];
+    batch record;
+BEGIN
+    WITH failed AS (
+        DELETE FROM aioqueue.failed_executions WHERE job_id = ANY (ARRAY(
+            SELECT job_id FROM aioqueue.failed_executions
+            WHERE job_id = ANY (ids) FOR UPDATE SKIP LOCKED))
+        RETURNING job_id
+    )
+    SELECT coalesce(array_agg(job_id), '{}') INTO retried FROM failed;
+    UPDATE aioqueue.jobs SET attempts_used = 0 WHERE id = ANY (retried);
+    PERFORM aioqueue.place_jobs(retried);
+
+    FOR batch IN
+        SELECT batch_id, count(*) AS members FROM aioqueue.jobs
+        WHERE id = ANY (retried) AND batch_id IS NOT NULL GROUP BY batch_id ORDER BY batch_id
+    LOOP
+        PERFORM aioqueue.count_members(batch.batch_id, 0, -batch.members);
+    END LOOP;
+    RETURN retried;
+END $$;
+
+-- Makes scheduled jobs due now.
+CREATE FUNCTION aioqueue.hasten_jobs(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    hastened bigint[];
+BEGIN
+    WITH scheduled AS (
+        DELETE FROM aioqueue.scheduled_executions WHERE job_id = ANY (ARRAY(
+            SELECT job_id FROM aioqueue.scheduled_executions
+            WHERE job_id = ANY (ids) FOR UPDATE SKIP LOCKED))
+        RETURNING job_id
+    )
+    SELECT coalesce(array_agg(job_id), '{}') INTO hastened FROM scheduled;
+    UPDATE aioqueue.jobs SET scheduled_at = now() WHERE id = ANY (hastened) AND scheduled_at > now();
+    PERFORM aioqueue.place_jobs(hastened);
+    RETURN hastened;
+END $$;

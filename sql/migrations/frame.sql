@@ -1,0 +1,21 @@
+-- Installs or upgrades aioqueue's schema. Safe to run again, and from several places at once.
+DO $migrate$
+BEGIN
+    PERFORM pg_advisory_xact_lock(hashtextextended('aioqueue.migrations', 0));
+    -- Asked first, because even CREATE ... IF NOT EXISTS needs the right to create.
+    IF NOT EXISTS (
+        SELECT FROM pg_namespace WHERE nspname = (parse_ident('aioqueue.migrations'))[1]
+    ) THEN
+        CREATE SCHEMA aioqueue;
+    END IF;
+    IF NOT EXISTS (
+        SELECT FROM pg_tables WHERE ARRAY[schemaname, tablename]::text[] = parse_ident('aioqueue.migrations')
+    ) THEN
+        CREATE TABLE aioqueue.migrations (
+            version    integer PRIMARY KEY,
+            applied_at timestamptz NOT NULL DEFAULT now()
+        );
+    END IF;
+
+{steps}
+END $migrate$;

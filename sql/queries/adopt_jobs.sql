@@ -1,0 +1,2 @@
+-- Skips locked rows.
+SELECT aioqueue.adopt_jobs($1, $2)

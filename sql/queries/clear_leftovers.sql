@@ -1,0 +1,23 @@
+-- Deletes bookkeeping that has served its purpose, skipping locked rows. Returns the most rows
+-- taken from one table. A receipt's token begins with its time, so the oldest come first.
+WITH receipts AS (
+    DELETE FROM aioqueue.enqueue_receipts WHERE token = ANY (ARRAY(
+        SELECT token FROM (
+            SELECT token, created_at FROM aioqueue.enqueue_receipts
+            ORDER BY token LIMIT $2
+        ) AS oldest WHERE created_at < now() - interval '10 minutes'))
+    RETURNING 1
+), batches AS (
+    DELETE FROM aioqueue.batches WHERE id = ANY (ARRAY(
+        SELECT id FROM aioqueue.batches
+        WHERE finished_at < now() - make_interval(secs => $1) - interval '1 hour'
+        LIMIT $2 FOR UPDATE SKIP LOCKED))
+    RETURNING 1
+), activity AS (
+    DELETE FROM aioqueue.activity WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM aioqueue.activity WHERE minute < now() - interval '7 days'
+        LIMIT $2 FOR UPDATE SKIP LOCKED))
+    RETURNING 1
+)
+SELECT greatest(
+    (SELECT count(*) FROM receipts), (SELECT count(*) FROM batches), (SELECT count(*) FROM activity))

@@ -1,0 +1,1 @@
+DELETE FROM aioqueue.processes WHERE id = $1

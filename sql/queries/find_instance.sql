@@ -1,0 +1,1 @@
+SELECT id FROM aioqueue.processes WHERE instance = $1

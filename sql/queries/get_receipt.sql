@@ -1,0 +1,1 @@
+SELECT answer FROM aioqueue.enqueue_receipts WHERE token = $1

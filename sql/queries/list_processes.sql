@@ -1,0 +1,7 @@
+SELECT id, hostname, pid, roles, queues, concurrency, coalesce(claims.jobs, 0) AS running,
+       started_at, last_heartbeat_at
+FROM aioqueue.processes
+LEFT JOIN (
+    SELECT process_id, count(*) AS jobs FROM aioqueue.claimed_executions GROUP BY process_id
+) AS claims ON process_id = id
+ORDER BY id

@@ -1,0 +1,1 @@
+INSERT INTO aioqueue.pauses (queue) VALUES ($1) ON CONFLICT DO NOTHING

@@ -1,0 +1,1 @@
+DELETE FROM aioqueue.pauses WHERE queue = $1

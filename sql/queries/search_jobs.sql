@@ -1,0 +1,42 @@
+-- Filters a window of the newest jobs of a state, so that no search is one long statement.
+WITH RECURSIVE priorities (priority) AS (
+    SELECT min(priority) FROM aioqueue.ready_executions WHERE job_id > 0
+    UNION ALL
+    SELECT (SELECT min(priority) FROM aioqueue.ready_executions
+            WHERE job_id > 0 AND priority > priorities.priority)
+    FROM priorities WHERE priority IS NOT NULL
+), seen (id, in_state) AS (
+    (SELECT id, true FROM aioqueue.jobs WHERE $1::text IS NULL AND id < $2 ORDER BY id DESC LIMIT $3)
+    UNION ALL
+    (SELECT job_id, true FROM aioqueue.scheduled_executions
+     WHERE $1 = 'scheduled' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+    UNION ALL
+    (SELECT job_id, true FROM aioqueue.blocked_executions
+     WHERE $1 = 'blocked' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+    UNION ALL
+    (SELECT job_id, true FROM priorities, LATERAL (
+         SELECT job_id FROM aioqueue.ready_executions
+         WHERE priority = priorities.priority AND job_id > 0 AND job_id < $2
+         ORDER BY job_id DESC LIMIT $3
+     ) AS newest
+     WHERE $1 = 'ready' ORDER BY job_id DESC LIMIT $3)
+    UNION ALL
+    (SELECT job_id, true FROM aioqueue.claimed_executions
+     WHERE $1 = 'claimed' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+    UNION ALL
+    (SELECT job_id, true FROM aioqueue.failed_executions
+     WHERE $1 = 'failed' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+    UNION ALL
+    (SELECT job_id, state = $1 FROM aioqueue.finished_executions
+     WHERE $1 IN ('finished', 'discarded', 'cancelled') AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+)
+SELECT to_json(ARRAY(
+           SELECT id FROM aioqueue.jobs
+           WHERE id = ANY (ARRAY(SELECT id FROM seen WHERE in_state))
+             AND ($4::text IS NULL OR queue = $4) AND ($5::text IS NULL OR task = $5)
+             AND ($6::text IS NULL OR errors -> -1 ->> 'type' = $6)
+             AND ($7::bigint IS NULL OR batch_id = $7)
+             AND ($8::timestamptz IS NULL OR enqueued_at >= $8)
+             AND ($9::timestamptz IS NULL OR enqueued_at < $9)
+           ORDER BY id DESC))::text,
+       (SELECT min(id) FROM seen HAVING count(*) = $3)
