@@ -77,7 +77,7 @@ class Task(Generic[P, R_co]):
         priority: int | None = None,
         unique: UniqueOption = None,
     ) -> Self:
-        """A copy with other options. With `conn`, jobs are part of that connection's transaction."""
+        """A copy with other options. With `conn`, jobs join that connection's transaction."""
         task = copy.copy(self)
         try:
             if conn is not None:
