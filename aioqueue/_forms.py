@@ -1,6 +1,7 @@
 """Turns one value into JSON and back, and refuses what would not come back the same."""
 
 import dataclasses
+import math
 import typing
 from collections import deque
 from collections.abc import Sequence
@@ -79,15 +80,17 @@ def encode_by_own_type(value: object) -> bytes:
     except ValueError as error:
         raise Refusal(f"cannot be stored as JSON: {error}") from None
     _check_same(parsed, parsed, DEEPEST_NESTING)
-    if _holds_secret(value):
-        raise Refusal("holds a secret, which would be stored as asterisks")
+    _check_sendable(value)
     return stored
 
 
-def _holds_secret(value: object) -> bool:
+def _check_sendable(value: object) -> None:
     if isinstance(value, pydantic.SecretStr | pydantic.SecretBytes | pydantic.Secret):
-        return True
-    return any(map(_holds_secret, _parts(value) or ()))
+        raise Refusal("holds a secret, which would be stored as asterisks")
+    if isinstance(value, float) and not math.isfinite(value):
+        raise Refusal(f"holds {value}, which JSON has no form for")
+    for part in _parts(value) or ():
+        _check_sendable(part)
 
 
 def explain(error: pydantic.ValidationError, skip: int = 0) -> str:

@@ -99,8 +99,6 @@ class Execution:
                 raise asyncio.CancelledError  # it is a thread, or it swallowed the real one
             if result is not None and worker.keeps_finished:
                 self._keep(task, result)
-        except GeneratorExit:
-            raise
         except BaseException as error:  # even SystemExit is only this job's failure
             self._can_be_cancelled = False
             self.outcome = self._outcome_of(task, error)
@@ -189,12 +187,16 @@ class Execution:
         return call()
 
     async def _call_in_thread(self, call: Callable[[], Any]) -> Any:
-        thread = asyncio.ensure_future(anyio.to_thread.run_sync(call, limiter=self.worker.threads))
+        thread = asyncio.ensure_future(
+            anyio.to_thread.run_sync(_catching, call, limiter=self.worker.threads)
+        )
         try:
-            result = await asyncio.shield(thread)
+            result, error = await asyncio.shield(thread)
         except asyncio.CancelledError:  # by a middleware; the slots are held until it really ends
             await asyncio.wait([thread])
             raise
+        if error is not None:
+            raise error
         if inspect.isawaitable(result):  # an async function under a decorator that is not
             self._can_be_cancelled = True
             return await result
@@ -222,3 +224,11 @@ class Execution:
         if task is None or (isinstance(error, errors.ArgumentError) and self.began is None):
             return Outcome(events.JobFailed, error)  # another attempt would change nothing
         return outcomes.judge(task, error, self.row[ATTEMPT], self.worker.hooks)
+
+
+def _catching(call: Callable[[], Any]) -> tuple[Any, BaseException | None]:
+    """Raised through a task of its own, a SystemExit would stop the event loop."""
+    try:
+        return call(), None
+    except BaseException as error:
+        return None, error
