@@ -54,8 +54,8 @@ async def fire(database: Database, firings: Sequence[dict[str, Any]]) -> int:
         raise KeyIsLocked from None
 
 
-async def run_now(database: Database, key: str) -> int | None:
-    job_id: int | None = await database.fetch_value("run_schedule", key)
+async def run_now(database: Database, key: str, tick: datetime | None = None) -> int | None:
+    job_id: int | None = await database.fetch_value("run_schedule", key, tick)
     return job_id
 
 
