@@ -1,0 +1,226 @@
+"""A task receives what was enqueued, or enqueue refuses."""
+
+import enum
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from typing import Annotated, Any, Literal, NamedTuple
+from uuid import UUID, uuid4
+from zoneinfo import ZoneInfo
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from pydantic import AfterValidator, BaseModel, Field, SecretStr
+
+from aioqueue import AioQueue, ConfigError, EnqueueError, enqueue
+from aioqueue.codec import Codec
+
+
+class Colour(enum.Enum):
+    RED = 1
+
+
+class Size(enum.StrEnum):
+    SMALL = "small"
+
+
+class Point(NamedTuple):
+    x: int
+    y: int
+
+
+@dataclass
+class Parcel:
+    label: bytes
+    weight: float
+
+
+class Line(BaseModel):
+    unit_price: Decimal = Field(alias="unitPrice")
+    parcel: Parcel | None = None
+
+
+class SpecialLine(Line):
+    note: str = ""
+
+
+class Login(BaseModel):
+    password: SecretStr
+
+
+class Hidden(BaseModel):
+    token: str = Field("", exclude=True)
+
+
+def echo_for(annotation):
+    def echo(value):
+        return value
+
+    echo.__annotations__ = {"value": annotation, "return": annotation}
+    return echo
+
+
+def nested(depth):
+    return [nested(depth - 1)] if depth else 1
+
+
+KEPT = [
+    (UUID, uuid4()),
+    (datetime, datetime(2030, 1, 2, 3, 4, 5, 678, tzinfo=UTC)),
+    (datetime, datetime(2030, 1, 2, 3, 4, 5)),
+    (date, date(2030, 1, 2)),
+    (timedelta, timedelta(days=400, microseconds=1)),
+    (Decimal, Decimal("1.10")),
+    (Colour, Colour.RED),
+    (Size, Size.SMALL),
+    (bytes, b"\x00\xff"),
+    (int, 2**80),
+    (int, -(2**63)),
+    (float, 1e16),
+    (str, "nul \x00 'quote' \\ \U0001f600"),
+    (str | None, None),
+    (Literal["a", "b"], "b"),
+    (tuple[int, str], (1, "a")),
+    (Point, Point(1, 2)),
+    (set[UUID], {uuid4(), uuid4()}),
+    (dict[int, list[Colour]], {2: [Colour.RED], 1: []}),
+    (Parcel, Parcel(b"\xfe", 1.5)),
+    (Line, Line(unitPrice=Decimal("2.50"), parcel=Parcel(b"x", 2.0))),
+    (Any, {"z": [1, 2.0, None, True], "a": 2**70}),
+    (Any, nested(64)),
+]
+
+
+async def test_values_come_back_as_they_were(jobs):
+    tasks = [jobs.task(echo_for(kind), name=f"echo{n}") for n, (kind, _) in enumerate(KEPT)]
+    async with jobs.running():
+        for task, (_, value) in zip(tasks, KEPT, strict=True):
+            result = await (await enqueue(task, value)).result(30)
+            assert result == value
+            assert type(result) is type(value)
+            if isinstance(value, dict | Decimal):
+                assert repr(result) == repr(value)
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        (int, "1"),
+        (int, True),
+        (int, 1.0),
+        (str, None),
+        (str, "\ud800"),
+        (float, float("nan")),
+        (float, 2**70 + 1),
+        (UUID, str(uuid4())),
+        (UUID | str, str(uuid4())),
+        (Annotated[int, Field(gt=0)], 0),
+        (Annotated[str, AfterValidator(str.lower)], "Mixed"),
+        (Any, (1, 2)),
+        (Any, uuid4()),
+        (Any, Size.SMALL),
+        (Any, {1: "a"}),
+        (Any, {"deep": [float("inf")]}),
+        (Any, object()),
+        (Any, nested(65)),
+        (Any, nested(900)),
+        (dict, {"when": date(2030, 1, 1)}),
+        (Line, SpecialLine(unitPrice=Decimal(1), note="lost")),
+        (Login, Login(password=SecretStr("hunter2"))),
+        (Hidden, Hidden(token="lost")),
+        (str, "x" * (4 * 2**20 + 1)),
+        (list[str], ["x" * 2**20] * 5),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+async def test_what_would_change_is_refused_by_name_before_any_sql(annotation, value):
+    task = AioQueue().task(echo_for(annotation))
+    with pytest.raises(EnqueueError, match="argument 'value'") as refusal:
+        await enqueue(task, value)
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_value_that_holds_itself_is_refused():
+    loop = []
+    loop.append(loop)
+    with pytest.raises(EnqueueError, match="argument 'value'"):
+        AioQueue().task(echo_for(Any)).prepare(loop)
+
+
+def test_a_zoned_time_keeps_its_instant_and_offset_in_a_repeated_hour():
+    codec = Codec("echo", echo_for(datetime))
+    moment = datetime(2030, 10, 27, 2, 30, fold=1, tzinfo=ZoneInfo("Europe/Paris"))
+    restored = codec.decode(codec.encode([moment], {})[0])["value"]
+    assert restored.isoformat() == "2030-10-27T02:30:00+01:00"
+
+
+async def test_values_straight_from_an_asyncpg_row(jobs, db):
+    @jobs.task
+    async def take(id: UUID, at: datetime, price: Decimal, raw: bytes, ids: list[UUID]) -> bool:
+        return [id, at, price, raw, ids] == list(row) and type(id) is type(ids[0]) is UUID
+
+    row = await db.fetchrow(
+        "SELECT gen_random_uuid(), now(), 1.50, '\\xff'::bytea, ARRAY[gen_random_uuid()]"
+    )
+    async with jobs.running():
+        assert await (await enqueue(take, *row)).result(30) is True
+
+
+@pytest.mark.parametrize(
+    ("args", "kwargs", "reason"),
+    [
+        ((), {}, "missing a required argument: 'a'"),
+        ((1, 2, 3), {}, "too many positional"),
+        ((1,), {"a": 1}, "multiple values for argument 'a'"),
+        ((1,), {"d": 1}, "unexpected keyword argument 'd'"),
+    ],
+)
+def test_arguments_must_fit_the_signature(args, kwargs, reason):
+    @AioQueue().task
+    def task(a: int, b: int = 1, *, c: int = 2): ...
+
+    with pytest.raises(EnqueueError, match=reason):
+        task.prepare(*args, **kwargs)
+
+
+async def test_arguments_are_stored_by_name_and_extra_keywords_are_typed(jobs):
+    @jobs.task
+    async def tag(task: str, self: int = 3, **ids: UUID) -> list[str]:
+        return [task, str(self), type(ids["order"]).__name__]
+
+    order = uuid4()
+    async with jobs.running():
+        job = await enqueue(tag, task="a", order=order)
+        assert await job.result(30) == ["a", "3", "UUID"]
+        assert (await job.info()).arguments == {"task": "a", "order": str(order)}
+
+
+def test_an_annotation_that_cannot_be_stored_is_a_configuration_error():
+    class Session: ...
+
+    with pytest.raises(ConfigError, match="parameter 'value'"):
+        AioQueue().task(echo_for(Session)).prepare(Session())
+    with pytest.raises(ConfigError, match="Missing"):
+        AioQueue().task(echo_for("Missing")).prepare(1)
+
+
+ANYTHING = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.binary() | st.uuids(),
+    lambda inner: (
+        st.lists(inner) | st.tuples(inner) | st.dictionaries(st.text() | st.integers(), inner)
+    ),
+    max_leaves=8,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(ANYTHING)
+def test_an_unannotated_value_is_kept_exactly_or_refused(value):
+    codec = Codec("echo", echo_for(Any))
+    try:
+        stored, _ = codec.encode([value], {})
+    except EnqueueError as refusal:
+        assert "'value'" in str(refusal)
+    else:
+        assert repr(codec.decode(stored)["value"]) == repr(value)

@@ -1,0 +1,94 @@
+import ssl
+import traceback
+
+import pytest
+
+from aioqueue import AioQueue, ConfigError, DatabaseUnavailableError
+from aioqueue._store.dsn import parse
+from tests.support.server import free_port
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "postgres://postgres@127.0.0.1:{port}/{name}",
+        "postgresql+asyncpg://postgres@127.0.0.1:{port}/{name}",
+        "postgresql+psycopg://postgres@127.0.0.1:{port}/{name}",
+        "  PostgreSQL://postgres@127.0.0.1:{port}/{name}\n",
+        '"postgresql://postgres@127.0.0.1:{port}/{name}"',
+        "jdbc:postgresql://127.0.0.1:{port}/{name}?user=postgres",
+        "host=127.0.0.1 port={port} user=postgres dbname={name}",
+        "Host = 127.0.0.1  port={port} user='postgres' password='a b\\'c' dbname={name}",
+        "postgresql://postgres:p@s/s#w?rd@127.0.0.1:{port}/{name}",
+        "postgresql://postgres@/{name}?host=127.0.0.1&port={port}",
+        "postgresql://postgres@127.0.0.1:{port}/{name}?ssl=false&channel_binding=prefer",
+        "postgresql://postgres@127.0.0.1:{port}/{name}?sslmode=Disable&connect_timeout=5",
+        "postgresql://postgres@127.0.0.1:{port}/{name}?pgbouncer=true&connection_limit=1&schema=public",
+        "postgresql://postgres@127.0.0.1:{closed},127.0.0.1:{port}/{name}?target_session_attrs=read-write",
+    ],
+)
+async def test_spellings_that_people_paste(server, dsn, spelling):
+    text = spelling.format(port=server.port, name=dsn.rpartition("/")[2], closed=free_port())
+    async with AioQueue(text) as jobs:
+        assert await jobs.admin.stats() == []
+
+
+@pytest.mark.parametrize("password", ["p@s/s#w?rd", "12/34", "a:b", "100%25"])
+def test_a_password_may_hold_anything(password):
+    parsed = parse(f"postgresql://me:{password}@[::1]:5/db?application_name=a@b")
+    assert parsed.options["password"] == password.replace("%25", "%")
+    assert (parsed.hosts, parsed.options["database"]) == ([("::1", 5)], "db")
+
+
+@pytest.mark.parametrize(
+    "parameters", ["sslrootcert=system", "sslmode=require&channel_binding=require"]
+)
+def test_verification_is_never_weakened(parameters):
+    context = parse(f"postgresql://me@localhost/db?{parameters}").options["ssl"]
+    assert context.check_hostname
+    assert context.verify_mode == ssl.CERT_REQUIRED
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("mysql://me:hunter2@127.0.0.1/db", "must be postgresql://"),
+        ("me:hunter2@127.0.0.1/db", "must be postgresql://"),
+        ("postgresql://me:hunter2/db", "host and port"),
+        ("postgresql://me:hunter2@127.0.0.1:99999/db", "port"),
+        ("host=127.0.0.1 password='hunter2", "must be postgresql://"),
+        ("embedded:", "needs a directory"),
+        ("{server}/postgres?sslmode=hunter2", "sslmode"),
+        ("{server}/postgres?ssl=true&sslmode=disable", "contradict"),
+        ("{server}/postgres?ssl=true", "requires TLS"),
+        ("{server}/postgres?sslrootcert=system", "requires TLS"),
+        ("{server}/postgres?channel_binding=require", "requires TLS"),
+        ("{server}/postgres?require_auth=scram-sha-256", "cannot enforce"),
+        ("{server}/postgres?nonsense=1", "nonsense"),
+        ("{server}/absent", 'database "absent" does not exist'),
+    ],
+)
+async def test_a_bad_dsn_names_its_cause_and_not_its_password(server, text, cause):
+    jobs = AioQueue(text.format(server=f"postgresql://postgres:hunter2@127.0.0.1:{server.port}"))
+    with pytest.raises(ConfigError, match=cause) as error:
+        await jobs.migrate()
+    assert "hunter2" not in "".join(traceback.format_exception(error.value)) + repr(jobs.settings)
+
+
+async def test_no_dsn_names_both_choices(monkeypatch):
+    monkeypatch.delenv("AIOQUEUE_DSN", raising=False)
+    with pytest.raises(ConfigError, match=r"postgresql://.*embedded:"):
+        await AioQueue().migrate()
+
+
+async def test_the_environment_is_read_when_connecting(monkeypatch, dsn):
+    jobs = AioQueue()
+    monkeypatch.setenv("AIOQUEUE_DSN", dsn)
+    async with jobs:
+        assert jobs.dsn == dsn
+
+
+async def test_an_unreachable_server_is_named():
+    port = free_port()
+    with pytest.raises(DatabaseUnavailableError, match=f"127.0.0.1:{port}"):
+        await AioQueue(f"postgresql://127.0.0.1:{port}/db", database_timeout=0.3).__aenter__()

@@ -1,0 +1,92 @@
+import asyncio
+
+import pytest
+
+from aioqueue import Retry, Snooze, current_job, enqueue, events
+from tests.support.waiting import reaches, until
+
+
+async def test_resources_span_every_job(jobs):
+    steps = []
+
+    @jobs.resources
+    async def client():
+        steps.append("opened")
+        yield {"name": "shared"}
+        steps.append("closed")
+
+    @jobs.task
+    async def use():
+        await until(lambda: current_job().stopping)
+        steps.append(current_job().state["name"])
+
+    async with jobs.running():
+        await reaches(await enqueue(use), "claimed")
+    assert steps == ["opened", "shared", "closed"]
+
+
+@pytest.mark.parametrize("in_thread", [False, True])
+async def test_middleware_wraps_each_run_in_order(jobs, in_thread):
+    @jobs.around
+    async def outer(job, call_next):
+        return f"outer {job.attempt}({await call_next()})"
+
+    @jobs.around
+    async def inner(job, call_next):
+        try:
+            return await call_next()
+        except ZeroDivisionError:
+            return "inner"
+
+    async def on_loop():
+        return 1 / 0
+
+    async with jobs.running():
+        job = await enqueue(jobs.task((lambda: 1 / 0) if in_thread else on_loop))
+        assert await job.result(30) == "outer 1(inner)"
+
+
+async def test_each_transition_is_announced_after_its_commit(jobs, db):
+    seen, states, errors = [], [], iter([Snooze(0), OSError()])
+    jobs.on(events.Event)(seen.append)
+
+    @jobs.on(events.JobFinished)
+    async def look(event):
+        states.append(await db.fetchval("SELECT state FROM aioqueue.job_states"))
+
+    @jobs.task(retry=Retry(wait=0))
+    async def wander():
+        if error := next(errors, None):
+            raise error
+
+    async with jobs.running():
+        await enqueue(wander)
+        await until(lambda: states)
+    kinds = [type(event).__name__ for event in seen if isinstance(event, events.JobSettled)]
+    assert kinds == ["JobSnoozed", "JobRetried", "JobFinished"]
+    assert [event.attempt for event in seen if isinstance(event, events.JobStarted)] == [1, 1, 2]
+    assert sum(isinstance(event, events.JobEnqueued) for event in seen) == 1
+    assert states == ["finished"]
+    for kind in (events.RoleStarted, events.RoleStopped):
+        assert {"worker", "dispatcher", "scheduler"} <= {
+            e.role for e in seen if isinstance(e, kind)
+        }
+
+
+async def test_a_failing_or_hanging_listener_is_reported_and_harms_nothing(jobs):
+    reports = []
+    jobs.on(events.JobEvent)(lambda event: 1 / 0)
+    jobs.on(events.InternalError)(reports.append)
+    jobs.on(events.InternalError)(lambda event: 1 / 0)
+
+    @jobs.on(events.JobStarted)
+    async def fail(event):
+        raise KeyError
+
+    @jobs.on(events.JobFinished)
+    async def hang(event):
+        await asyncio.Event().wait()
+
+    async with jobs.running():
+        assert await (await enqueue(jobs.task(lambda: "fine"))).result(30) == "fine"
+    assert {type(report.error) for report in reports} == {ZeroDivisionError, KeyError}

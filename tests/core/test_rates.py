@@ -1,0 +1,103 @@
+import asyncio
+import time
+from collections import defaultdict
+
+import pytest
+
+from aioqueue import AioQueue, Limit, Rate, Retry, Worker, enqueue, enqueue_many
+from tests.core.test_limits import Gauge, finish
+from tests.support.waiting import reaches, until
+
+
+def obeys(starts, size, period):
+    return all(
+        later - earlier >= period for earlier, later in zip(starts, starts[size:], strict=False)
+    )
+
+
+async def test_a_backlog_meets_returning_workers_at_the_rate(dsn):
+    apps, starts = [AioQueue(dsn) for _ in range(2)], defaultdict(list)
+
+    async def call(host: str):
+        starts[host].append(time.monotonic())
+
+    task, _ = [app.task(call, rate=Rate(4, per=0.2, key="{host}")) for app in apps]
+    async with apps[0].running(["dispatcher"]):
+        enqueued = await enqueue_many(task.prepare("ab"[n % 2]) for n in range(40))
+        await reaches(enqueued[0], "ready")
+        away_since = time.monotonic()
+        await until(lambda: time.monotonic() - away_since > 0.6)  # periods that must not add up
+        async with apps[0].running(["worker"]), apps[1].running():
+            await finish(enqueued)
+    assert [len(each) for each in starts.values()] == [20, 20]
+    assert all(obeys(each, 4, 0.2) for each in starts.values())
+
+
+async def test_the_rate_is_on_starts_not_on_running_jobs(jobs):
+    started, release = [], asyncio.Event()
+
+    @jobs.task(rate=Rate(1, per=0.05))
+    async def linger():
+        started.append(time.monotonic())
+        await release.wait()
+
+    async with jobs.running():
+        await enqueue_many([linger.prepare()] * 5)
+        await until(lambda: len(started) == 5)
+        release.set()
+    assert obeys(started, 1, 0.05)
+
+
+async def test_retries_and_remote_jobs_count(jobs):
+    starts = []
+
+    @jobs.task(name="flaky", rate=Rate(2, per=0.1), retry=Retry(3, wait=0))
+    async def flaky():
+        starts.append(time.monotonic())
+        raise OSError
+
+    async with jobs.running():
+        for job in await enqueue_many([jobs.remote("flaky").prepare()] * 4):
+            await reaches(job, "failed")
+    assert len(starts) == 12
+    assert obeys(starts, 2, 0.1)
+
+
+@pytest.mark.parametrize("limit", [None, Limit(1)])
+async def test_a_throttled_key_delays_no_other_and_takes_no_slot(dsn, limit):
+    jobs = AioQueue(dsn, workers=[Worker(concurrency=1)])
+    task = jobs.task(lambda host: None, rate=Rate(1, per=3600, key="{host}"), limit=limit)
+    async with jobs.running():
+        first, *throttled = await enqueue_many([task.prepare("busy")] * 20)
+        await finish([first, await enqueue(task, "quiet")])
+        assert {(await job.info()).state for job in throttled} == {"blocked"}
+
+
+async def test_a_blocked_key_does_not_use_up_a_shared_rate(jobs):
+    release = asyncio.Event()
+
+    @jobs.task(rate=Rate(3, per=3600), limit=Limit(1, key="{account}"))
+    async def sync(account: str):
+        if account == "slow":
+            await release.wait()
+
+    async with jobs.running():
+        await enqueue_many([sync.prepare("slow")] * 10)
+        await reaches(await enqueue(sync, "quick"), "finished")
+        release.set()
+
+
+@pytest.mark.parametrize("limit_key", [None, "{n}"])
+async def test_a_rate_and_a_limit_both_hold(jobs, db, limit_key):
+    gauge, starts = Gauge(), []
+
+    @jobs.task(rate=Rate(5, per=0.15), limit=Limit(2, key=limit_key))
+    async def work(n: int):
+        starts.append(time.monotonic())
+        await gauge.hold(n if limit_key else "all", 0.02)
+
+    async with jobs.running():
+        await finish(await enqueue_many(work.prepare(n % 2) for n in range(25)))
+        await until(lambda: db.fetchval("SELECT count(*) = 0 FROM aioqueue.semaphores"))
+    assert max(gauge.peak.values()) == 2
+    assert obeys(starts, 5, 0.15)
