@@ -1,0 +1,1 @@
+"""Measures aioqueue and its peers. `python -m benchmarks --help` lists the options."""

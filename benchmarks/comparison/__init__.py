@@ -1,0 +1,1 @@
+"""Work that aioqueue and its peers all do."""

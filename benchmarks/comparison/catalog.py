@@ -1,0 +1,100 @@
+"""The rows of the comparison. Sizes and rounds are set so that it takes about ten minutes."""
+
+from functools import partial
+
+from benchmarks.comparison.drain import drain, drain_behind_snapshot
+from benchmarks.comparison.enqueue import enqueue, enqueue_many
+from benchmarks.comparison.latency import latency
+from benchmarks.comparison.memory import busy_memory, idle_memory
+from benchmarks.comparison.stored import drain_among_stored
+from benchmarks.scenario import Scenario
+from benchmarks.systems.roster import SYSTEMS
+
+Compared = partial(Scenario, systems=tuple(SYSTEMS))
+SLOW_DRAINS = {"pgqueuer": 50_000, "awa": 8000, "oban": 6000, "procrastinate": 1000}
+
+SCENARIOS = [
+    Compared(
+        "drain",
+        "Drain, 100 at once, finished jobs kept",
+        drain,
+        100_000,
+        smaller=SLOW_DRAINS,
+        skips={"graphile": "cannot keep finished jobs"},
+    ),
+    Compared(
+        "drain-deleted",
+        "Drain, 500 at once, finished jobs deleted",
+        partial(drain, concurrency=500, keep_finished=False),
+        200_000,
+        smaller=SLOW_DRAINS,
+        remark="pgqueuer, awa and oban cannot delete on success, so they still record each job. "
+        "Graphile Worker also holds up to 5,000 jobs fetched ahead.",
+    ),
+    Compared(
+        "enqueue-concurrent",
+        "enqueue, 64 callers",
+        partial(enqueue, callers=64),
+        100_000,
+        smaller={"pgqueuer": 4000, "oban": 4000}
+        | dict.fromkeys(["awa", "procrastinate", "graphile"], 2000),
+    ),
+    Compared("enqueue-single", "enqueue, one caller", partial(enqueue, callers=1), 1500),
+    Compared(
+        "enqueue-many",
+        "enqueue_many, 1,000 at a time",
+        partial(enqueue_many, batch=1000),
+        100_000,
+        smaller={"pgqueuer": 50_000, "awa": 30_000, "oban": 5000, "procrastinate": 10_000},
+    ),
+    Compared(
+        "latency",
+        "Enqueue to start, embedded",
+        partial(latency, embedded=True),
+        300,
+        rounds=1,
+    ),
+    Compared(
+        "latency-across",
+        "Enqueue to start, across processes",
+        partial(latency, embedded=False),
+        300,
+        rounds=1,
+    ),
+    Compared(
+        "drain-limited",
+        "Drain, 1,000 keys at Limit(1)",
+        partial(drain, keys=1000),
+        100_000,
+        smaller={"pgqueuer": 3000, "procrastinate": 2000, "graphile": 30_000},
+        skips={
+            "awa": "has no limit per key",
+            "oban": "has limits per key only in its paid edition",
+        },
+        remark="A key is an entrypoint in pgqueuer, a lock in procrastinate and a named queue in "
+        "Graphile Worker, which deletes finished jobs and fetches 500 ahead.",
+        baseline="drain",
+    ),
+    Compared(
+        "drain-snapshot",
+        "Drain with an old snapshot open",
+        drain_behind_snapshot,
+        1_000_000,
+        smaller=SLOW_DRAINS | {"pgqueuer": 100_000, "graphile": 200_000},
+        remark="Dead rows pile up as a drain goes on, so fewer jobs flatter a system. "
+        "Graphile Worker deletes finished jobs.",
+        rounds=1,
+        baseline="drain",
+    ),
+    Scenario(
+        "drain-stored",
+        "Drain among stored jobs",
+        drain_among_stored,
+        100_000,
+        remark="For each drained job, 50 finished, 10 scheduled and 4 blocked ones are stored.",
+        rounds=1,
+        baseline="drain",
+    ),
+    Compared("memory-idle", "Memory of an idle worker", idle_memory, 100, rounds=1, shrinks=False),
+    Compared("memory-busy", "Memory with every job in flight", busy_memory, 10_000, rounds=1),
+]

@@ -1,0 +1,54 @@
+"""One worker process works off a backlog of jobs that do nothing."""
+
+import time
+
+from benchmarks.checks import any_rows, count, expect_each_ran, expect_rows, until_none
+from benchmarks.scenario import Figure, Trial
+from benchmarks.server import connected, settle
+from benchmarks.systems.adapter import Setup
+from benchmarks.systems.remote import actor
+
+BATCH = 1000
+
+
+async def fill(trial: Trial, setup: Setup) -> None:
+    async with actor(trial.system, setup, install=True) as producer:
+        await producer.ask("enqueue_many", trial.size, BATCH)
+
+
+async def work_off(trial: Trial, setup: Setup) -> list[Figure]:
+    """Times from the start of the first job to the commit of the last outcome."""
+    system = trial.system
+    unsettled = system.unsettled.format(jobs=trial.size)
+    async with connected(trial.dsn) as database, actor(system, setup) as worker:
+        finished_before = await count(database, system.finished) if system.finished else 0
+        await settle(database)
+        await any_rows(database, unsettled)  # plans the query before the clock starts
+        await worker.ask("work", trial.size)
+        running = await worker.ask("wait")
+        all_ran = time.monotonic()
+        settling = await until_none(database, unsettled) - all_ran
+
+        expect_each_ran(await worker.ask("numbers"), trial.size)
+        await expect_rows(database, "jobs left", system.waiting, 0)
+        if setup.keep_finished and system.finished:
+            kept = finished_before + trial.size
+            await expect_rows(database, "finished jobs", system.finished, kept)
+    return [Figure("", trial.size / (running + settling), "jobs/s")]
+
+
+async def drain(
+    trial: Trial, concurrency: int = 100, keep_finished: bool = True, keys: int = 0
+) -> list[Figure]:
+    setup = Setup(trial.dsn, concurrency, keep_finished, keys)
+    await fill(trial, setup)
+    return await work_off(trial, setup)
+
+
+async def drain_behind_snapshot(trial: Trial) -> list[Figure]:
+    """An open snapshot, such as a report's or a backup's, keeps every dead row in place."""
+    setup = Setup(trial.dsn)
+    await fill(trial, setup)
+    async with connected(trial.dsn) as reader, reader.transaction(isolation="repeatable_read"):
+        await reader.execute("SELECT 1")  # the first statement takes the snapshot
+        return await work_off(trial, setup)

@@ -1,0 +1,1 @@
+"""Turns the figures into a table, a chart and a JSON file."""

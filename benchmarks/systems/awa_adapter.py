@@ -1,0 +1,50 @@
+"""awa, whose engine is Rust and calls the handlers on this loop."""
+
+from dataclasses import dataclass
+
+from awa import AsyncClient, Job
+
+from benchmarks.systems.adapter import Adapter
+
+# Enqueues contend for one row, so more connections make them slower. A worker stalls on so few.
+PRODUCER_CONNECTIONS = 4
+WORKER_CONNECTIONS = 10
+
+
+@dataclass
+class Numbered:
+    number: int
+
+
+class AwaAdapter(Adapter):
+    async def connect(self, install: bool) -> None:
+        self.client = AsyncClient(self.setup.dsn, max_connections=PRODUCER_CONNECTIONS)
+        if install:
+            await self.client.migrate()
+            # Its faster engine, and the only one that takes COPY.
+            await self.client.install_queue_storage()
+
+    async def enqueue(self, number: int) -> None:
+        await self.client.insert(Numbered(number))
+
+    async def enqueue_many(self, numbers: range) -> None:
+        await self.client.enqueue_many_copy([Numbered(number) for number in numbers])
+
+    async def work(self) -> None:
+        self.worker = AsyncClient(self.setup.dsn, max_connections=WORKER_CONNECTIONS)
+
+        @self.worker.task(Numbered)
+        async def run(job: Job) -> None:
+            await self.handler(job.args.number)
+
+        # Without deadlines a claim is a little cheaper. Two or four claimers gained nothing.
+        queue = {
+            "name": "default",
+            "max_workers": self.setup.concurrency,
+            "deadline_duration_ms": 0,
+        }
+        # Polling more often than the default 200 ms halves the worst waits when idle.
+        await self.worker.start([queue], poll_interval_ms=10)
+
+
+ADAPTER = AwaAdapter

@@ -1,0 +1,42 @@
+"""Finds each system's version, and installs Graphile Worker on first use."""
+
+import json
+import shutil
+import subprocess
+from importlib import metadata
+
+from benchmarks.systems.remote import GRAPHILE_FOLDER
+from benchmarks.systems.roster import GRAPHILE, System
+
+OLDEST_NODE = (22, 18)  # Graphile Worker's own requirement
+
+
+class NotInstalled(Exception):
+    """Says what is missing."""
+
+
+def installed_version(system: System) -> str:
+    if system == GRAPHILE:
+        return _install_graphile()
+    try:
+        return metadata.version(system.package)
+    except metadata.PackageNotFoundError:
+        raise NotInstalled(
+            f"{system.package} is missing; see benchmarks/requirements.txt"
+        ) from None
+
+
+def _install_graphile() -> str:
+    if not shutil.which("node") or not shutil.which("npm"):
+        raise NotInstalled("node and npm must be on PATH")
+    node = subprocess.check_output(["node", "--print", "process.versions.node"], text=True).strip()
+    if tuple(map(int, node.split(".")[:2])) < OLDEST_NODE:
+        raise NotInstalled(f"it needs Node {'.'.join(map(str, OLDEST_NODE))}+, and found {node}")
+
+    manifest = GRAPHILE_FOLDER / "node_modules" / GRAPHILE.package / "package.json"
+    if not manifest.exists():
+        install = ["npm", "install", "--no-package-lock"]
+        outcome = subprocess.run(install, cwd=GRAPHILE_FOLDER, capture_output=True, text=True)
+        if outcome.returncode != 0:
+            raise NotInstalled(f"npm install failed: {' '.join(outcome.stderr.split())[:300]}")
+    return f"{json.loads(manifest.read_text())['version']} on Node {node}"

@@ -1,0 +1,64 @@
+"""Each system's name, and how to read its progress from its tables."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class System:
+    name: str
+    package: str
+    waiting: str
+    """SQL for the jobs that are stored and have not run."""
+    unsettled: str
+    """SQL that, once all {jobs} have run, gives rows until the last outcome is committed."""
+    finished: str | None
+    """SQL for the records of jobs that succeeded, if the system keeps any."""
+
+
+AIOQUEUE = System(
+    "aioqueue",
+    "aioqueue-pg",
+    waiting="SELECT FROM aioqueue.ready_executions WHERE queue <> 'paused'",
+    unsettled="SELECT FROM aioqueue.claimed_executions",
+    finished="SELECT FROM aioqueue.finished_executions WHERE state = 'finished'",
+)
+PGQUEUER = System(
+    "pgqueuer",
+    "pgqueuer",
+    waiting="SELECT FROM pgqueuer WHERE status = 'queued'",
+    unsettled="SELECT FROM pgqueuer",
+    finished="SELECT FROM pgqueuer_log WHERE status = 'successful'",
+)
+AWA = System(
+    "awa",
+    "awa-pg",
+    waiting="SELECT FROM awa.jobs WHERE state = 'available'",
+    # The view leaves out short jobs while they run.
+    unsettled="SELECT FROM awa.jobs WHERE state = 'completed' HAVING count(*) < {jobs}",
+    finished="SELECT FROM awa.jobs WHERE state = 'completed'",
+)
+OBAN = System(
+    "oban",
+    "oban",
+    waiting="SELECT FROM oban_jobs WHERE state = 'available'",
+    unsettled="SELECT FROM oban_jobs WHERE state = 'executing'",
+    finished="SELECT FROM oban_jobs WHERE state = 'completed'",
+)
+PROCRASTINATE = System(
+    "procrastinate",
+    "procrastinate",
+    waiting="SELECT FROM procrastinate_jobs WHERE status = 'todo'",
+    unsettled="SELECT FROM procrastinate_jobs WHERE status = 'doing'",
+    finished="SELECT FROM procrastinate_jobs WHERE status = 'succeeded'",
+)
+GRAPHILE = System(
+    "graphile",
+    "graphile-worker",
+    waiting="SELECT FROM graphile_worker.jobs WHERE locked_at IS NULL",
+    unsettled="SELECT FROM graphile_worker.jobs",
+    finished=None,
+)
+
+SYSTEMS = {
+    system.name: system for system in (AIOQUEUE, PGQUEUER, AWA, OBAN, PROCRASTINATE, GRAPHILE)
+}

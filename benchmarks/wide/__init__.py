@@ -1,0 +1,1 @@
+"""Work beyond the comparison, mostly for aioqueue alone."""

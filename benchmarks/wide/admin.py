@@ -1,0 +1,45 @@
+"""Admin actions on a whole backlog."""
+
+import time
+from collections.abc import Awaitable
+
+from benchmarks.scenario import Figure, Trial, expect
+from benchmarks.wide.rig import Rig, rate
+
+
+async def bulk_admin(trial: Trial) -> list[Figure]:
+    rig = Rig(trial)
+    admin = rig.jobs.admin
+
+    @rig.jobs.task(name="broken")
+    async def broken(number: int) -> None:
+        rig.ran(number)
+        raise ConnectionError("the service is down")
+
+    async def act(label: str, action: Awaitable[int]) -> Figure:
+        began = time.monotonic()
+        expect(f"jobs changed by {label}", await action, trial.size)
+        return rate(label, trial.size, time.monotonic() - began)
+
+    later = broken.using(delay=3600)
+    await rig.fill(later.prepare)
+    async with rig.jobs:
+        figures = [
+            await _look("stats", admin.stats()),
+            await _look("list", admin.list(state="scheduled")),
+            await act("run_now", admin.run_now(state="scheduled")),
+        ]
+        await rig.drain(ending="failed")
+        figures += [
+            await act("retry", admin.retry(state="failed")),
+            await act("cancel", admin.cancel(task="broken")),
+            await act("clear_finished", admin.clear_finished()),
+        ]
+        await rig.fill(later.prepare)
+        return [*figures, await act("discard", admin.discard(state="scheduled"))]
+
+
+async def _look(label: str, query: Awaitable[object]) -> Figure:
+    began = time.monotonic()
+    expect(f"{label} found something", bool(await query), True)
+    return Figure(label, 1000 * (time.monotonic() - began), "ms")
