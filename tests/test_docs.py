@@ -1,0 +1,64 @@
+"""The examples in the docs run, and their links lead somewhere."""
+
+import ast
+import inspect
+import re
+import sys
+import types
+from contextlib import AsyncExitStack
+
+import pytest
+
+from aioqueue.testing import sandbox
+from tests.support.programs import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def pages_with(language):
+    return [pytest.param(page, id=page.name) for page in PAGES if examples(page, language)]
+
+
+@pytest.mark.parametrize("page", pages_with("python"))
+async def test_python_examples(page, dsn, server, monkeypatch):
+    """A page is one program. From its first `await` on, its app is running."""
+    monkeypatch.setenv("AIOQUEUE_DSN", dsn)
+    module = types.ModuleType("example")
+    monkeypatch.setitem(sys.modules, "example", module)
+    async with AsyncExitStack() as running:
+        for example in examples(page, "python"):
+            code = compile(example, page.name, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+            if not code.co_flags & inspect.CO_COROUTINE:
+                exec(code, vars(module))
+                continue
+            if not module.jobs.health().ready:
+                await running.enter_async_context(module.jobs.running())
+            await eval(code, vars(module))
+
+    assert module.jobs._declarations.problems() == []
+    for name, test in vars(module).items():
+        if name.startswith("test_"):
+            async with sandbox(module.jobs, server.dsn()) as job_queue:
+                await test(job_queue)
+
+
+@pytest.mark.parametrize("page", pages_with("sql"))
+async def test_sql_examples(page, db):
+    for example in examples(page, "sql"):
+        assert await db.execute(example)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [
+                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
+            ]
