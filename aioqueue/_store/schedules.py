@@ -59,8 +59,10 @@ async def run_now(database: Database, key: str, tick: datetime | None = None) ->
     return job_id
 
 
-async def listed(database: Database, after: str, limit: int | None) -> list[ScheduleInfo]:
-    return [_info(row) for row in await database.fetch("list_schedules", after, limit)]
+async def listed(
+    database: Database, after: str, limit: int | None, containing: str = ""
+) -> list[ScheduleInfo]:
+    return [_info(row) for row in await database.fetch("list_schedules", after, limit, containing)]
 
 
 def _info(row: Row) -> ScheduleInfo:
