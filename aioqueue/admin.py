@@ -4,17 +4,19 @@ import asyncio
 import builtins
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from datetime import datetime, tzinfo
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from datetime import tzinfo
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from aioqueue import _checks
 from aioqueue._checks import Duration
+from aioqueue._filters import Filter, has_terms, read_filter
 from aioqueue._store import executions, inspection, schedules
 from aioqueue._store.database import Database
 from aioqueue._store.inspection import Criteria
 from aioqueue.errors import ConfigError, JobNotFoundError, JobStateError
 from aioqueue.job import Job
 from aioqueue.records import JobInfo, JobState, ProcessInfo, QueueStats, ScheduleInfo
+from aioqueue.survey import Survey
 from aioqueue.task import Call
 
 if TYPE_CHECKING:
@@ -34,19 +36,6 @@ _ELIGIBLE = {
 }
 
 
-class Filter(TypedDict, total=False):
-    state: JobState | str | None
-    queue: str | None
-    task: str | None
-    error_type: str | None
-    """The class name of the job's last error."""
-    batch_id: int | None
-    since: datetime | None
-    """Enqueued at or after."""
-    until: datetime | None
-    """Enqueued before."""
-
-
 class Admin:
     """The actions take ids or a filter, and return how many jobs they changed.
 
@@ -55,6 +44,7 @@ class Admin:
 
     def __init__(self, app: "AioQueue") -> None:
         self._app = app
+        self.survey = Survey(lambda: self._database)
 
     async def stats(self) -> builtins.list[QueueStats]:
         """Exact counts for each queue that is paused or has unfinished jobs."""
@@ -68,7 +58,7 @@ class Admin:
     ) -> builtins.list[JobInfo]:
         """Jobs, newest first. For the next page, pass the last id as `before`."""
         _checks.integer("limit", limit, 1, 100_000)
-        state, criteria = _read_filter(filter)
+        state, criteria = read_filter(filter)
         found: builtins.list[JobInfo] = []
         async for ids in self._search(state, criteria, before, min(limit, _BATCH_SIZE)):
             infos = await inspection.jobs(self._database, ids[: limit - len(found)])
@@ -78,7 +68,7 @@ class Admin:
         return found
 
     async def count(self, **filter: Unpack[Filter]) -> int:
-        state, criteria = _read_filter(filter)
+        state, criteria = read_filter(filter)
         return sum([len(ids) async for ids in self._search(state, criteria, None, _WIDEST_WINDOW)])
 
     async def retry(
@@ -91,7 +81,7 @@ class Admin:
         self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
     ) -> int:
         """Gives up on failed or waiting jobs. A filter without a state takes only failed ones."""
-        if ids is None and _has_terms(filter):
+        if ids is None and has_terms(filter):
             filter["state"] = filter.get("state") or JobState.FAILED
         return await self._act("discard", ids, filter, on_progress)
 
@@ -183,7 +173,7 @@ class Admin:
             window = min(4 * window, _WIDEST_WINDOW)
 
     async def _act(self, action: str, ids: Ids, filter: Filter, on_progress: OnProgress) -> int:
-        if (ids is not None) == _has_terms(filter):
+        if (ids is not None) == has_terms(filter):
             raise ConfigError('Give either ids or a filter, such as state="failed"')
         total = 0
         async for batch in self._targets(action, ids, filter):
@@ -208,7 +198,7 @@ class Admin:
             for batch in batches:
                 yield batch
             return
-        state, criteria = _read_filter(filter)
+        state, criteria = read_filter(filter)
         if state is not None and state not in eligible:
             raise JobStateError(f"That applies to {', '.join(eligible)} jobs, not to {state} ones")
         # In the order of a job's travels, so that one which moves on meanwhile is still met.
@@ -238,25 +228,3 @@ class Admin:
             if time.monotonic() > deadline:
                 raise JobStateError(f"Job {ids[0]} is locked by another transaction")
             await asyncio.sleep(0.005)
-
-
-def _has_terms(filter: Filter) -> bool:
-    return any(value is not None for value in filter.values())
-
-
-def _read_filter(filter: Filter) -> tuple[JobState | None, Criteria]:
-    terms: dict[str, Any] = {name: value for name, value in filter.items() if value is not None}
-    for name, value in terms.items():
-        if name in ("queue", "task", "error_type"):
-            terms[name] = _checks.name(name, value)
-        elif name == "batch_id":
-            _checks.row_id(value)
-        elif name in ("since", "until"):
-            _checks.moment(name, value)
-        elif name != "state":
-            raise ConfigError(
-                f"{name!r} is not a filter.{_checks.suggestion(name, Filter.__annotations__)}"
-            )
-    state = terms.pop("state", None)
-    known = None if state is None else JobState(_checks.choice("state", state, list(JobState)))
-    return known, Criteria(**terms)

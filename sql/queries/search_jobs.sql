@@ -5,6 +5,12 @@ WITH RECURSIVE priorities (priority) AS (
     SELECT (SELECT min(priority) FROM aioqueue.ready_executions
             WHERE job_id > 0 AND priority > priorities.priority)
     FROM priorities WHERE priority IS NOT NULL
+), queue_priorities (priority) AS (
+    SELECT min(priority) FROM aioqueue.ready_executions WHERE queue = $4::text
+    UNION ALL
+    SELECT (SELECT min(priority) FROM aioqueue.ready_executions
+            WHERE queue = $4 AND priority > queue_priorities.priority)
+    FROM queue_priorities WHERE priority IS NOT NULL
 ), seen (id, in_state) AS (
     (SELECT id, true FROM aioqueue.jobs WHERE $1::text IS NULL AND id < $2 ORDER BY id DESC LIMIT $3)
     UNION ALL
@@ -19,7 +25,15 @@ WITH RECURSIVE priorities (priority) AS (
          WHERE priority = priorities.priority AND job_id > 0 AND job_id < $2
          ORDER BY job_id DESC LIMIT $3
      ) AS newest
-     WHERE $1 = 'ready' ORDER BY job_id DESC LIMIT $3)
+     WHERE $1 = 'ready' AND $4 IS NULL ORDER BY job_id DESC LIMIT $3)
+    UNION ALL
+    -- Ready jobs are indexed by queue, so other queues' backlogs need not fill the window.
+    (SELECT job_id, true FROM queue_priorities, LATERAL (
+         SELECT job_id FROM aioqueue.ready_executions
+         WHERE queue = $4 AND priority = queue_priorities.priority AND job_id < $2
+         ORDER BY job_id DESC LIMIT $3
+     ) AS newest
+     WHERE $1 = 'ready' AND $4 IS NOT NULL ORDER BY job_id DESC LIMIT $3)
     UNION ALL
     (SELECT job_id, true FROM aioqueue.claimed_executions
      WHERE $1 = 'claimed' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)

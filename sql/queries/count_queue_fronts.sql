@@ -1,0 +1,24 @@
+-- Counts the first $1 jobs of each state by queue. Goes through indexes, since a table that has
+-- emptied keeps its pages.
+SELECT 'ready' AS state, queue, count(*) AS jobs, clock_timestamp() - min(ready_at) AS age FROM (
+    SELECT queue, ready_at FROM aioqueue.ready_executions WHERE job_id > 0
+    ORDER BY priority, job_id LIMIT $1
+) AS front GROUP BY queue
+UNION ALL
+SELECT 'scheduled', queue, count(*), NULL FROM (
+    SELECT queue FROM aioqueue.scheduled_executions ORDER BY job_id DESC LIMIT $1
+) AS front GROUP BY queue
+UNION ALL
+SELECT 'blocked', queue, count(*), NULL FROM (
+    SELECT queue FROM aioqueue.blocked_executions ORDER BY job_id DESC LIMIT $1
+) AS front GROUP BY queue
+UNION ALL
+SELECT 'failed', queue, count(*), NULL FROM (
+    SELECT queue FROM aioqueue.failed_executions ORDER BY job_id DESC LIMIT $1
+) AS front GROUP BY queue
+UNION ALL
+-- Never more than the workers have slots.
+SELECT 'claimed', queue, count(*), NULL FROM aioqueue.claimed_executions,
+LATERAL (SELECT queue FROM aioqueue.jobs WHERE id = job_id LIMIT 1) AS job GROUP BY queue
+UNION ALL
+SELECT 'paused', queue, 0, NULL FROM aioqueue.pauses
