@@ -1,0 +1,66 @@
+"""Numbers, times and outcomes as people read them."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+from aioqueue.survey_records import Count
+
+_UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
+_JOB_NOTICES = {
+    "retry": "Retried {}.",
+    "discard": "Discarded {}.",
+    "cancel": "Cancelled {}.",
+    "run-now": "Made {} due now.",
+}
+_NOTICES = {
+    "pause": "Paused the queue. Its running jobs will finish.",
+    "resume": "Resumed the queue.",
+    "run": "Enqueued an extra run.",
+}
+
+
+def amount(count: Count | float) -> str:
+    """An estimate keeps two digits, so as not to look more exact than it is."""
+    if not isinstance(count, Count):
+        return f"{count:,.2f}".rstrip("0").removesuffix(".")
+    if count.exact:
+        return f"{count.value:,}"
+    return f"≈{round(count.value, 2 - len(str(count.value))):,}"
+
+
+def counted(count: Count | int, noun: str) -> str:
+    return f"{amount(count)} {noun}{'' if count in (1, Count(1)) else 's'}"
+
+
+def duration(span: timedelta | float, units: int = 2) -> str:
+    seconds = max(0, span.total_seconds() if isinstance(span, timedelta) else span)
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 10 and units > 1:
+        return f"{seconds:.2g} s"
+    parts: list[str] = []
+    for unit, length in _UNITS:
+        whole, seconds = divmod(seconds, length)
+        if whole or parts:
+            parts.append(f"{whole:,.0f} {unit}" if whole else "")
+    return " ".join(parts[:units]).strip()
+
+
+def relative_to(moment: datetime, now: datetime) -> str:
+    if abs(now - moment) < timedelta(seconds=1):
+        return "just now"
+    span = duration(abs(now - moment), units=1)
+    return f"{span} ago" if moment < now else f"in {span}"
+
+
+def timestamp(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def notice(action: str, changed: str) -> str | None:
+    """Built from fixed sentences, so that a link cannot put words in the dashboard's mouth."""
+    if action not in _JOB_NOTICES or not re.fullmatch(r"[0-9]{1,19}", changed):
+        return _NOTICES.get(action)
+    if int(changed) == 0:
+        return "Nothing changed: no job was in a state for that."
+    return _JOB_NOTICES[action].format(counted(int(changed), "job"))

@@ -1,0 +1,53 @@
+"""Reads query strings and forms. An empty field counts as one that was left out."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from aioqueue import _checks
+from aioqueue._filters import Filter
+from aioqueue.errors import ConfigError
+
+
+@dataclass(frozen=True)
+class Inputs:
+    fields: Mapping[str, object]
+
+    def text(self, name: str) -> str:
+        value = self.fields.get(name, "")
+        if not isinstance(value, str):
+            raise ConfigError(f"{name} must be text")
+        return value.strip()
+
+    def choice(self, name: str, choices: Iterable[str]) -> str | None:
+        text = self.text(name)
+        return _checks.choice(name, text, choices) if text else None
+
+    def number(self, name: str, lowest: int = 1) -> int | None:
+        if not (text := self.text(name)):
+            return None
+        digits = re.fullmatch(r"#?([0-9]{1,19})", text)
+        return _checks.integer(name, int(digits[1]) if digits else text[:50], lowest, 2**63 - 1)
+
+    def moment(self, name: str) -> datetime | None:
+        if not (text := self.text(name)):
+            return None
+        try:
+            moment = datetime.fromisoformat(text)
+        except ValueError:
+            raise ConfigError(
+                f"{name} must be a time such as 2030-01-31T09:30, not {text[:50]!r}"
+            ) from None
+        return _checks.moment(name, moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+
+    def job_filter(self) -> Filter:
+        return Filter(
+            state=self.text("state").lower() or None,
+            queue=self.text("queue") or None,
+            task=self.text("task") or None,
+            error_type=self.text("error_type") or None,
+            batch_id=self.number("batch_id"),
+            since=self.moment("since"),
+            until=self.moment("until"),
+        )

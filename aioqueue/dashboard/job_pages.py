@@ -1,0 +1,57 @@
+"""The list of jobs, and the page of one."""
+
+from starlette.responses import Response
+from starlette.routing import Route
+
+from aioqueue._filters import Filter
+from aioqueue.dashboard.actions import ACTIONS
+from aioqueue.dashboard.fleet import Fleet
+from aioqueue.dashboard.pages import totals
+from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
+from aioqueue.records import JobState
+from aioqueue.survey_records import Count
+
+
+def routes(site: Site) -> list[Route]:
+    return [site.page("/jobs", job_list), site.page("/jobs/{id}", job)]
+
+
+async def job_list(visit: Visit) -> Response:
+    if job_id := visit.inputs.number("id"):
+        return visit.redirect(f"jobs/{job_id}")
+    survey, filter = visit.jobs.admin.survey, visit.inputs.job_filter()
+    matches = await survey.search(limit=PAGE_SIZE, before=visit.inputs.number("before"), **filter)
+    state = filter["state"]
+    return visit.render(
+        "jobs.html",
+        jobs=[job for job in await survey.jobs(matches.ids) if state in (None, job.state)],
+        before=matches.before,
+        is_cut_short=matches.before is not None and len(matches.ids) < PAGE_SIZE,
+        filter=filter,
+        terms={name: value for name, value in filter.items() if value and name != "state"},
+        counts=await _counts(visit, filter),
+        tasks=sorted(visit.jobs.tasks),
+        actions=[action for action in ACTIONS.values() if state in action.states_in_bulk],
+    )
+
+
+async def job(visit: Visit) -> Response:
+    admin = visit.jobs.admin
+    info = await visit.jobs.job(visit.inputs.number("id") or 0).info()
+    wait = await admin.survey.wait(info.id)
+    return visit.render(
+        "job.html",
+        job=info,
+        wait=wait,
+        holders=await admin.survey.jobs(wait.obstacle.holder_ids) if wait and wait.obstacle else [],
+        fleet=Fleet(await admin.processes()),
+        actions=[action for action in ACTIONS.values() if info.state in action.states],
+    )
+
+
+async def _counts(visit: Visit, filter: Filter) -> dict[JobState, Count]:
+    """For the tabs. Only a whole queue, or all of them, can be counted cheaply."""
+    if any(value for name, value in filter.items() if name not in ("state", "queue")):
+        return {}
+    queues = await visit.jobs.admin.survey.queues()
+    return totals([queue for queue in queues if filter["queue"] in (None, queue.name)])

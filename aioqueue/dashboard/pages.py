@@ -1,0 +1,134 @@
+"""The pages about the system as a whole."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Generic, TypeVar
+
+from starlette.responses import Response
+from starlette.routing import Route
+
+from aioqueue.dashboard import charts
+from aioqueue.dashboard.fleet import Fleet
+from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
+from aioqueue.records import JobState
+from aioqueue.survey_records import Count, QueueSurvey
+
+T = TypeVar("T")
+
+_QUEUES_ON_OVERVIEW = 10
+_JOBS_PER_PROCESS = 5
+
+
+@dataclass(frozen=True)
+class Slice(Generic[T]):
+    items: Sequence[T]
+    number: int
+    last_number: int
+
+
+def routes(site: Site) -> list[Route]:
+    return [
+        site.page("/", overview),
+        site.page("/queues", queues),
+        site.page("/failures", failures),
+        site.page("/processes", processes),
+        site.page("/recurring", recurring),
+        site.page("/batches", batches),
+    ]
+
+
+async def overview(visit: Visit) -> Response:
+    admin = visit.jobs.admin
+    span = charts.SPANS[visit.inputs.choice("span", charts.SPANS) or "1h"]
+    queues = await admin.survey.queues()
+    return visit.render(
+        "overview.html",
+        spans=charts.SPANS,
+        span=span,
+        charts=charts.of_activity(await admin.survey.activity(span.step, span.steps), span),
+        totals=totals(queues),
+        queues=sorted(queues, key=_need_of_attention, reverse=True)[:_QUEUES_ON_OVERVIEW],
+        queue_count=len(queues),
+        fleet=Fleet(await admin.processes()),
+    )
+
+
+async def queues(visit: Visit) -> Response:
+    admin, wanted = visit.jobs.admin, visit.inputs.text("search")
+    found = [queue for queue in await admin.survey.queues() if wanted in queue.name]
+    fleet = Fleet(await admin.processes())
+    return visit.render("queues.html", page=_slice(visit, found), search=wanted, fleet=fleet)
+
+
+async def failures(visit: Visit) -> Response:
+    groups = await visit.jobs.admin.survey.failures()
+    total = sum((group.count for group in groups), Count())
+    return visit.render("failures.html", page=_slice(visit, groups), total=total)
+
+
+async def processes(visit: Visit) -> Response:
+    admin = visit.jobs.admin
+    fleet = Fleet(await admin.processes())
+    page = _slice(visit, fleet.processes)
+    ids = [process.id for process in page.items]
+    return visit.render(
+        "processes.html",
+        fleet=fleet,
+        page=page,
+        running=await admin.survey.longest_running(ids, _JOBS_PER_PROCESS),
+        late_before=visit.now - timedelta(seconds=visit.jobs.settings.prune_after),
+    )
+
+
+async def recurring(visit: Visit) -> Response:
+    admin, wanted = visit.jobs.admin, visit.inputs.text("search")
+    found = await admin.survey.schedules(
+        containing=wanted, after=visit.inputs.text("after"), limit=PAGE_SIZE + 1
+    )
+    return visit.render(
+        "recurring.html",
+        schedules=found[:PAGE_SIZE],
+        after=found[PAGE_SIZE - 1].key if len(found) > PAGE_SIZE else None,
+        search=wanted,
+        fleet=Fleet(await admin.processes()),
+    )
+
+
+async def batches(visit: Visit) -> Response:
+    before = visit.inputs.number("before")
+    found = await visit.jobs.admin.survey.batches(limit=PAGE_SIZE + 1, before=before)
+    return visit.render(
+        "batches.html",
+        batches=found[:PAGE_SIZE],
+        before=found[PAGE_SIZE - 1].id if len(found) > PAGE_SIZE else None,
+    )
+
+
+def totals(queues: Sequence[QueueSurvey]) -> dict[JobState, Count]:
+    states = (
+        JobState.READY,
+        JobState.CLAIMED,
+        JobState.SCHEDULED,
+        JobState.BLOCKED,
+        JobState.FAILED,
+    )
+    return {
+        state: Count(
+            sum(queue.counts[state].value for queue in queues),
+            all(queue.counts[state].exact for queue in queues),
+        )
+        for state in states
+    }
+
+
+def _need_of_attention(queue: QueueSurvey) -> tuple[bool, timedelta, int]:
+    jobs = sum(count.value for count in queue.counts.values())
+    return queue.paused, queue.oldest_ready_age or timedelta(), jobs
+
+
+def _slice(visit: Visit, items: Sequence[T]) -> Slice[T]:
+    """A page past the end gives the last one: the list may have shrunk since the link was made."""
+    last_number = max(1, -(-len(items) // PAGE_SIZE))
+    number = min(visit.inputs.number("page") or 1, last_number)
+    return Slice(items[(number - 1) * PAGE_SIZE : number * PAGE_SIZE], number, last_number)

@@ -1,0 +1,78 @@
+"""Turns templates into responses."""
+
+from functools import partial
+from http import HTTPStatus
+
+import jinja2
+from markupsafe import Markup
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import HTMLResponse, Response
+
+from aioqueue._logs import printable
+from aioqueue.dashboard import formats, masking, mounting, protection
+from aioqueue.errors import ConfigError, JobNotFoundError, JobStateError
+
+_STATUSES: dict[type[Exception], int] = {
+    ConfigError: 400,
+    JobNotFoundError: 404,
+    JobStateError: 409,
+}
+_NOTICE_FIELDS = ("done", "changed")
+
+
+def _as_plain_text(value: object) -> object:
+    """Shows control characters, which could reorder a line or fail to encode, as escapes."""
+    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("aioqueue.dashboard"),
+    autoescape=True,
+    finalize=_as_plain_text,
+    undefined=jinja2.StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(
+    amount=formats.amount,
+    counted=formats.counted,
+    duration=formats.duration,
+    relative_to=formats.relative_to,
+    timestamp=formats.timestamp,
+    masked_json=masking.as_json,
+    masked_line=masking.as_line,
+    without_secrets_of=masking.without_secrets_of,
+)
+
+
+def page(request: Request, template: str, status: int, **values: object) -> Response:
+    token = protection.form_token(request)
+    route = request.scope["path"].removeprefix("/")
+    query = {
+        name: value for name, value in request.query_params.items() if name not in _NOTICE_FIELDS
+    }
+    html = _templates.get_template(template).render(
+        link=partial(mounting.link, request),
+        route=route,
+        query=query,
+        here=mounting.address(route, **query),
+        notice=formats.notice(*(request.query_params.get(name, "") for name in _NOTICE_FIELDS)),
+        token=token,
+        **values,
+    )
+    response = HTMLResponse(html, status, {"Cache-Control": "no-store"})
+    protection.remember_token(request, response, token)
+    return response
+
+
+async def error_page(request: Request, error: Exception) -> Response:
+    if isinstance(error, HTTPException):
+        status, message, headers = error.status_code, error.detail, error.headers or {}
+    else:
+        status, message, headers = _STATUSES.get(type(error), 503), str(error), {}
+    heading = HTTPStatus(status).phrase
+    response = page(request, "error.html", status, heading=heading, message=message)
+    response.headers.update(headers)
+    return response
