@@ -80,6 +80,15 @@ def set_aside(timeout: float, crash: BaseException | None = None) -> Outcome:
 
 
 def judge(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks) -> Outcome:
+    """Never raises: a job left without an outcome would pass for a success."""
+    try:
+        return _apply_rules(task, error, attempt)
+    except BaseException as broken_rule:
+        hooks.report(f"the retry rule of {task.name}", broken_rule)
+        return Outcome(events.JobFailed, error)
+
+
+def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int) -> Outcome:
     if isinstance(error, Snooze):
         return Outcome(events.JobSnoozed, delay=error.seconds)
     if isinstance(error, task.discard_on):
@@ -87,8 +96,4 @@ def judge(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks
     rule = next((rule for rule in task.retry if isinstance(error, rule.on)), None)
     if rule is None or attempt >= rule.attempts:
         return Outcome(events.JobFailed, error)
-    try:
-        return Outcome(events.JobRetried, error, rule.seconds_after(attempt))
-    except Exception as broken_rule:
-        hooks.report(f"the retry rule of {task.name}", broken_rule)
-        return Outcome(events.JobFailed, error)
+    return Outcome(events.JobRetried, error, rule.seconds_after(attempt))
