@@ -3,13 +3,31 @@
 import logging
 import re
 import traceback
+from contextlib import suppress
+from functools import partialmethod
 
 import structlog
 
-log = structlog.get_logger("aioqueue")
+_logger = structlog.get_logger("aioqueue")
 _stdlib_logger = logging.getLogger("aioqueue")
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+class _Log:
+    """Never raises. A closed pipe or a full disk under the log must not stop the queue."""
+
+    def _write(self, level: str, event: str, /, **fields: object) -> None:
+        with suppress(Exception):
+            getattr(_logger, level)(event, **fields)
+
+    debug = partialmethod(_write, "debug")
+    info = partialmethod(_write, "info")
+    warning = partialmethod(_write, "warning")
+    error = partialmethod(_write, "error")
+
+
+log = _Log()
 
 
 def logs_each_job() -> bool:
