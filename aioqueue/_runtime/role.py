@@ -61,7 +61,9 @@ class Role(ABC):
             except (DatabaseUnavailableError, ConfigError) as error:
                 self.process.lose_database(error)
                 longest_wait = 1.0
-            except Exception as error:
+            except (Exception, asyncio.CancelledError) as error:
+                if isinstance(error, asyncio.CancelledError) and _is_being_cancelled():
+                    raise
                 self._errors_in_a_row += 1
                 self.process.hooks.report(self.name, error)
                 longest_wait = 10.0
@@ -79,3 +81,9 @@ class Role(ABC):
 
     async def _wait_for_turn(self) -> None:
         await self.process.registered.wait()
+
+
+def _is_being_cancelled() -> bool:
+    """As opposed to having awaited something that was cancelled."""
+    task = asyncio.current_task()
+    return task is not None and task.cancelling() > 0

@@ -14,7 +14,6 @@ from aioqueue._runtime.process import Process
 from aioqueue._store import processes
 from aioqueue._store.database import Database
 from aioqueue._store.executions import ID, TASK
-from aioqueue.errors import AioQueueError
 from aioqueue.events import LoopStalled
 
 
@@ -47,7 +46,7 @@ class Watchdog:
             elif self.stalled_for > interval / 2 and self._culprit is None:
                 self._name_culprit()
             if self._process.id and time.monotonic() - self._process.last_beat_at > 1.5 * interval:
-                with suppress(AioQueueError):
+                with suppress(Exception):  # the heartbeat role meets the same, and reports it
                     asyncio.run(self._beat())
 
     def _answer(self) -> None:
