@@ -90,7 +90,11 @@ class Producer:
                 requests = [each for each in queue[:_MOST_SHARED] if not each[1].cancelled()]
                 del queue[:_MOST_SHARED]
                 if requests:
+                    backlog = len(queue)
                     await self._answer_together(requests)
+                    if self._outage:  # those left behind have waited for just as long
+                        _fail(queue[:backlog], self._not_stored())
+                        del queue[:backlog]
                     await asyncio.sleep(0)  # the callers just answered may have more
         finally:
             self._is_flushing[is_unique] = False
@@ -127,8 +131,10 @@ class Producer:
         token = f"{time.time_ns() // 1_000_000:x}{self._token_suffix}{next(self._token_numbers):x}"
         # Short enough to leave time for a second try, if a connection has gone silent.
         timeout = self._database.timeout / 2 + len(submission.jobs) / 5000
-        in_doubt = False
-        while not (self._outage and time.monotonic() > deadline):
+        in_doubt = has_spare_try = False
+        # A blocked loop uses up the time without the database being at fault, hence one more try.
+        while has_spare_try or not (self._outage and time.monotonic() > deadline):
+            has_spare_try = not self._outage and not in_doubt
             try:
                 receipt = await submissions.submit(self._database, submission, token, timeout)
             except DatabaseUnavailableError as error:
@@ -148,7 +154,12 @@ class Producer:
             raise _MayBeStored(
                 f"The job may or may not be stored. {self._outage}"
             ) from self._outage
-        raise EnqueueError(f"The job was not stored. {self._outage}") from self._outage
+        raise self._not_stored()
+
+    def _not_stored(self) -> EnqueueError:
+        error = EnqueueError(f"The job was not stored. {self._outage}")
+        error.__cause__ = self._outage
+        return error
 
 
 def _fail(requests: Sequence[_Request], error: Exception) -> None:
