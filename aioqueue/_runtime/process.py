@@ -31,8 +31,7 @@ class Process:
         self.jobs_started = 0
         self.last_beat_at = time.monotonic()
         self.database_problem: str | None = None
-        self.lost_exchanges: dict[int, float] = {}
-        """The serials of exchanges whose answer never came, which may have claimed jobs."""
+        self.claims_doubted_at = -float("inf")
         self.on_leave: list[Callable[[], None]] = []
         self.last_void_serial = 0
         """Claims up to this one were made under an id that has been pruned."""
@@ -54,9 +53,13 @@ class Process:
             self.id = 0
             self.last_void_serial = self._last_serial
             self.registered.clear()
-            self.lost_exchanges.clear()
             for callback in self.on_leave:
                 callback()
+
+    def doubt_claims(self) -> None:
+        """For when an exchange's answer never came: it may have claimed jobs, or may yet."""
+        self.claims_doubted_at = time.monotonic()
+        self.client.signals.deliver(("recovery",))
 
     def lose_database(self, error: Exception) -> None:
         if self.database_problem is None:

@@ -8,7 +8,9 @@ from aioqueue._declarations import Declarations
 from aioqueue._runtime import outcomes
 from aioqueue._runtime.client import Client
 from aioqueue._runtime.outcomes import Outcome
+from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
+from aioqueue._runtime.worker import WorkerRole
 from aioqueue._store import executions, processes
 from aioqueue._store.database import Row
 from aioqueue._store.executions import Report
@@ -17,20 +19,26 @@ from aioqueue.errors import ProcessExitError, ProcessPrunedError
 _BATCH_SIZE = 1000
 _DOUBT = 600.0
 """For how long a statement sent on a lost connection is expected to be able to arrive."""
+_AUDIT_INTERVAL = 30.0
+"""When nothing is in doubt. A failover can pass without any statement failing."""
 
 
 class Recovery(Role):
-    """Looks after the jobs of dead processes, of lost exchanges, and of once unknown tasks."""
+    """Looks after the jobs of dead processes, of stray claims, and of once unknown tasks."""
 
     name = "recovery"
 
+    def __init__(self, process: Process, workers: Sequence[WorkerRole]) -> None:
+        super().__init__(process)
+        self._workers = workers
+        self._audited_at = time.monotonic()
+
     async def poll(self) -> float:
         process, client = self.process, self.process.client
-        if lost := process.lost_exchanges:
-            claims = await executions.claims_of(self.database, process.id, list(lost))
-            await put_back(client, process.declarations, claims)
-            for serial in [serial for serial, at in lost.items() if time.monotonic() - at > _DOUBT]:
-                del lost[serial]
+        now = time.monotonic()
+        if now - process.claims_doubted_at < _DOUBT or now - self._audited_at > _AUDIT_INTERVAL:
+            await put_back(client, process.declarations, await self._stray_claims())
+            self._audited_at = now
 
         orphans = await executions.orphaned_claims(self.database, _BATCH_SIZE)
         error = ProcessPrunedError("The process that ran this job stopped showing signs of life")
@@ -45,6 +53,22 @@ class Recovery(Role):
             # Only here: workers elsewhere may be the very ones that do not know the task.
             client.signals.deliver(("queues", "dispatcher"))
         return 0.05 if _BATCH_SIZE in (len(orphans), adopted) else self.settings.heartbeat_interval
+
+    async def _stray_claims(self) -> list[Row]:
+        """This process's claims that its workers know nothing of: their answer was lost, or
+        their settlement was, by a standby that took over.
+        """
+        # Noted before asking, so whatever the workers do meanwhile is left alone.
+        next_serial = self.process.next_serial()
+        under_way = {serial for worker in self._workers for serial in worker.exchanges}
+        known = {claim for worker in self._workers for claim in worker.claims()}
+        return [
+            row
+            for row in await executions.claims_of(self.database, self.process.id)
+            if row["claim"] < next_serial
+            and row["claim"] not in under_way
+            and (row["job_id"], row["claim"]) not in known
+        ]
 
 
 async def put_back(client: Client, declarations: Declarations, claims: Sequence[Row]) -> None:

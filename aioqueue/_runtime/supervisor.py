@@ -37,10 +37,11 @@ class Supervisor:
         self._database = process.client.database
         self._heartbeat = Heartbeat(process)
         self._workers: list[WorkerRole] = []
-        self._roles: list[Role] = [self._heartbeat, Listener(process), recovery.Recovery(process)]
+        self._roles: list[Role] = [self._heartbeat, Listener(process)]
         if "worker" in process.roles:
             self._workers = [WorkerRole(process, each, present) for each in self._settings.workers]
             self._roles += [*self._workers, Canceller(process, self._workers)]
+        self._roles.append(recovery.Recovery(process, self._workers))
         if "dispatcher" in process.roles:
             self._roles += [Dispatcher(process), Janitor(process)]
         if "scheduler" in process.roles:

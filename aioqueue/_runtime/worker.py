@@ -5,6 +5,7 @@ import math
 import time
 from collections.abc import Callable, Collection, Sequence
 from functools import cache
+from itertools import chain
 
 import anyio
 
@@ -53,6 +54,8 @@ class WorkerRole(Role):
         self.found_nothing = False
         self._done: list[Execution] = []
         self._started: list[int] = []
+        self.exchanges: dict[int, list[Execution]] = {}
+        """Those under way, by serial, each with the jobs that it is settling."""
         self._occupied = 0
         """Slots that are running, awaiting their settlement, or being claimed for."""
         self._share = min(math.ceil(worker.concurrency / self.lanes), _LARGEST_EXCHANGE)
@@ -79,6 +82,11 @@ class WorkerRole(Role):
         for execution in self.running:
             execution.interrupt(reason)
 
+    def claims(self) -> set[tuple[int, int]]:
+        """The job and serial of each claim that this worker has yet to see settled."""
+        held = chain(self.running, self._done, *self.exchanges.values())
+        return {(execution.row[ID], execution.claim) for execution in held}
+
     def collect(self, execution: Execution) -> None:
         self.running.remove(execution)
         if not self._done:
@@ -104,6 +112,7 @@ class WorkerRole(Role):
         self._occupied += reserved
         process_id, serial = self.process.id, self.process.next_serial()
         scans = self._cursor.scans(now) if wanted else []
+        self.exchanges[serial] = done
         try:
             rows = await executions.exchange(
                 self.database, process_id, serial, wanted, scans, report, self.keeps_finished
@@ -114,12 +123,11 @@ class WorkerRole(Role):
             self._next_claim_at = 0
             if process_id != self.process.id and isinstance(error, executions.Pruned):
                 return 0  # old news
-            if wanted:
-                self.process.lost_exchanges[serial] = now
-                self.process.client.signals.deliver(("recovery",))
+            self.process.doubt_claims()
             raise
         finally:
             self._occupied -= reserved
+            del self.exchanges[serial]
 
         self._occupied -= len(done)
         if process_id == self.process.id:

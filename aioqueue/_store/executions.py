@@ -70,11 +70,8 @@ async def orphaned_claims(database: Database, limit: int) -> list[Row]:
     return await database.fetch("list_orphaned_claims", limit)
 
 
-async def claims_of(
-    database: Database, process_id: int, serials: Sequence[int] | None = None
-) -> list[Row]:
-    only = None if serials is None else sql.integers(serials)
-    return await database.fetch("list_claims", process_id, only)
+async def claims_of(database: Database, process_id: int) -> list[Row]:
+    return await database.fetch("list_claims", process_id)
 
 
 async def cancelling(database: Database, process_id: int) -> set[int]:
