@@ -41,7 +41,8 @@ async def _run(entry: Entry, port: int) -> None:
     began = time.monotonic()
     try:
         async with fresh_database(port) as dsn, asyncio.timeout(entry.scenario.time_limit):
-            figures = await entry.scenario.run(Trial(SYSTEMS[entry.system], dsn, entry.size))
+            trial = Trial(SYSTEMS[entry.system], dsn, direct_dsn=dsn, size=entry.size)
+            figures = await entry.scenario.run(trial)
     except Exception as error:  # one broken trial must not cost all the others
         outcome = entry.error = repr(error)
     else:

@@ -1,8 +1,8 @@
 """What a scenario is, what one run of it is given, and what it gives back."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from benchmarks.systems.roster import System
 
@@ -38,10 +38,12 @@ class Trial:
 
     system: System
     dsn: str
+    direct_dsn: str
+    """For checks, which go around any proxy or pooler in `dsn`."""
     size: int
 
 
-Run = Callable[[Trial], Awaitable[list[Figure]]]
+Run = Callable[[Trial], Coroutine[Any, Any, list[Figure]]]
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ async def work_off(trial: Trial, setup: Setup) -> list[Figure]:
     """Times from the start of the first job to the commit of the last outcome."""
     system = trial.system
     unsettled = system.unsettled.format(jobs=trial.size)
-    async with connected(trial.dsn) as database, actor(system, setup) as worker:
+    async with connected(trial.direct_dsn) as database, actor(system, setup) as worker:
         finished_before = await count(database, system.finished) if system.finished else 0
         await settle(database)
         await any_rows(database, unsettled)  # plans the query before the clock starts
@@ -49,6 +49,9 @@ async def drain_behind_snapshot(trial: Trial) -> list[Figure]:
     """An open snapshot, such as a report's or a backup's, keeps every dead row in place."""
     setup = Setup(trial.dsn)
     await fill(trial, setup)
-    async with connected(trial.dsn) as reader, reader.transaction(isolation="repeatable_read"):
+    async with (
+        connected(trial.direct_dsn) as reader,
+        reader.transaction(isolation="repeatable_read"),
+    ):
         await reader.execute("SELECT 1")  # the first statement takes the snapshot
         return await work_off(trial, setup)

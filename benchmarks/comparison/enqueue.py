@@ -22,7 +22,7 @@ async def _time(trial: Trial, setup: Setup, command: str, width: int) -> list[Fi
     warm_up = int(trial.size * WARM_UP_SHARE)
     async with (
         actor(trial.system, setup, install=True) as producer,
-        connected(trial.dsn) as database,
+        connected(trial.direct_dsn) as database,
     ):
         await producer.ask(command, warm_up, width)
         await settle(database)

@@ -23,7 +23,7 @@ async def busy_memory(trial: Trial) -> list[Figure]:
 
 async def _memory(trial: Trial, setup: Setup) -> list[Figure]:
     await fill(trial, setup)
-    async with connected(trial.dsn) as database, actor(trial.system, setup) as worker:
+    async with connected(trial.direct_dsn) as database, actor(trial.system, setup) as worker:
         await settle(database)
         await worker.ask("work", trial.size)
         await worker.ask("wait")

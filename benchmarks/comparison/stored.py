@@ -36,7 +36,7 @@ ADD_SCHEDULED = """
 async def drain_among_stored(trial: Trial) -> list[Figure]:
     jobs = AioQueue(trial.dsn)
     await jobs.migrate()
-    async with connected(trial.dsn) as database:
+    async with connected(trial.direct_dsn) as database:
         await database.execute(ADD_FINISHED, FINISHED * trial.size)
         await database.execute(ADD_SCHEDULED, SCHEDULED * trial.size)
         await _add_blocked(jobs, BLOCKED * trial.size)

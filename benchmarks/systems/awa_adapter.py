@@ -6,7 +6,7 @@ from awa import AsyncClient, Job
 
 from benchmarks.systems.adapter import Adapter
 
-# Enqueues contend for one row, so more connections make them slower. A worker stalls on so few.
+# Enqueues are faster on a small pool than on 10 or 32 connections, but a worker stalls on it.
 PRODUCER_CONNECTIONS = 4
 WORKER_CONNECTIONS = 10
 

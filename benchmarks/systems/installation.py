@@ -8,8 +8,6 @@ from importlib import metadata
 from benchmarks.systems.remote import GRAPHILE_FOLDER
 from benchmarks.systems.roster import GRAPHILE, System
 
-OLDEST_NODE = (22, 18)  # Graphile Worker's own requirement
-
 
 class NotInstalled(Exception):
     """Says what is missing."""
@@ -27,11 +25,10 @@ def installed_version(system: System) -> str:
 
 
 def _install_graphile() -> str:
+    """npm picks the newest release that supports the Node on PATH."""
     if not shutil.which("node") or not shutil.which("npm"):
         raise NotInstalled("node and npm must be on PATH")
     node = subprocess.check_output(["node", "--print", "process.versions.node"], text=True).strip()
-    if tuple(map(int, node.split(".")[:2])) < OLDEST_NODE:
-        raise NotInstalled(f"it needs Node {'.'.join(map(str, OLDEST_NODE))}+, and found {node}")
 
     manifest = GRAPHILE_FOLDER / "node_modules" / GRAPHILE.package / "package.json"
     if not manifest.exists():

@@ -1,6 +1,8 @@
 """The wide scenarios. Each runs once unless more rounds are asked for."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from benchmarks.comparison.drain import drain
 from benchmarks.comparison.enqueue import enqueue
@@ -18,13 +20,15 @@ Wide = partial(Scenario, rounds=1)
 WITH_PGQUEUER = ("aioqueue", "pgqueuer")
 
 
-def hosted(name: str, title: str, run: Run, size: int, **parameters: object) -> Scenario:
+def hosted(
+    name: str, title: str, run: Callable[..., Any], size: int, **parameters: object
+) -> Scenario:
     """A scenario that runs aioqueue in its own process instead of commanding actors."""
     return Wide(name, title, isolated(partial(run, **parameters)), size)
 
 
 # What is repeated over a slow network and through PgBouncer.
-BASICS = [
+BASICS: list[tuple[str, str, Run, int]] = [
     ("drain", "drain", drain, 50_000),
     ("enqueue-concurrent", "enqueue, 64 callers", partial(enqueue, callers=64), 30_000),
     ("enqueue-single", "enqueue, one caller", partial(enqueue, callers=1), 1000),

@@ -22,10 +22,10 @@ READING = """
 
 
 async def database_costs(trial: Trial) -> list[Figure]:
-    """The log's growth includes commit records and any autovacuum that runs meanwhile."""
+    """WAL bytes include commit records and any autovacuum that runs meanwhile."""
     setup = Setup(trial.dsn)
     # Opened first, so its own statements are not counted.
-    async with connected(trial.dsn) as database:
+    async with connected(trial.direct_dsn) as database:
         await database.execute("CREATE EXTENSION pg_stat_statements")
         name = await database.fetchval("SELECT current_database()")
         await database.execute(f"ALTER DATABASE {name} SET compute_query_id = on")

@@ -16,7 +16,7 @@ from benchmarks.systems.remote import actor
 async def shared_drain(trial: Trial, processes: int) -> list[Figure]:
     setup, system = Setup(trial.dsn), trial.system
     await fill(trial, setup)
-    async with AsyncExitStack() as stack, connected(trial.dsn) as database:
+    async with AsyncExitStack() as stack, connected(trial.direct_dsn) as database:
         workers = [await stack.enter_async_context(actor(system, setup)) for _ in range(processes)]
 
         async def ask_all(command: str, *arguments: object) -> list[Any]:

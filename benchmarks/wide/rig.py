@@ -23,12 +23,9 @@ class Rig:
         self.jobs = AioQueue(trial.dsn, workers=[Worker(queues=[queues], concurrency=concurrency)])
         self._trial = trial
         self._numbers: list[int] = []
-        self._first_start = 0.0
 
     def ran(self, number: int) -> None:
         """Safe to call from a thread."""
-        if not self._numbers:
-            self._first_start = time.monotonic()
         self._numbers.append(number)
 
     async def fill(
@@ -44,19 +41,20 @@ class Rig:
             return rate(label, size, time.monotonic() - began)
 
     async def drain(self, runs_each: int = 1, ending: str = "finished") -> Figure:
-        """Times from the start of the first job to the commit of the last outcome."""
+        """Times from the worker's start, since the first claim of large jobs is no trifle."""
         size = self._trial.size
-        async with connected(self._trial.dsn) as database:
+        async with connected(self._trial.direct_dsn) as database:
             await settle(database)
+            began = time.monotonic()
             async with self.jobs.running():
                 while len(self._numbers) < size * runs_each:
                     await asyncio.sleep(0.002)
                 ended = await until_none(database, AIOQUEUE.unsettled)
             await self.expect_state(ending)
         expect_each_ran(self._numbers, size, runs_each)
-        return rate("drain", size, ended - self._first_start)
+        return rate("drain", size, ended - began)
 
     async def expect_state(self, state: str) -> None:
         rows = f"SELECT FROM aioqueue.job_states WHERE state = '{state}' AND queue <> 'callbacks'"
-        async with connected(self._trial.dsn) as database:
+        async with connected(self._trial.direct_dsn) as database:
             await expect_rows(database, f"{state} jobs", rows, self._trial.size)

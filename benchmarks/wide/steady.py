@@ -37,7 +37,7 @@ async def steady(trial: Trial) -> list[Figure]:
 
     await jobs.migrate()
     rates, sizes = [], []
-    async with jobs.running(), connected(trial.dsn) as database:
+    async with jobs.running(), connected(trial.direct_dsn) as database:
         for position in range(1, WINDOWS + 1):
             began, runs_before = time.monotonic(), total_runs
             while (elapsed := time.monotonic() - began) < window:

@@ -51,7 +51,7 @@ async def endpoint(trial: Trial) -> list[Figure]:
 async def host_latency(trial: Trial) -> list[Figure]:
     shop = Shop(trial.dsn)
     await shop.install()
-    async with shop.jobs, connected(trial.dsn) as database:
+    async with shop.jobs, connected(trial.direct_dsn) as database:
         await shop.jobs.admin.pause("default")
         await enqueue_many([shop.send_receipt.prepare(number) for number in range(trial.size)])
         await settle(database)

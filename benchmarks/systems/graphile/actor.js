@@ -10,14 +10,15 @@ const range = (first, end) => Array.from({ length: end - first }, (_, index) => 
 
 const numbers = [];
 const starts = [];
-const allStarted = Promise.withResolvers();
+let announceAllStarted;
+const allStarted = new Promise((resolve) => (announceAllStarted = resolve));
 let expected = 0;
 let adapter;
 
 async function handle(number) {
   starts.push(now());
   numbers.push(number);
-  if (numbers.length === expected) allStarted.resolve();
+  if (numbers.length === expected) announceAllStarted();
   if (setup.hold) await sleep(3600_000);
 }
 
@@ -60,7 +61,7 @@ const commands = {
   },
 
   async wait() {
-    await allStarted.promise;
+    await allStarted;
     return now() - starts[0];
   },
 
