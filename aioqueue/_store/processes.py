@@ -51,7 +51,8 @@ async def register(
 
 async def beat(database: Database, process_id: int, stalled_for: float = 0) -> bool:
     """Returns whether the process is still registered."""
-    return bool(await database.fetch("beat_heart", process_id, stalled_for))
+    is_direct = database.connector.pooled is False
+    return bool(await database.fetch("beat_heart", process_id, stalled_for, is_direct))
 
 
 async def record_activity(database: Database, process_id: int, activity: Activity) -> None:
