@@ -1,0 +1,57 @@
+"""PgBouncer in transaction mode, on a loopback port, with otherwise default settings."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from aioqueue._postgres.cluster import service_account
+from tests.support.server import free_port
+from tests.support.waiting import until
+
+PROGRAM = shutil.which("pgbouncer", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
+
+_CONFIGURATION = """
+[databases]
+* = host=127.0.0.1 port={server_port}
+[pgbouncer]
+listen_addr = 127.0.0.1
+listen_port = {port}
+unix_socket_dir =
+auth_type = trust
+auth_file = {directory}/users
+pool_mode = transaction
+; Few sessions, handed out in turn, so that anything left on one meets another client.
+default_pool_size = 4
+server_round_robin = 1
+"""
+
+
+@asynccontextmanager
+async def running_pgbouncer(server_port):
+    """Yields its port."""
+    port, account = free_port(), service_account()
+    with tempfile.TemporaryDirectory(prefix="aioqueue-pgbouncer-") as name:
+        directory = Path(name)
+        directory.chmod(0o755)
+        (directory / "users").write_text('"postgres" ""\n')
+        (directory / "pgbouncer.ini").write_text(
+            _CONFIGURATION.format(server_port=server_port, port=port, directory=directory)
+        )
+        process = subprocess.Popen(
+            [PROGRAM, "--quiet", directory / "pgbouncer.ini"], user=account and account.pw_uid
+        )
+        try:
+            await until(lambda: _is_listening(port))
+            yield port
+        finally:
+            process.kill()
+            process.wait()
+
+
+def _is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
