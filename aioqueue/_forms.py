@@ -1,11 +1,13 @@
 """Turns one value into JSON and back, and refuses what would not come back the same."""
 
+import copy
 import dataclasses
 import math
 import typing
 from collections import deque
 from collections.abc import Sequence
 from datetime import datetime, time
+from functools import cache
 from types import NoneType, UnionType
 from typing import Any
 from uuid import UUID
@@ -26,6 +28,10 @@ _SCALAR_TYPES = _PLAIN_TYPES | {float}
 
 class Refusal(Exception):
     """Why a value cannot be stored; the message continues a sentence about it."""
+
+
+class _Changed(Refusal):
+    """It can be stored, but not so that it comes back the same."""
 
 
 class Form:
@@ -50,19 +56,34 @@ class Form:
             checked = self._adapter.validator.validate_python([value])
         except pydantic.ValidationError as error:
             raise Refusal(f"does not fit its annotation: {explain(error, skip=1)}") from None
+        if checked[0] is not value and checked[0] != value:
+            raise Refusal("would be changed by its annotation")
+        try:
+            return self._round_trip(checked, exclude_unset=True)
+        except _Changed:
+            pass
+        try:
+            return self._round_trip(_with_made_fields_set(checked), exclude_unset=True)
+        except _Changed:  # such as models in a union that only their unset fields tell apart
+            return self._round_trip(checked, exclude_unset=False)
+
+    def _round_trip(self, checked: list[Any], *, exclude_unset: bool) -> tuple[bytes, object]:
+        """A model's unset fields are left out, so that they are still unset for the task."""
         try:
             stored = self._adapter.serializer.to_json(
-                checked, by_alias=False, round_trip=True, warnings=False
+                checked,
+                by_alias=False,
+                round_trip=True,
+                warnings=False,
+                exclude_unset=exclude_unset,
             )
             check_size(stored)
             restored = self._adapter.validator.validate_json(stored, by_alias=False, by_name=True)
         except pydantic.ValidationError as error:
-            raise Refusal(f"could not be read back: {explain(error, skip=1)}") from None
+            raise _Changed(f"could not be read back: {explain(error, skip=1)}") from None
         except ValueError as error:
             raise Refusal(f"cannot be stored as JSON: {error}") from None
         _check_same(checked[0], restored[0], DEEPEST_NESTING)
-        if checked[0] is not value and checked[0] != value:
-            raise Refusal("would be changed by its annotation")
         return stored[1:-1], restored[0]
 
     def decode(self, stored: str) -> Any:
@@ -70,11 +91,16 @@ class Form:
         return validator.validate_json(f"[{stored}]", by_alias=False, by_name=True)[0]
 
 
+@cache
+def _any_adapter() -> pydantic.TypeAdapter[list[Any]]:
+    return pydantic.TypeAdapter(list[Any], config=CONFIG)
+
+
 def encode_by_own_type(value: object) -> bytes:
     try:
-        stored = pydantic_core.to_json(
-            value, by_alias=False, round_trip=True, bytes_mode="base64", inf_nan_mode="strings"
-        )
+        stored = _any_adapter().dump_json(
+            _with_made_fields_set([value]), by_alias=False, round_trip=True, exclude_unset=True
+        )[1:-1]
         check_size(stored)
         parsed = pydantic_core.from_json(stored)
     except ValueError as error:
@@ -82,6 +108,31 @@ def encode_by_own_type(value: object) -> bytes:
     _check_same(parsed, parsed, DEEPEST_NESTING)
     _check_sendable(value)
     return stored
+
+
+def _with_made_fields_set(value: Any) -> Any:
+    """A copy in which the fields that a reader could not work out for itself count as set: those
+    from a factory or changed in place, and the tags of unions.
+    """
+    try:
+        copied = copy.deepcopy(value)
+    except (TypeError, RecursionError):
+        return value
+    pending, seen = [copied], set()
+    while pending:
+        part = pending.pop()
+        if isinstance(part, pydantic.BaseModel):
+            part.__pydantic_fields_set__ |= {
+                name
+                for name, field in type(part).model_fields.items()
+                if typing.get_origin(field.annotation) is typing.Literal
+                or getattr(part, name)
+                not in ((field.default, [], {}) if field.default_factory else (field.default,))
+            }
+        if id(part) not in seen:
+            seen.add(id(part))
+            pending += _parts(part) or ()
+    return copied
 
 
 def _check_sendable(value: object) -> None:
@@ -126,18 +177,18 @@ def _parts(value: object) -> Sequence[object] | None:
 def _check_same(given: Any, restored: Any, depth: int) -> None:
     kind = type(given)
     if kind is not type(restored) and not _is_widening(given, restored):
-        raise Refusal(
+        raise _Changed(
             f"holds a {kind.__name__} that would come back as a {type(restored).__name__}. "
             "Annotate it with its exact type."
         )
     parts = _parts(given)
     if parts is None:
         if not _is_equal(given, restored):
-            raise Refusal(f"holds a {kind.__name__} that would not come back the same")
+            raise _Changed(f"holds a {kind.__name__} that would not come back the same")
         return
     restored_parts = _parts(restored) or ()
     if len(parts) != len(restored_parts):
-        raise Refusal(f"holds a {kind.__name__} that would lose items")
+        raise _Changed(f"holds a {kind.__name__} that would lose items")
     if depth == 0:
         raise Refusal(f"is nested deeper than the limit of {DEEPEST_NESTING}")
     for part, restored_part in zip(parts, restored_parts, strict=True):

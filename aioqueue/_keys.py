@@ -72,6 +72,10 @@ def _key_maker(scope: str, key: Key, task: str, names: Collection[str] | None) -
     """`names` are the task's parameters, or None if it takes any."""
     if key is None:
         return lambda arguments: scope
+    if isinstance(key, str) and key.strip() in (names or ()):
+        raise ConfigError(
+            f"Task {task}: the key {key!r} is the same for every job. Did you mean '{{{key}}}'?"
+        )
     used, compute = _template(key, task) if isinstance(key, str) else _function(key, task)
     for name in used:
         if names is not None and name not in names:

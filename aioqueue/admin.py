@@ -58,6 +58,7 @@ class Admin:
     ) -> builtins.list[JobInfo]:
         """Jobs, newest first. For the next page, pass the last id as `before`."""
         _checks.integer("limit", limit, 1, 100_000)
+        before = None if before is None else _checks.row_id(before)
         state, criteria = read_filter(filter)
         found: builtins.list[JobInfo] = []
         async for ids in self._search(state, criteria, before, min(limit, _BATCH_SIZE)):
@@ -132,6 +133,7 @@ class Admin:
         self, *, after: str = "", limit: int | None = None
     ) -> builtins.list[ScheduleInfo]:
         """Recurring tasks, in the order of their keys."""
+        limit = None if limit is None else _checks.integer("limit", limit, 1)
         return await schedules.listed(self._database, after, limit)
 
     async def run_schedule(self, key: str) -> Job[Any]:

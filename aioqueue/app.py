@@ -254,7 +254,10 @@ class AioQueue:
     @property
     def dsn(self) -> str:
         """The DSN in use while connected. For `embedded:`, the URL of its server."""
-        return self._client().database.connector.text
+        client = self._connections.any_client()
+        if client is None:
+            raise NotConnectedError("jobs.dsn is known once the app is connected")
+        return client.database.connector.text
 
     def job(self, job_id: int) -> Job[Any]:
         return Job(self, _checks.row_id(job_id))

@@ -79,7 +79,7 @@ class CurrentJob:
 class CurrentBatch(Batch):
     async def add(self, calls: Iterable[Call[Any]], conn: object = None) -> list[Job[Any]]:
         """Adds members. The batch cannot finish first, since the job that adds them is one."""
-        listed = list(calls)
+        listed = enqueuing.listed_calls(calls)
         if not listed:
             return []
         app, conn = enqueuing.destination(listed, conn)

@@ -3,12 +3,13 @@
 import asyncio
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 import orjson
 
 from aioqueue._declarations import NewJob
-from aioqueue._runtime.producer import topics_of
+from aioqueue._runtime.inserter import topics_of
 from aioqueue._store import submissions
 from aioqueue._store.submissions import Receipt, Submission
 from aioqueue.errors import EnqueueError
@@ -35,14 +36,14 @@ async def enqueue(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job
     job, app = task._new_job(args, kwargs), task._app
     hooks = app._declarations.hooks
     if task._conn is None and not hooks.around_enqueue and not hooks.listeners:
-        return Job(app, await app._client().producer.submit_one(job, is_unique=bool(task._unique)))
+        return Job(app, await app._client().producer.submit_one(job, task._unique is not None))
     receipt = await submit(app, [Call(task, job)], task._conn)
     return Job(app, receipt.ids[0])
 
 
 async def enqueue_many(calls: Iterable[Call[R]], conn: object = None) -> list[Job[R]]:
     """Stores all the calls or none, and returns their jobs in order."""
-    listed = list(calls)
+    listed = listed_calls(calls)
     if not listed:
         return []
     app, conn = destination(listed, conn)
@@ -61,7 +62,7 @@ async def enqueue_batch(
     """Stores jobs as a batch. When the last has ended, `on_success` is enqueued if all finished,
     else `on_failure`; and `on_finish` in either case.
     """
-    listed = list(calls)
+    listed = listed_calls(calls)
     given = {"success": on_success, "failure": on_failure, "finish": on_finish}
     callbacks = {event: call for event, call in given.items() if call is not None}
     if not listed and not callbacks:
@@ -98,6 +99,12 @@ def enqueue_sync(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[
     return Job(app, receipt.ids[0])
 
 
+def listed_calls(calls: Iterable[Call[R]]) -> list[Call[R]]:
+    if not isinstance(calls, Iterable):
+        raise EnqueueError(f"Expected a list of task.prepare(...), not a {type(calls).__name__}")
+    return list(islice(calls, MOST_CALLS + 1))
+
+
 def destination(calls: Sequence[Call[Any]], conn: object) -> tuple["AioQueue", object]:
     """The one app and the one connection, if any, that all these calls are for."""
     try:
@@ -130,9 +137,7 @@ async def submit(
             receipt = await submissions.submit_on(conn, app.settings.schema, submission)
         elif len(jobs) == 1 and batch is None and callbacks is None:
             is_unique = bool(calls[0].task._unique)
-            receipt = Receipt(
-                [await app._client().producer.submit_one(jobs[0], is_unique=is_unique)]
-            )
+            receipt = Receipt([await app._client().producer.submit_one(jobs[0], is_unique)])
         else:
             receipt = await app._client().producer.submit(submission)
     _announce(app, submission, receipt)
@@ -155,7 +160,9 @@ def _announce(app: "AioQueue", submission: Submission, receipt: Receipt) -> None
         client.signals.send_after(receipt.transaction, topics_of(submission))
     hooks = app._declarations.hooks
     if hooks.listeners:
-        for job_id, (task, queue, *_) in zip(receipt.ids, submission.jobs, strict=True):
+        for job_id, task, queue in zip(
+            receipt.ids, submission.tasks, submission.queues, strict=True
+        ):
             if job_id > 0:
                 hooks.emit(JobEnqueued(job_id, task, queue))
 

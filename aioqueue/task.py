@@ -24,7 +24,7 @@ R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
 UniqueOption = Unique | str | bool | None
-"""A rule; a literal key; True for `Unique()`; False for none."""
+"""A rule; its key (in `using`, a literal one); True for `Unique()`; False for none."""
 
 
 class Call(Generic[R_co]):
@@ -89,7 +89,7 @@ class Task(Generic[P, R_co]):
             if priority is not None:
                 task.priority = _checks.priority(priority)
             if unique is not None:
-                task._unique = self._unique_rule(unique)
+                task._unique = self._unique_rule(self._literal(unique))
         except ConfigError as error:
             raise EnqueueError(f"{self.name}: {error}") from None
         return task
@@ -130,11 +130,22 @@ class Task(Generic[P, R_co]):
             raise EnqueueError(f"{self.name}: its key cannot be made: {error!r}") from error
         return orjson.dumps(options).decode()
 
+    def _literal(self, unique: UniqueOption) -> UniqueOption:
+        """For one call a string is the key itself, since it may hold anything."""
+        if not isinstance(unique, str):
+            return unique
+        for name in self._definition.codec.names if self._definition else ():
+            if f"{{{name}}}" in unique:
+                raise ConfigError(
+                    f"unique={unique!r} would be a literal key. Use Unique({unique!r})."
+                )
+        return Unique(lambda: unique)
+
     def _unique_rule(self, unique: UniqueOption) -> UniqueRule | None:
         if unique is None or unique is False:
             return None
         if isinstance(unique, str):
-            unique = Unique(unique.replace("{", "{{").replace("}", "}}"))
+            unique = Unique(unique)
         elif unique is True:
             unique = Unique()
         elif not isinstance(unique, Unique):

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from aioqueue._logs import log
+from aioqueue._runtime.inserter import Inserter
 from aioqueue._runtime.producer import Producer
 from aioqueue._runtime.results import Results
 from aioqueue._runtime.signals import Signals
@@ -24,7 +25,7 @@ class Client:
             connector, settings.schema, settings.pool_size, settings.database_timeout
         )
         self.signals = Signals(self.database, notifies=settings.listen)
-        self.producer = Producer(self.database, self.signals)
+        self.producer = Producer(Inserter(self.database, self.signals))
         self.results = Results(self.database)
         self._is_checked = False
 

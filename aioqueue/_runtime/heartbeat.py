@@ -39,10 +39,9 @@ class Heartbeat(Role):
     async def register(self) -> None:
         process = self.process
         await process.client.check()
-        schedules = list(process.declarations.schedules) if "scheduler" in process.roles else []
         process.join(
             await processes.register(
-                self.database, self.settings, process.instance, process.roles, schedules
+                self.database, self.settings, process.instance, process.roles, process.declarations
             )
         )
 

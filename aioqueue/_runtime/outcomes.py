@@ -1,5 +1,6 @@
 """What a claim can come to, and how a task's rules turn an error into one of those."""
 
+import asyncio
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,7 +8,7 @@ from aioqueue import events
 from aioqueue._declarations import TaskDefinition
 from aioqueue._hooks import Hooks
 from aioqueue._logs import log, logs_each_job, message_of, printable, traceback_of
-from aioqueue.policies import Snooze
+from aioqueue.policies import ErrorTypes, Snooze
 
 _ENDINGS: dict[type[events.JobSettled], str] = {
     events.JobFinished: "finished",
@@ -89,11 +90,27 @@ def judge(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks
 
 
 def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int) -> Outcome:
-    if isinstance(error, Snooze):
-        return Outcome(events.JobSnoozed, delay=error.seconds)
-    if isinstance(error, task.discard_on):
+    causes = _leaves(error)
+    snoozes = [cause.seconds for cause in causes if isinstance(cause, Snooze)]
+    if len(snoozes) == len(causes):
+        return Outcome(events.JobSnoozed, delay=max(snoozes))
+    if _matches(error, causes, task.discard_on):
         return Outcome(events.JobDiscarded, error)
-    rule = next((rule for rule in task.retry if isinstance(error, rule.on)), None)
+    rule = next((rule for rule in task.retry if _matches(error, causes, rule.on)), None)
     if rule is None or attempt >= rule.attempts:
         return Outcome(events.JobFailed, error)
     return Outcome(events.JobRetried, error, rule.seconds_after(attempt))
+
+
+def _leaves(error: BaseException) -> list[BaseException]:
+    """A task group wraps what its tasks raise."""
+    if isinstance(error, BaseExceptionGroup):
+        return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
+    return [error]
+
+
+def _matches(error: BaseException, causes: list[BaseException], kinds: ErrorTypes) -> bool:
+    # A cancellation that gets here came from the job's own code, so it is an error like any other.
+    if isinstance(error, asyncio.CancelledError) and isinstance(Exception(), kinds):
+        return True
+    return isinstance(error, kinds) or all(isinstance(cause, kinds) for cause in causes)

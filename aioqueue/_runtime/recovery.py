@@ -10,6 +10,7 @@ from aioqueue._runtime.client import Client
 from aioqueue._runtime.outcomes import Outcome
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
+from aioqueue._runtime.terms import apply_terms
 from aioqueue._runtime.worker import WorkerRole
 from aioqueue._store import executions, processes
 from aioqueue._store.database import Row
@@ -24,7 +25,7 @@ _AUDIT_INTERVAL = 30.0
 
 
 class Recovery(Role):
-    """Looks after the jobs of dead processes, of stray claims, and of once unknown tasks."""
+    """Looks after the jobs of dead processes, stray claims, and limits that have changed."""
 
     name = "recovery"
 
@@ -32,6 +33,7 @@ class Recovery(Role):
         super().__init__(process)
         self._workers = workers
         self._audited_at = time.monotonic()
+        self._has_applied_terms = False
 
     async def poll(self) -> float:
         process, client = self.process, self.process.client
@@ -44,15 +46,10 @@ class Recovery(Role):
         error = ProcessPrunedError("The process that ran this job stopped showing signs of life")
         await fail(client, process.declarations, orphans, error)
 
-        adopted = 0
-        if "worker" in process.roles and not process.stopping:
-            adopted = await executions.adopt(
-                self.database, list(process.declarations.tasks), _BATCH_SIZE
-            )
-        if adopted:
-            # Only here: workers elsewhere may be the very ones that do not know the task.
-            client.signals.deliver(("queues", "dispatcher"))
-        return 0.05 if _BATCH_SIZE in (len(orphans), adopted) else self.settings.heartbeat_interval
+        if self._workers and not self._has_applied_terms:
+            await apply_terms(process)
+            self._has_applied_terms = True
+        return 0 if len(orphans) == _BATCH_SIZE else self.settings.heartbeat_interval
 
     async def _stray_claims(self) -> list[Row]:
         """This process's claims that its workers know nothing of: their answer was lost, or

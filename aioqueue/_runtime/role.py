@@ -33,8 +33,9 @@ class Role(ABC):
     async def poll(self) -> float:
         """Does one step. Returns the seconds to wait before the next, unless woken."""
 
-    def cares_about(self, topics: Collection[str]) -> bool:
-        return self.name in topics
+    def notice(self, topics: Collection[str]) -> None:
+        if self.name in topics:
+            self.wake()
 
     def wake(self) -> None:
         self.wakeup.set()

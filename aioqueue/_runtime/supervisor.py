@@ -123,8 +123,7 @@ class Supervisor:
 
     def _wake(self, topics: Collection[str]) -> None:
         for role in self._roles:
-            if role.cares_about(topics):
-                role.wake()
+            role.notice(topics)
 
     async def _run_roles(self) -> None:
         try:

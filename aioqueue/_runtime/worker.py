@@ -61,6 +61,7 @@ class WorkerRole(Role):
         self._share = min(math.ceil(worker.concurrency / self.lanes), _LARGEST_EXCHANGE)
         self._cursor = Cursor(worker.queues)
         self._next_claim_at = 0.0
+        self._next_adoption_at = 0.0
         process.on_leave.append(lambda: self.interrupt_all(Interruption.PRUNED))
 
     @property
@@ -72,11 +73,13 @@ class WorkerRole(Role):
         self._next_claim_at = 0
         self.wakeup.set()
 
-    def cares_about(self, topics: Collection[str]) -> bool:
-        return any(
-            topic == "queues" or (topic.startswith("queue:") and self.worker.serves(topic[6:]))
-            for topic in topics
-        )
+    def notice(self, topics: Collection[str]) -> None:
+        if "adoption" in topics:
+            self._next_adoption_at = 0
+        for topic in topics:
+            if topic == "queues" or (topic.startswith("queue:") and self.worker.serves(topic[6:])):
+                self.wake()
+                return
 
     def interrupt_all(self, reason: Interruption) -> None:
         for execution in self.running:
@@ -111,9 +114,11 @@ class WorkerRole(Role):
         reserved = max(0, wanted - len(done))
         self._occupied += reserved
         process_id, serial = self.process.id, self.process.next_serial()
-        scans = self._cursor.scans(now) if wanted else []
         self.exchanges[serial] = done
         try:
+            if wanted and now >= self._next_adoption_at:
+                await self._adopt(wanted)
+            scans = self._cursor.scans(now) if wanted else []
             rows = await executions.exchange(
                 self.database, process_id, serial, wanted, scans, report, self.keeps_finished
             )
@@ -137,6 +142,15 @@ class WorkerRole(Role):
         if done:
             self._announce(done, report)
         return 0
+
+    async def _adopt(self, wanted: int) -> None:
+        """Takes back jobs that other workers set aside, and only as many as it is about to claim:
+        any more, and those workers would claim them again.
+        """
+        self._next_adoption_at = time.monotonic() + self.settings.heartbeat_interval
+        if await executions.adopt(self.database, list(self.tasks), self.worker.queues, wanted):
+            self._next_adoption_at = self._cursor.next_sweep_at = 0
+            self.process.client.signals.deliver(("dispatcher",))
 
     def _take_done(self) -> tuple[list[Execution], Report]:
         report = Report()
@@ -204,6 +218,8 @@ class WorkerRole(Role):
             or any(execution.row[SLOTS] or execution.row[DETAILS] for execution in done)
         ):
             client.signals.send(("queues", "dispatcher"))
+        if any("unknown" in outcome for outcome in report.outcomes.values()):
+            client.signals.send_elsewhere(("adoption",))
         if client.results.waiters and any(each.row[ID] in client.results.waiters for each in done):
             client.results.wakeup.set()
 

@@ -3,70 +3,97 @@
 from collections import Counter
 from datetime import timedelta
 
-from aioqueue._store.database import Database
+from aioqueue._store import sql
+from aioqueue._store.database import Database, Row
 from aioqueue.records import JobState
 from aioqueue.survey_records import Count, FailureGroup, QueueSurvey
 
 _MOST_COUNTED = 20_000
-_PAGES_SAMPLED = 200
+_PAGES_SAMPLED = 128
 _MOST_PROBED = 10
 _SAMPLED_STATES = (JobState.READY, JobState.SCHEDULED, JobState.BLOCKED, JobState.FAILED)
-_STATES = (*_SAMPLED_STATES, JobState.CLAIMED)
 
 
 async def queues(database: Database) -> list[QueueSurvey]:
-    rows = await database.fetch("count_queue_fronts", _MOST_COUNTED + 1)
-    totals: Counter[str] = Counter()
-    for state, _, jobs, _ in rows:
-        totals[state] += jobs
-    overflowing = {state for state in _SAMPLED_STATES if totals[state] > _MOST_COUNTED}
-
-    estimated, small_queues = set(), set()
-    if overflowing:
-        percents = await _percents_to_sample(database)
-        wanted = [percents[state] if state in overflowing else 0 for state in _SAMPLED_STATES]
-        rows += await database.fetch("sample_queues", *wanted)
-        estimated = {state for state in overflowing if percents[state] < 100}
-    if JobState.READY in estimated:
+    tally = _Tally()
+    for row in await database.fetch("count_queue_fronts", _MOST_COUNTED + 1):
+        tally.note(*row)
+    if overflowing := [state for state in _SAMPLED_STATES if tally.total(state) > _MOST_COUNTED]:
+        await _add_samples(database, tally, overflowing)
+    if JobState.READY in tally.estimated:
         # A sample would miss a short queue beside a long one.
-        probes = await database.fetch("probe_ready_queues", _MOST_PROBED)
-        small_queues = {queue for _, queue, jobs, _ in probes if jobs < _MOST_PROBED}
-        rows = [row for row in rows if row[0] != "ready" or row[1] not in small_queues] + probes
-
-    counts: dict[tuple[str, str], int] = {}
-    ages: dict[str, timedelta] = {}
-    for state, queue, jobs, age in rows:
-        counts[queue, state] = max(jobs, counts.get((queue, state), 0))
-        if age is not None:
-            ages[queue] = max(age, ages.get(queue, age))
-
-    def count(queue: str, state: JobState) -> Count:
-        jobs = counts.get((queue, state), 0)
-        was_probed = state is JobState.READY and (jobs == 0 or queue in small_queues)
-        return Count(jobs, exact=state not in estimated or was_probed)
-
-    return [
-        QueueSurvey(
-            name=queue,
-            counts={state: count(queue, state) for state in _STATES},
-            oldest_ready_age=ages.get(queue),
-            paused=(queue, "paused") in counts,
-        )
-        for queue in sorted({queue for queue, _ in counts})
-    ]
+        tally.note_probes(await database.fetch("probe_ready_queues", _MOST_PROBED))
+    return tally.surveys()
 
 
 async def failures(database: Database) -> list[FailureGroup]:
-    percents = await _percents_to_sample(database)
-    rows = await database.fetch("group_failures", _MOST_COUNTED, percents[JobState.FAILED])
+    pages = (await _pages_to_sample(database))[JobState.FAILED]
+    rows = await database.fetch(
+        "group_failures", _MOST_COUNTED, sql.integers(list(pages)), pages.step
+    )
     return [
         FailureGroup(task, error_type, Count(jobs, exact), *details)
         for task, error_type, jobs, exact, *details in rows
     ]
 
 
-async def _percents_to_sample(database: Database) -> dict[str, float]:
-    [pages] = await database.fetch("measure_tables")
-    return {
-        state: 100 * _PAGES_SAMPLED / max(size, _PAGES_SAMPLED) for state, size in pages.items()
-    }
+class _Tally:
+    """Keeps the highest figure for each queue and state: a sample may see fewer than a count."""
+
+    def __init__(self) -> None:
+        self.estimated: set[str] = set()
+        self._jobs: dict[str, Counter[str]] = {
+            state: Counter() for state in (*_SAMPLED_STATES, JobState.CLAIMED, "paused")
+        }
+        self._ages: dict[str, timedelta] = {}
+
+    def note(self, state: str, queue: str, jobs: int, age: timedelta | None) -> None:
+        self._jobs[state][queue] = max(jobs, self._jobs[state].get(queue, 0))
+        if age is not None:
+            self._ages[queue] = max(age, self._ages.get(queue, age))
+
+    def note_probes(self, probes: list[Row]) -> None:
+        """A probe that stopped short of its limit has seen its whole queue."""
+        for state, queue, jobs, age in probes:
+            self.note(state, queue, jobs, age)
+            if jobs < _MOST_PROBED:
+                self._jobs[state][queue] = jobs
+
+    def total(self, state: str) -> int:
+        return self._jobs[state].total()
+
+    def surveys(self) -> list[QueueSurvey]:
+        states = (*_SAMPLED_STATES, JobState.CLAIMED)
+        return [
+            QueueSurvey(
+                name=queue,
+                counts={state: self._count(state, queue) for state in states},
+                oldest_ready_age=self._ages.get(queue),
+                paused=queue in self._jobs["paused"],
+            )
+            for queue in sorted(set().union(*self._jobs.values()))
+        ]
+
+    def _count(self, state: str, queue: str) -> Count:
+        jobs = self._jobs[state].get(queue, 0)
+        return Count(
+            jobs, state not in self.estimated or (state == "ready" and jobs < _MOST_PROBED)
+        )
+
+
+async def _add_samples(database: Database, tally: _Tally, states: list[JobState]) -> None:
+    pages = await _pages_to_sample(database)
+    rows = await database.fetch(
+        "sample_queues",
+        [state for state in states for _ in pages[state]],
+        sql.integers([page for state in states for page in pages[state]]),
+    )
+    for state, queue, jobs, age in rows:
+        tally.note(state, queue, jobs * pages[state].step, age)
+    tally.estimated = {state for state in states if pages[state].step > 1}
+
+
+async def _pages_to_sample(database: Database) -> dict[str, range]:
+    """Evenly spaced: jobs lie in runs, which TABLESAMPLE's random pages measure far worse."""
+    [sizes] = await database.fetch("measure_tables")
+    return {state: range(0, size, size // _PAGES_SAMPLED + 1) for state, size in sizes.items()}

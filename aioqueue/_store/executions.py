@@ -89,8 +89,17 @@ async def dispatch(database: Database, batch_size: int) -> tuple[bool, float | N
     return moved, next_in
 
 
-async def adopt(database: Database, tasks: Sequence[str], batch_size: int) -> int:
-    return int(await database.fetch_value("adopt_jobs", tasks, batch_size))
+async def adopt(database: Database, tasks: Sequence[str], queues: Sequence[str], most: int) -> int:
+    return int(await database.fetch_value("adopt_jobs", tasks, queues, most))
+
+
+async def apply_terms(
+    database: Database, terms: dict[str, Any], after: str, batch_size: int
+) -> str | None:
+    last_key: str | None = await database.fetch_value(
+        "apply_terms", sql.json(terms), after, batch_size
+    )
+    return last_key
 
 
 async def work_remains(

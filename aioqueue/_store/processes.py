@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from aioqueue._declarations import Declarations
 from aioqueue._store import sql
 from aioqueue._store.connector import CONNECTION_ERRORS, Connector, describe
 from aioqueue._store.database import Database
@@ -31,7 +32,7 @@ async def register(
     settings: Settings,
     instance: str,
     roles: Sequence[str],
-    schedules: Sequence[str],
+    declarations: Declarations,
 ) -> int:
     workers = settings.workers if "worker" in roles else ()
     process_id = await database.fetch_value(
@@ -44,7 +45,8 @@ async def register(
         instance,
         roles,
         [queue for worker in workers for queue in worker.queues],
-        schedules,
+        list(declarations.schedules) if "scheduler" in roles else [],
+        list(declarations.tasks) if workers else [],
     )
     return int(process_id)
 

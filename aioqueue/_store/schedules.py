@@ -21,7 +21,7 @@ async def now(database: Database) -> datetime:
 
 
 async def save(database: Database, schedules: Sequence[Schedule], declared_by: int | None) -> int:
-    """Returns how many were saved: a dynamic schedule does not replace a static one."""
+    """Returns how many were saved: a dynamic schedule does not replace a live static one."""
     moment = await now(database)
     first_ticks = {
         timing: timing.tick_after(moment) for timing in {each.timing for each in schedules}

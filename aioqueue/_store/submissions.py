@@ -17,26 +17,34 @@ class KeyIsLocked(Exception):
     """Another transaction, still open, has enqueued one of the unique keys."""
 
 
-@dataclass(slots=True)
+class Refused(EnqueueError):
+    """PostgreSQL answered with an error, so nothing was stored."""
+
+
 class Submission:
     """Jobs to insert together: on their own, into a `batch`, or as a new one with `callbacks`."""
 
-    jobs: Sequence[NewJob]
-    batch: int | None = None
-    callbacks: dict[str, NewJob] | None = None
-
-    def arguments(self) -> tuple[object, ...]:
-        tasks, queues, priorities, payloads, options = (
-            zip(*self.jobs, strict=True) if self.jobs else ((),) * 5
+    def __init__(
+        self,
+        jobs: Sequence[NewJob],
+        batch: int | None = None,
+        callbacks: dict[str, NewJob] | None = None,
+    ) -> None:
+        self.tasks: Sequence[str]
+        self.queues: Sequence[str]
+        self.tasks, self.queues, priorities, payloads, options = (
+            zip(*jobs, strict=True) if jobs else ((),) * 5
         )
-        return (
-            tasks,
-            queues,
+        self.options = options if any(options) else None
+        self.callbacks = callbacks
+        self.arguments = (
+            self.tasks,
+            self.queues,
             sql.integers(priorities),
             payloads,
-            options if any(options) else None,
-            self.batch,
-            sql.json(self.callbacks),
+            self.options,
+            batch,
+            sql.json(callbacks),
         )
 
 
@@ -52,22 +60,22 @@ class Receipt:
 async def submit(database: Database, submission: Submission, token: str, timeout: float) -> Receipt:
     """Inserts and commits. Repeated with the same token, it only returns the first answer."""
     try:
-        rows = await database.fetch("submit_jobs", token, *submission.arguments(), timeout=timeout)
+        rows = await database.fetch("submit_jobs", token, *submission.arguments, timeout=timeout)
     except asyncpg.UniqueViolationError as error:
         rows = await database.fetch("get_receipt", token)
         if not rows:
-            raise EnqueueError(f"PostgreSQL refused the job: {error}") from error
+            raise Refused(f"PostgreSQL refused the job: {error}") from error
     except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
         raise KeyIsLocked from None
     except asyncpg.PostgresError as error:
-        raise EnqueueError(f"PostgreSQL refused the job: {error}") from error
+        raise Refused(f"PostgreSQL refused the job: {error}") from error
     return _receipt(rows[0][0])
 
 
 async def submit_on(connection: Any, schema: str, submission: Submission) -> Receipt:
     query = sql.query("submit_jobs_in_transaction", schema)
     try:
-        return _receipt(*await callers.fetch_row(connection, query, submission.arguments()))
+        return _receipt(*await callers.fetch_row(connection, query, submission.arguments))
     except Exception as error:
         _explain_missing_schema(error, schema)
         raise
@@ -76,7 +84,7 @@ async def submit_on(connection: Any, schema: str, submission: Submission) -> Rec
 def submit_on_sync(connection: Any, schema: str, submission: Submission) -> Receipt:
     query = sql.query("submit_jobs_in_transaction", schema)
     try:
-        return _receipt(*callers.fetch_row_sync(connection, query, submission.arguments()))
+        return _receipt(*callers.fetch_row_sync(connection, query, submission.arguments))
     except Exception as error:
         _explain_missing_schema(error, schema)
         raise

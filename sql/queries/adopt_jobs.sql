@@ -1,2 +1,2 @@
 -- Skips locked rows.
-SELECT aioqueue.adopt_jobs($1, $2)
+SELECT aioqueue.adopt_jobs($1, $2, $3)

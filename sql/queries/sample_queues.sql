@@ -1,14 +1,21 @@
--- Estimates each queue's jobs from a percentage of each table's pages. The fixed seed keeps the
--- figures still while the jobs are.
-SELECT 'ready' AS state, queue, (count(*) * 100 / $1::real)::bigint AS jobs,
-       clock_timestamp() - min(ready_at) AS age
-FROM aioqueue.ready_executions TABLESAMPLE SYSTEM ($1) REPEATABLE (0) GROUP BY queue
-UNION ALL
-SELECT 'scheduled', queue, (count(*) * 100 / $2::real)::bigint, NULL
-FROM aioqueue.scheduled_executions TABLESAMPLE SYSTEM ($2) REPEATABLE (0) GROUP BY queue
-UNION ALL
-SELECT 'blocked', queue, (count(*) * 100 / $3::real)::bigint, NULL
-FROM aioqueue.blocked_executions TABLESAMPLE SYSTEM ($3) REPEATABLE (0) GROUP BY queue
-UNION ALL
-SELECT 'failed', queue, (count(*) * 100 / $4::real)::bigint, NULL
-FROM aioqueue.failed_executions TABLESAMPLE SYSTEM ($4) REPEATABLE (0) GROUP BY queue
+-- Counts each queue's jobs on the given pages of each table. The subqueries hide from the planner
+-- how many pages there are: it overrates their cost, and would compile the query.
+WITH sampled (state, first_row, last_row) AS NOT MATERIALIZED (
+    SELECT state, format('(%s,0)', page)::tid, format('(%s,65535)', page)::tid
+    FROM unnest((SELECT $1::text[]), (SELECT $2::text::bigint[])) AS given (state, page)
+)
+SELECT state, queue, count(*) AS jobs, clock_timestamp() - min(ready_at) AS age
+FROM sampled, LATERAL (
+    SELECT queue, ready_at FROM aioqueue.ready_executions
+    WHERE state = 'ready' AND ctid BETWEEN first_row AND last_row
+    UNION ALL
+    SELECT queue, NULL FROM aioqueue.scheduled_executions
+    WHERE state = 'scheduled' AND ctid BETWEEN first_row AND last_row
+    UNION ALL
+    SELECT queue, NULL FROM aioqueue.blocked_executions
+    WHERE state = 'blocked' AND ctid BETWEEN first_row AND last_row
+    UNION ALL
+    SELECT queue, NULL FROM aioqueue.failed_executions
+    WHERE state = 'failed' AND ctid BETWEEN first_row AND last_row
+) AS job
+GROUP BY state, queue

@@ -9,4 +9,5 @@ SET timing = excluded.timing, job = excluded.job, declared_by = excluded.declare
     next_run_at = CASE WHEN saved.timing - 'missed' = excluded.timing - 'missed'
                        THEN saved.next_run_at ELSE excluded.next_run_at END
 WHERE excluded.declared_by IS NOT NULL OR saved.declared_by IS NULL
+   OR NOT EXISTS (SELECT FROM aioqueue.processes WHERE saved.key = ANY (schedules))
 RETURNING key

@@ -11,13 +11,13 @@ WITH RECURSIVE priorities (priority) AS (
     SELECT (SELECT min(priority) FROM aioqueue.ready_executions
             WHERE queue = $4 AND priority > queue_priorities.priority)
     FROM queue_priorities WHERE priority IS NOT NULL
-), seen (id, in_state) AS (
+), seen (id, may_match) AS (
     (SELECT id, true FROM aioqueue.jobs WHERE $1::text IS NULL AND id < $2 ORDER BY id DESC LIMIT $3)
     UNION ALL
-    (SELECT job_id, true FROM aioqueue.scheduled_executions
+    (SELECT job_id, $4 IS NULL OR queue = $4 FROM aioqueue.scheduled_executions
      WHERE $1 = 'scheduled' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
     UNION ALL
-    (SELECT job_id, true FROM aioqueue.blocked_executions
+    (SELECT job_id, $4 IS NULL OR queue = $4 FROM aioqueue.blocked_executions
      WHERE $1 = 'blocked' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
     UNION ALL
     (SELECT job_id, true FROM priorities, LATERAL (
@@ -38,7 +38,9 @@ WITH RECURSIVE priorities (priority) AS (
     (SELECT job_id, true FROM aioqueue.claimed_executions
      WHERE $1 = 'claimed' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
     UNION ALL
-    (SELECT job_id, true FROM aioqueue.failed_executions
+    (SELECT job_id, ($4 IS NULL OR queue = $4) AND ($5::text IS NULL OR task = $5)
+                    AND ($6::text IS NULL OR error_type = $6)
+     FROM aioqueue.failed_executions
      WHERE $1 = 'failed' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
     UNION ALL
     (SELECT job_id, state = $1 FROM aioqueue.finished_executions
@@ -46,7 +48,7 @@ WITH RECURSIVE priorities (priority) AS (
 )
 SELECT to_json(ARRAY(
            SELECT id FROM aioqueue.jobs
-           WHERE id = ANY (ARRAY(SELECT id FROM seen WHERE in_state))
+           WHERE id = ANY (ARRAY(SELECT id FROM seen WHERE may_match))
              AND ($4::text IS NULL OR queue = $4) AND ($5::text IS NULL OR task = $5)
              AND ($6::text IS NULL OR errors -> -1 ->> 'type' = $6)
              AND ($7::bigint IS NULL OR batch_id = $7)

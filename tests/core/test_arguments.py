@@ -224,3 +224,25 @@ def test_an_unannotated_value_is_kept_exactly_or_refused(value):
         assert "'value'" in str(refusal)
     else:
         assert repr(codec.decode(stored)["value"]) == repr(value)
+
+
+class Patch(BaseModel):
+    name: str | None = None
+    email: str | None = None
+    tags: list[str] = Field(default_factory=list)
+
+
+class Stamped(Patch):
+    id: UUID = Field(default_factory=uuid4)
+
+
+@pytest.mark.parametrize("kind", [Patch, Stamped])
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_a_models_unset_fields_stay_unset(kind, is_remote):
+    jobs, patch = AioQueue(), kind(name=None)
+    task = jobs.remote("echo") if is_remote else jobs.task(echo_for(list[kind]))
+    [restored] = Codec("echo", echo_for(list[kind])).decode(task.prepare(value=[patch])._job[3])[
+        "value"
+    ]
+    assert restored.model_dump() == patch.model_dump()
+    assert restored.model_fields_set - {"id"} == patch.model_fields_set == {"name"}

@@ -165,3 +165,30 @@ def test_the_default_wait_grows_to_a_cap():
     assert 1.5 <= exponential_wait(1) <= 2
     assert 24 <= exponential_wait(5) <= 32
     assert 2700 <= exponential_wait(10**9) <= 3600
+
+
+@pytest.mark.parametrize(
+    ("errors", "state", "attempts"),
+    [
+        ([OSError(), OSError()], "failed", 2),
+        ([OSError(), KeyError()], "failed", 1),
+        ([EOFError()], "discarded", 1),
+        ([Snooze(3600)], "scheduled", 0),
+    ],
+)
+async def test_rules_see_through_exception_groups(jobs, errors, state, attempts):
+    @jobs.task(retry=Retry(2, wait=0, on=OSError), discard_on=EOFError)
+    async def fan_out():
+        raise ExceptionGroup("outer", [ExceptionGroup("inner", errors)])
+
+    async with jobs.running():
+        assert (await reaches(await enqueue(fan_out), state)).attempts == attempts
+
+
+async def test_a_cancellation_from_the_jobs_own_code_is_retried(jobs):
+    @jobs.task(retry=Retry(2, wait=0))
+    async def await_cancelled():
+        raise asyncio.CancelledError
+
+    async with jobs.running():
+        assert (await reaches(await enqueue(await_cancelled), "failed")).attempts == 2

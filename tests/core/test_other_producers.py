@@ -172,3 +172,16 @@ async def test_a_crash_seen_by_a_process_without_the_code_still_meets_the_retry_
         async with jobs.running():
             assert await job.result(30) == 2
             assert [error.type for error in (await job.info()).errors] == ["ProcessPrunedError"]
+
+
+async def test_a_backlog_outlasts_the_timeout_while_a_worker_knows_its_task(dsn):
+    stranger, owner = AioQueue(dsn, unknown_task_timeout=0.2), AioQueue(dsn)
+
+    @owner.task
+    async def slow():
+        await asyncio.sleep(0.1)
+
+    async with owner.running(), stranger.running():
+        enqueued = await enqueue_many([slow.prepare()] * 300)
+        await finish(enqueued)
+        assert {(await job.info()).attempts for job in enqueued} == {1}

@@ -101,3 +101,16 @@ async def test_a_rate_and_a_limit_both_hold(jobs, db, limit_key):
         await until(lambda: db.fetchval("SELECT count(*) = 0 FROM aioqueue.semaphores"))
     assert max(gauge.peak.values()) == 2
     assert obeys(starts, 5, 0.15)
+
+
+@pytest.mark.parametrize("rate", [Rate(1000, per=86400), Rate(2, per=0.1), None])
+async def test_a_changed_rate_reaches_a_key_that_is_used_up(dsn, rate):
+    old, new = AioQueue(dsn), AioQueue(dsn)
+    task = old.task(lambda: None, rate=Rate(2, per=86400))
+    new.task(lambda: None, rate=rate)
+    async with old:
+        async with old.running():
+            enqueued = await enqueue_many([task.prepare()] * 6)
+            await finish(enqueued[:2])
+        async with new.running():
+            await finish(enqueued)

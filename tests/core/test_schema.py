@@ -7,7 +7,7 @@ from aioqueue import AioQueue, ConfigError, Limit, SchemaError, enqueue, enqueue
 from aioqueue._postgres.cluster import program_directory
 from aioqueue._store.migrations import script
 from tests.conftest import execute
-from tests.support.waiting import reaches
+from tests.support.waiting import reaches, until
 
 
 async def runs_a_job(jobs):
@@ -95,3 +95,33 @@ async def test_deleting_jobs_removes_their_executions_and_frees_what_they_held(j
         ]
         assert await db.fetchval("SELECT count(*) FROM aioqueue.unique_keys") == 0
         assert (await batch.info()).finished_at is not None
+
+
+async def test_truncating_jobs_leaves_nothing_behind(jobs, db):
+    task = jobs.task(lambda: "ran", limit=Limit(1), unique=True)
+    async with jobs.running(["dispatcher"]):
+        await reaches(await enqueue(task), "ready")
+    await db.execute("TRUNCATE aioqueue.jobs")
+    async with jobs.running():
+        assert await jobs.admin.stats() == []
+        assert await (await enqueue(task)).result(30) == "ran"
+
+
+async def test_a_job_that_fails_while_it_is_being_deleted_leaves_nothing_behind(jobs, db, connect):
+    observer = await connect()
+
+    @jobs.task(limit=Limit(1))
+    async def work(fails: bool):
+        if fails:
+            await until(lambda: observer.fetchval("SELECT count(*) FROM pg_locks WHERE objid = 7"))
+            raise OSError
+
+    async with jobs.running():
+        doomed, waiter = await enqueue(work, True), await enqueue(work, False)
+        await reaches(doomed, "claimed")
+        await db.execute(
+            "DELETE FROM aioqueue.jobs WHERE id = $1 RETURNING pg_advisory_xact_lock(7), pg_sleep(0.5)",
+            doomed.id,
+        )
+        await waiter.result(30)
+        assert await jobs.admin.stats() == []

@@ -2,7 +2,16 @@ import asyncio
 
 import pytest
 
-from aioqueue import AioQueue, EnqueueError, Limit, Retry, Unique, enqueue, enqueue_many
+from aioqueue import (
+    AioQueue,
+    ConfigError,
+    EnqueueError,
+    Limit,
+    Retry,
+    Unique,
+    enqueue,
+    enqueue_many,
+)
 from tests.support.waiting import reaches, until
 
 
@@ -39,7 +48,7 @@ async def test_what_makes_a_key(jobs):
         ).duplicate
         assert not (await enqueue(export.using(unique="{literal}"), {}, set())).duplicate
         assert (await enqueue(export.using(unique="{literal}"), {"c": 3}, set())).duplicate
-        assert not (await enqueue(jobs.remote("another", unique="{literal}"))).duplicate
+        assert not (await enqueue(jobs.remote("another").using(unique="{literal}"))).duplicate
 
 
 @pytest.mark.parametrize(("during", "is_duplicate"), [("waiting", False), ("unfinished", True)])
@@ -151,6 +160,48 @@ async def test_only_the_caller_with_the_same_key_waits(jobs, db, connect, ending
         assert not rival.done()
         await db.execute(ending)
         assert (await rival).duplicate is is_duplicate
+
+
+def test_keys_that_would_silently_be_the_same_for_every_job():
+    jobs = AioQueue()
+    task = jobs.task(lambda page: None, unique="{page}")
+    assert task.prepare(1)._job[4] != task.prepare(2)._job[4]
+    with pytest.raises(ConfigError, match="Did you mean"):
+        jobs.task(lambda page: None, name="other", unique=Unique("page"))
+    with pytest.raises(EnqueueError, match="literal key"):
+        task.using(unique="page-{page}")
+
+
+async def test_a_job_sent_back_to_its_limit_keeps_its_key(jobs):
+    release = asyncio.Event()
+
+    @jobs.task(name="sync", limit=Limit(1))
+    async def sync():
+        await release.wait()
+
+    remote = jobs.remote("sync", unique="k")
+    async with jobs.running():
+        await reaches(await enqueue(sync), "claimed")
+        job = await enqueue(remote)
+        await reaches(job, "blocked")
+        assert await enqueue(remote) == job
+        release.set()
+
+
+@pytest.mark.parametrize("during", ["waiting", "unfinished"])
+async def test_a_stream_of_open_duplicates_does_not_starve_the_job(jobs, connect, during):
+    runs = []
+    task = jobs.task(lambda: runs.append(1), unique=Unique(during=during))
+
+    async def keep_enqueueing(connection):
+        while len(runs) < 5:
+            async with connection.transaction():
+                await enqueue(task.using(conn=connection))
+                await connection.execute("SELECT pg_sleep(0.05)")
+
+    async with jobs.running(), asyncio.timeout(30):
+        await asyncio.gather(*[keep_enqueueing(await connect()) for _ in range(3)])
+    assert len(runs) >= 5
 
 
 async def test_waiting_for_a_key_is_bounded(dsn, db):

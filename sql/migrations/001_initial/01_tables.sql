@@ -50,7 +50,7 @@ CREATE TABLE aioqueue.scheduled_executions (
     awaited_task text COLLATE "C"
 );
 CREATE INDEX ON aioqueue.scheduled_executions (scheduled_at, job_id);
-CREATE INDEX ON aioqueue.scheduled_executions (awaited_task) WHERE awaited_task IS NOT NULL;
+CREATE INDEX ON aioqueue.scheduled_executions (awaited_task, job_id) WHERE awaited_task IS NOT NULL;
 
 -- Rows are only deleted by a transaction that has locked their key's semaphore.
 CREATE TABLE aioqueue.blocked_executions (
@@ -114,6 +114,7 @@ CREATE TABLE aioqueue.cooldowns (
     key     text COLLATE "C" NOT NULL
 );
 CREATE INDEX ON aioqueue.cooldowns (ends_at);
+CREATE INDEX ON aioqueue.cooldowns (key);
 
 -- Keys that have new waiters. Nothing here is unique, so an insert never waits.
 CREATE TABLE aioqueue.pending_admissions (
@@ -126,7 +127,8 @@ CREATE TABLE aioqueue.unique_keys (
     key       text COLLATE "C" PRIMARY KEY,
     job_id    bigint NOT NULL,
     until_end boolean NOT NULL,
-    started   boolean NOT NULL DEFAULT false
+    -- Whether it is too late for a duplicate to hold the job back.
+    started   boolean NOT NULL
 );
 
 CREATE TABLE aioqueue.batches (
@@ -174,7 +176,9 @@ CREATE TABLE aioqueue.processes (
     instance          text NOT NULL,
     roles             text[] NOT NULL,
     queues            text[] NOT NULL,
-    schedules         text[] NOT NULL
+    schedules         text[] NOT NULL,
+    -- Those that its workers can run.
+    tasks             text[] NOT NULL
 ) WITH (fillfactor = 50);
 
 CREATE TABLE aioqueue.pauses (

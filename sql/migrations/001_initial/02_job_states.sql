@@ -30,11 +30,3 @@ SELECT job.id, 'ready', job.task, job.queue, job.priority, job.arguments, job.at
 FROM aioqueue.jobs AS job
 JOIN aioqueue.ready_executions AS ready
   ON (ready.queue, ready.priority, ready.job_id) = (job.queue, job.priority, job.id);
-
--- Volatile, so that it sees a job that was committed while its caller waited for a lock.
-CREATE FUNCTION aioqueue.has_ended(job bigint) RETURNS boolean LANGUAGE plpgsql VOLATILE AS $$
-BEGIN
-    RETURN NOT EXISTS (SELECT FROM aioqueue.jobs WHERE id = job)
-        OR EXISTS (SELECT FROM aioqueue.finished_executions WHERE job_id = job)
-        OR EXISTS (SELECT FROM aioqueue.failed_executions WHERE job_id = job);
-END $$;

@@ -34,6 +34,24 @@ CREATE FUNCTION aioqueue.due_time(options jsonb) RETURNS timestamptz LANGUAGE sq
         statement_timestamp() + make_interval(secs => (options -> 'delay')::double precision))
 $$;
 
+-- Whether a new job may take over a unique key. Volatile, so that it sees a job that was
+-- committed while its caller waited for the key's lock.
+CREATE FUNCTION aioqueue.is_free(taken aioqueue.unique_keys) RETURNS boolean
+LANGUAGE plpgsql VOLATILE AS $$
+BEGIN
+    RETURN taken.started AND NOT taken.until_end
+        -- A job that ends while its key is locked leaves the key behind instead of waiting.
+        OR NOT EXISTS (SELECT FROM aioqueue.jobs WHERE id = taken.job_id)
+        OR EXISTS (SELECT FROM aioqueue.finished_executions WHERE job_id = taken.job_id)
+        OR EXISTS (SELECT FROM aioqueue.failed_executions WHERE job_id = taken.job_id)
+        -- It is due, and only put off for a duplicate. A stream of those must not starve it.
+        OR NOT taken.until_end AND EXISTS (
+            SELECT FROM aioqueue.scheduled_executions
+            WHERE job_id = taken.job_id AND awaited_task IS NULL AND scheduled_at > clock_timestamp()
+              AND (SELECT coalesce(scheduled_at, enqueued_at) FROM aioqueue.jobs WHERE id = taken.job_id)
+                  <= clock_timestamp());
+END $$;
+
 -- Takes the unique keys of jobs about to be inserted. Returns their ids, with a duplicate's
 -- replaced by the negated id of its twin.
 --
@@ -44,17 +62,18 @@ RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     keys constant text[] := ARRAY(SELECT unnest(options) -> 'unique' ->> 'key');
 BEGIN
-    INSERT INTO aioqueue.unique_keys AS taken (key, job_id, until_end)
-    SELECT DISTINCT ON (key) key, id, option -> 'unique' ->> 'during' = 'unfinished'
+    INSERT INTO aioqueue.unique_keys AS taken (key, job_id, until_end, started)
+    SELECT DISTINCT ON (key) key, id, rule ->> 'during' = 'unfinished',
+           -- Such a job promises nothing to its duplicates, so they need not hold it back.
+           rule ->> 'during' = 'unfinished' AND NOT rule ? 'replace'
     FROM (
-        SELECT unnest(keys) COLLATE "C" AS key, unnest(ids) AS id, unnest(options) AS option
+        SELECT unnest(keys) COLLATE "C" AS key, unnest(ids) AS id, unnest(options) -> 'unique' AS rule
     ) AS wanted
     WHERE key IS NOT NULL
     ORDER BY key, id
-    -- A job that ends while its key is locked leaves the key behind instead of waiting.
     ON CONFLICT (key) DO UPDATE
-    SET job_id = excluded.job_id, until_end = excluded.until_end, started = false
-    WHERE aioqueue.has_ended(taken.job_id);
+    SET job_id = excluded.job_id, until_end = excluded.until_end, started = excluded.started
+    WHERE aioqueue.is_free(taken);
 
     RETURN ARRAY(
         SELECT CASE WHEN key IS NULL THEN id ELSE (
@@ -64,7 +83,7 @@ BEGIN
         FROM (SELECT unnest(keys) AS key, unnest(ids) AS id) AS wanted);
 END $$;
 
--- Debounces: gives twins that have not started the arguments and time of their last duplicate.
+-- Debounces: gives twins that are still waiting the arguments and time of their last duplicate.
 -- A twin that is already blocked or ready is put off when it is claimed, which spares the
 -- caller any lock on a semaphore.
 CREATE FUNCTION aioqueue.replace_twins(answers bigint[], payloads text[], options jsonb[])
@@ -74,13 +93,14 @@ DECLARE
 BEGIN
     FOR twin IN
         SELECT DISTINCT ON (answer) -answer AS id, payload, option,
-               coalesce(aioqueue.due_time(option), statement_timestamp()) AS due_at
+               coalesce(aioqueue.due_time(option), statement_timestamp()) AS due_at,
+               (SELECT started FROM aioqueue.unique_keys WHERE key = option -> 'unique' ->> 'key')
         FROM unnest(answers, payloads, options) WITH ORDINALITY AS call (answer, payload, option, n)
         WHERE answer < 0 AND option -> 'unique' ? 'replace'
-          AND NOT (SELECT started FROM aioqueue.unique_keys WHERE key = option -> 'unique' ->> 'key')
         ORDER BY answer, n DESC
     LOOP
         UPDATE aioqueue.scheduled_executions SET scheduled_at = twin.due_at WHERE job_id = twin.id;
+        CONTINUE WHEN twin.started AND NOT FOUND;
         UPDATE aioqueue.jobs SET arguments = twin.payload::json, scheduled_at = twin.due_at
         WHERE id = twin.id;
     END LOOP;
@@ -163,7 +183,7 @@ DECLARE
 BEGIN
     IF token IS NOT NULL AND options IS NOT NULL THEN
         -- This commit is shared, so it must not wait long for one caller's unique key.
-        SET LOCAL lock_timeout = '100ms';
+        SET LOCAL lock_timeout = '25ms';
     END IF;
 
     IF callbacks IS NOT NULL THEN
@@ -212,7 +232,8 @@ DECLARE
         WHEN coalesce(length(btrim(queue)), 0) NOT BETWEEN 1 AND 200 OR queue ~ '[*,[:cntrl:]]'
             THEN 'queue must be a name of 1 to 200 characters, without "*" or ","'
         WHEN priority IS NULL THEN 'priority must not be null'
-        WHEN NOT isfinite(scheduled_at) THEN 'scheduled_at must be finite'
+        WHEN scheduled_at NOT BETWEEN '0002-01-01' AND '9999-01-01'
+            THEN 'scheduled_at must be a finite time before the year 9999'
         WHEN length(unique_key) > 200 THEN 'unique_key must be at most 200 characters'
         WHEN octet_length(payload) > 4194304 THEN 'arguments must be at most 4 MiB'
         WHEN json_typeof(payload::json) IS DISTINCT FROM 'object'

@@ -31,10 +31,23 @@ CREATE FUNCTION aioqueue.admit(
 DECLARE
     moment timestamptz;
     full_keys text[];
+    changed record;
     most_dropped constant integer := 5000;
 BEGIN
     PERFORM aioqueue.lock_semaphores(keys);
     moment := clock_timestamp();
+
+    IF changes @? '$.*.period' THEN
+        FOR changed IN
+            SELECT key, (changes -> key -> 'period')::double precision - period AS shift
+            FROM aioqueue.semaphores
+            WHERE key = ANY (keys) AND (changes -> key -> 'period')::double precision <> period
+        LOOP
+            UPDATE aioqueue.cooldowns SET ends_at = ends_at + make_interval(secs => changed.shift)
+            WHERE ctid = ANY (ARRAY(
+                SELECT ctid FROM aioqueue.cooldowns WHERE key = changed.key FOR UPDATE SKIP LOCKED));
+        END LOOP;
+    END IF;
 
     WITH declared AS MATERIALIZED (
         SELECT key, holders, cooling - coalesce((changes -> key -> 'cooled')::integer, 0) AS cooling,
@@ -63,9 +76,11 @@ BEGIN
         SELECT freed.*, ARRAY(
             SELECT job_id FROM aioqueue.blocked_executions AS blocked
             WHERE blocked.key = freed.key ORDER BY priority, job_id
-            -- A large rate hands its slots out as jobs start, to keep the list of holders short.
-            LIMIT greatest(0, least(coalesce(size, 0) - cooling,
-                                    CASE WHEN period IS NOT NULL THEN 1000 END) - cardinality(kept))
+            -- A large rate, or a gate that has been removed, hands its slots out bit by bit, to
+            -- keep the list of holders short.
+            LIMIT greatest(0, least(
+                coalesce(size, 0) - cooling, CASE WHEN period IS NOT NULL OR size > 10000 THEN 1000 END
+            ) - cardinality(kept))
         ) AS admitted
         FROM freed
     ), saved AS (
@@ -194,4 +209,37 @@ BEGIN
         END LOOP;
     END IF;
     RETURN lowest_admitted;
+END $$;
+
+-- Corrects the semaphores whose first waiter's task has other terms in `terms`, which is
+-- {task: {scope: {size, period?}}}. A gate that the task no longer has is opened wide, and
+-- workers then strip it from the jobs. Looks at some keys after `after`, and returns the last
+-- of them, or null at the end.
+CREATE FUNCTION aioqueue.apply_terms(terms jsonb, after text, batch_size integer)
+RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    last_key text;
+    changes jsonb;
+BEGIN
+    SELECT max(key), jsonb_object_agg(key, wanted) FILTER (
+               WHERE (wanted -> 'size')::integer <> size
+                  OR (wanted -> 'period')::double precision <> period)
+    INTO last_key, changes
+    FROM (
+        SELECT * FROM aioqueue.semaphores WHERE key > after ORDER BY key LIMIT batch_size
+    ) AS semaphore
+    LEFT JOIN LATERAL (
+        SELECT coalesce(terms -> task -> substring(semaphore.key FROM '^[^/]*/[^/]*'),
+                        '{"size": 2147483647}') AS wanted
+        FROM aioqueue.jobs
+        WHERE terms ? task AND id = (
+            SELECT job_id FROM aioqueue.blocked_executions AS blocked
+            WHERE blocked.key = semaphore.key ORDER BY priority, job_id LIMIT 1)
+        LIMIT 1
+    ) AS first_waiter ON true;
+
+    IF changes IS NOT NULL THEN
+        PERFORM aioqueue.release_links('{}', '{}', ARRAY(SELECT jsonb_object_keys(changes)), changes);
+    END IF;
+    RETURN last_key;
 END $$;

@@ -7,6 +7,10 @@ BEGIN
     PERFORM set_config('aioqueue_cascade.skip', '', true);
 END $$;
 
+CREATE FUNCTION aioqueue.is_known(task text) RETURNS boolean LANGUAGE sql STABLE AS $$
+    SELECT EXISTS (SELECT FROM aioqueue.processes WHERE task = ANY (tasks))
+$$;
+
 -- Moves claimed jobs on, by any outcome but a plain success. `outcomes` is {job id: outcome}:
 --   claim    the claim that is being settled; an outcome for any other is ignored
 --   state    failed, discarded, cancelled, finished, or waiting (to run again after `delay`)
@@ -29,14 +33,6 @@ BEGIN
         WHERE job_id = ANY (ARRAY(SELECT jsonb_object_keys(outcomes)::bigint))
           AND process_id = holder AND claim = (outcomes -> job_id::text -> 'claim')::bigint
         RETURNING job_id, claimed_at, linked, cancelling, outcomes -> job_id::text AS outcome
-    ), settled AS (
-        SELECT released.*, job.*,
-               CASE WHEN cancelling AND outcome ->> 'state' IN ('waiting', 'failed')
-                    THEN 'cancelled' ELSE outcome ->> 'state' END AS state
-        FROM released, LATERAL (
-            SELECT task, queue, gates, unique_key, batch_id, unknown_since
-            FROM aioqueue.jobs WHERE id = job_id LIMIT 1
-        ) AS job
     ), recorded AS (
         -- Leaves alone the row of a job that was only put off: a caller may have it locked.
         UPDATE aioqueue.jobs AS job
@@ -52,11 +48,33 @@ BEGIN
                    -- Once admitted, a job is never again dropped as a conflict.
                    CASE WHEN outcome ? 'gates' THEN nullif(outcome -> 'gates', '[]')
                         ELSE gates #- '{0,discard}' END,
-                   CASE WHEN outcome ? 'unknown' THEN coalesce(unknown_since, moment) END,
+                   CASE WHEN outcome ? 'unknown' AND NOT aioqueue.is_known(task)
+                        THEN coalesce(unknown_since, moment) END,
                    CASE WHEN outcome ? 'unknown' THEN coalesce(outcome -> 'crash', crash) END
             FROM (SELECT outcomes -> job.id::text AS outcome) AS given)
         WHERE id = ANY (ARRAY(
             SELECT job_id FROM released WHERE outcome ?| '{error,ran,gates,unknown}'))
+        RETURNING id
+    ), settled AS (
+        SELECT released.*, job.*,
+               CASE WHEN cancelling AND outcome ->> 'state' IN ('waiting', 'failed')
+                    THEN 'cancelled' ELSE outcome ->> 'state' END AS state
+        FROM released, LATERAL (
+            SELECT task, queue, gates, unique_key, batch_id, unknown_since, attempts_used
+            FROM aioqueue.jobs WHERE id = job_id LIMIT 1
+        ) AS job
+        -- Not a job that someone deleted while the update waited for its row.
+        WHERE NOT outcome ?| '{error,ran,gates,unknown}' OR job_id IN (TABLE recorded)
+    ), unstarted AS (
+        -- A job that goes back without having run is still waiting, as far as its key goes.
+        UPDATE aioqueue.unique_keys SET started = false WHERE key = ANY (ARRAY(
+            SELECT taken.key FROM settled, LATERAL (
+                SELECT key FROM aioqueue.unique_keys
+                WHERE key = unique_key AND job_id = settled.job_id AND started AND NOT until_end
+                FOR UPDATE SKIP LOCKED
+            ) AS taken
+            WHERE unique_key IS NOT NULL AND state = 'waiting' AND NOT outcome ? 'ran'
+              AND attempts_used = 0))
     ), failed AS (
         INSERT INTO aioqueue.failed_executions
         SELECT job_id, claimed_at, moment, task, queue, outcome -> 'error' ->> 'type',
@@ -68,7 +86,7 @@ BEGIN
         FROM settled WHERE state NOT IN ('failed', 'waiting')
     ), parked AS (
         INSERT INTO aioqueue.scheduled_executions (job_id, scheduled_at, queue, awaited_task)
-        SELECT job_id, coalesce(unknown_since, moment)
+        SELECT job_id, coalesce(CASE WHEN NOT aioqueue.is_known(task) THEN unknown_since END, moment)
                        + make_interval(secs => (outcome -> 'unknown')::double precision),
                queue, task
         FROM settled WHERE state = 'waiting' AND outcome ? 'unknown'

@@ -99,17 +99,14 @@ BEGIN
         WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started FOR UPDATE SKIP LOCKED);
 
     WITH unstarted AS (
-        SELECT key, job_id, until_end, CASE WHEN key <> ALL (locked) THEN 0.1 ELSE (
+        SELECT key, job_id, CASE WHEN key <> ALL (locked) THEN 0.1 ELSE (
             SELECT date_part('epoch', scheduled_at - clock_timestamp())
             FROM aioqueue.jobs WHERE id = job_id AND scheduled_at > clock_timestamp()
         ) END AS delay
         FROM aioqueue.unique_keys WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started
-    ), given_up AS (
-        DELETE FROM aioqueue.unique_keys
-        WHERE key = ANY (ARRAY(SELECT key FROM unstarted WHERE delay IS NULL AND NOT until_end))
-    ), kept AS (
+    ), marked AS (
         UPDATE aioqueue.unique_keys SET started = true
-        WHERE key = ANY (ARRAY(SELECT key FROM unstarted WHERE delay IS NULL AND until_end))
+        WHERE key = ANY (ARRAY(SELECT key FROM unstarted WHERE delay IS NULL))
     )
     SELECT jsonb_object_agg(job_id, delay) INTO put_off FROM unstarted WHERE delay IS NOT NULL;
     RETURN put_off;
@@ -180,13 +177,14 @@ BEGIN
                    SELECT string_agg(concat(size, ' ', (period * 1000)::bigint, ' ', key, ';'), '')
                    FROM aioqueue.semaphores
                    WHERE key = ANY (ARRAY[job.gates -> 0 ->> 'key', job.gates -> 1 ->> 'key'])
-                     AND cardinality(holders) + cooling <= size
+                     AND job_id = ANY (holders) AND cardinality(holders) + cooling <= size
                ), 'none') END,
                CASE WHEN job.metadata IS NOT NULL OR job.batch_id IS NOT NULL
-                      OR job.unknown_since IS NOT NULL OR put_off IS NOT NULL THEN
+                      OR job.unknown_since IS NOT NULL OR job.crash IS NOT NULL OR put_off IS NOT NULL THEN
                    json_build_object(
                        'metadata', job.metadata, 'batch_id', job.batch_id, 'crash', job.crash,
-                       'unknown_for', date_part('epoch', moment - job.unknown_since),
+                       'unknown_for', CASE WHEN job.unknown_since IS NOT NULL AND NOT aioqueue.is_known(job.task)
+                                           THEN date_part('epoch', moment - job.unknown_since) END,
                        'put_off', put_off -> job_id::text
                    )::text
                END

@@ -47,8 +47,8 @@ BEGIN
     ) - clock_timestamp()) END;
 END $$;
 
--- Wakes jobs that waited for a worker with one of these tasks. Returns how many.
-CREATE FUNCTION aioqueue.adopt_jobs(tasks text[], batch_size integer)
+-- Wakes jobs that waited for a worker with one of these tasks and queues. Returns how many.
+CREATE FUNCTION aioqueue.adopt_jobs(tasks text[], patterns text[], batch_size integer)
 RETURNS integer LANGUAGE plpgsql AS $$
 DECLARE
     adopted bigint[];
@@ -56,7 +56,10 @@ BEGIN
     WITH taken AS (
         DELETE FROM aioqueue.scheduled_executions WHERE job_id = ANY (ARRAY(
             SELECT job_id FROM aioqueue.scheduled_executions WHERE awaited_task = ANY (tasks)
-            LIMIT batch_size FOR UPDATE SKIP LOCKED))
+              AND EXISTS (
+                  SELECT FROM unnest(patterns) AS pattern
+                  WHERE queue = pattern OR pattern LIKE '%*' AND starts_with(queue, rtrim(pattern, '*')))
+            ORDER BY awaited_task, job_id LIMIT batch_size FOR UPDATE SKIP LOCKED))
         RETURNING job_id
     )
     SELECT coalesce(array_agg(job_id), '{}') INTO adopted FROM taken;

@@ -1,5 +1,6 @@
 -- Deleting a job deletes its execution row and frees what it held. A row that is on the move
--- is skipped, so the search repeats until every job's row has been found.
+-- is skipped, so the search repeats. One that stays locked belongs to a worker that is waiting
+-- for the job's own row, and which drops it on finding that gone.
 CREATE FUNCTION aioqueue.cascade_deleted_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
 DECLARE
     remaining bigint[] := ARRAY(SELECT id FROM deleted);
@@ -44,7 +45,7 @@ BEGIN
     PERFORM aioqueue.release_links(
         ARRAY(
             SELECT (id, gates, unique_key, batch_id, 'cancelled')::aioqueue.departure FROM deleted
-            WHERE id IN (SELECT unnest(live))
+            WHERE id IN (SELECT unnest(live || remaining))
               AND (gates IS NOT NULL OR unique_key IS NOT NULL OR batch_id IS NOT NULL)),
         running);
     RETURN NULL;
@@ -54,3 +55,24 @@ CREATE TRIGGER cascade_deleted_jobs AFTER DELETE ON aioqueue.jobs
 REFERENCING OLD TABLE AS deleted FOR EACH STATEMENT
 WHEN (current_setting('aioqueue_cascade.skip', true) IS DISTINCT FROM 'on')
 EXECUTE FUNCTION aioqueue.cascade_deleted_jobs();
+
+CREATE FUNCTION aioqueue.cascade_truncated_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    -- Deleted, since a table that is named in the same TRUNCATE cannot be truncated here.
+    DELETE FROM aioqueue.scheduled_executions;
+    DELETE FROM aioqueue.blocked_executions;
+    DELETE FROM aioqueue.ready_executions;
+    DELETE FROM aioqueue.claimed_executions;
+    DELETE FROM aioqueue.failed_executions;
+    DELETE FROM aioqueue.finished_executions;
+    DELETE FROM aioqueue.recurring_executions;
+    DELETE FROM aioqueue.semaphores;
+    DELETE FROM aioqueue.cooldowns;
+    DELETE FROM aioqueue.unique_keys;
+    DELETE FROM aioqueue.batch_additions;
+    DELETE FROM aioqueue.batches;
+    RETURN NULL;
+END $$;
+
+CREATE TRIGGER cascade_truncated_jobs AFTER TRUNCATE ON aioqueue.jobs
+FOR EACH STATEMENT EXECUTE FUNCTION aioqueue.cascade_truncated_jobs();

@@ -8,7 +8,7 @@ DECLARE
 BEGIN
     FOREACH entry_point IN ARRAY ARRAY[
         'submit_jobs', 'enqueue', 'exchange', 'settle', 'dispatch', 'adopt_jobs', 'fire_schedules',
-        'clear_finished', 'end_jobs', 'retry_jobs', 'hasten_jobs'
+        'clear_finished', 'end_jobs', 'retry_jobs', 'hasten_jobs', 'apply_terms'
     ] LOOP
         EXECUTE format(
             'ALTER FUNCTION aioqueue.%I SET enable_seqscan = off SET enable_bitmapscan = off
