@@ -47,6 +47,11 @@ class Database:
                 # Releasing it would wait for a peer that may never answer.
                 _terminate(connection)
                 raise
+            except AttributeError:
+                # What asyncpg raises if it is terminated between preparing and executing.
+                if not _is_closed(connection):
+                    raise
+                raise ConnectionError("the connection was closed") from None
             finally:
                 await self._pool.release(connection)
         except CONNECTION_ERRORS as error:
@@ -82,6 +87,13 @@ class Database:
 
 async def _leave_as_it_is(connection: object) -> None:
     """Skips the pool's reset query: nothing but this package uses these connections."""
+
+
+def _is_closed(connection: Any) -> bool:
+    try:
+        return bool(connection.is_closed())
+    except asyncpg.InterfaceError:
+        return True  # and the pool has taken it back
 
 
 def _terminate(connection: Any) -> None:
