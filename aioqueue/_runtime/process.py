@@ -1,6 +1,7 @@
 """What the roles of one process share."""
 
 import asyncio
+import math
 import os
 import time
 import uuid
@@ -29,6 +30,8 @@ class Process:
         self.state: Any = None
         self.activity = Activity()
         self.jobs_started = 0
+        self.job_quota = math.inf
+        """Once it has started this many jobs, it claims no more."""
         self.last_beat_at = time.monotonic()
         self.database_problem: str | None = None
         self.claims_doubted_at = -float("inf")

@@ -107,6 +107,12 @@ class Supervisor:
                     return
             await asyncio.sleep(0.02)
 
+    async def idle(self) -> None:
+        """Returns when no job is running, and every outcome has been written."""
+        await self._until(
+            lambda: all(worker.is_settled and not worker.running for worker in self._workers)
+        )
+
     def health(self) -> Health:
         process = self.process
         fatal = [problem for role in self._roles if (problem := role.problem())]

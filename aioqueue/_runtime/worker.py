@@ -104,7 +104,8 @@ class WorkerRole(Role):
         now = time.monotonic()
         done, report = self._take_done()
         free = self.worker.concurrency - self._occupied + len(done)
-        wanted = 0 if self.process.stopping else min(free, self._share)
+        is_spent = self.process.jobs_started >= self.process.job_quota
+        wanted = 0 if self.process.stopping or is_spent else min(free, self._share)
         if not done and not report.started and (not wanted or now < self._next_claim_at):
             return self._next_claim_at - now if wanted else _IDLE
 
