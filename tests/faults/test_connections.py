@@ -2,8 +2,10 @@
 
 import asyncio
 import random
+import time
+from contextlib import suppress
 
-from aioqueue import enqueue, enqueue_many
+from aioqueue import AioQueue, DatabaseUnavailableError, enqueue, enqueue_many
 from tests.faults import pace
 from tests.faults.app import echo, hold, use_slot
 from tests.support.waiting import until
@@ -84,6 +86,22 @@ async def test_enqueue_gets_past_a_half_open_socket(site, proxy, timed):
             second = await enqueue(echo)
     stored = await site.value("SELECT array_agg(id ORDER BY id) FROM aioqueue.jobs")
     assert stored == [first.id, second.id]
+
+
+async def test_a_statement_can_be_cut_short_at_any_point_by_a_neighbours_timeout(dsn):
+    outcomes = set()
+    for steps in range(12):
+        async with AioQueue(dsn) as jobs:
+            statement = asyncio.create_task(jobs.admin.processes())
+            for _ in range(steps):
+                time.sleep(0.02)  # so that each step of the loop finds an answer waiting
+                await asyncio.sleep(0)
+            for connection in list(jobs._client().database._connections):
+                connection.terminate()
+            with suppress(DatabaseUnavailableError):
+                await statement
+            outcomes.add(type(statement.exception()))
+    assert outcomes == {DatabaseUnavailableError, type(None)}
 
 
 async def test_work_goes_on_with_one_connection_and_resumes_after_none(own_site, timed):

@@ -1,0 +1,38 @@
+"""Random sequences of everything that can happen to jobs, with the promises checked after each.
+
+AIOQUEUE_TEST_SEED and AIOQUEUE_TEST_EXAMPLES explore further than CI does.
+"""
+
+import asyncio
+import os
+
+import hypothesis
+from hypothesis import HealthCheck
+from hypothesis.stateful import run_state_machine_as_test
+
+from tests.model.machine import QueueMachine
+from tests.model.system import System
+
+
+def test_the_promises_hold_after_every_step(dsn):
+    system = System()
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+
+        @hypothesis.seed(int(os.environ.get("AIOQUEUE_TEST_SEED", "0")))
+        def machine():
+            return QueueMachine(runner.run, system)
+
+        runner.run(system.open(dsn))
+        try:
+            run_state_machine_as_test(
+                machine,
+                settings=hypothesis.settings(
+                    max_examples=int(os.environ.get("AIOQUEUE_TEST_EXAMPLES", "80")),
+                    stateful_step_count=60,
+                    deadline=None,
+                    database=None,
+                    suppress_health_check=list(HealthCheck),
+                ),
+            )
+        finally:
+            runner.run(system.close())
