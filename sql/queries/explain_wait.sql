@@ -1,4 +1,4 @@
--- Takes no lock. Looks at up to $2 waiters and cool-downs. Until the key's first admission there
+-- Takes no lock. Counts up to $2 earlier waiters. Until the key's first admission there
 -- is no semaphore, and the job's own gate tells the size.
 SELECT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = job.queue) AS paused,
        scheduled.awaited_task IS NOT NULL AS awaits_known_task,
@@ -7,8 +7,7 @@ SELECT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = job.queue) AS paused,
        coalesce(semaphore.period, (blocked.gates -> 0 -> 'period')::double precision) AS period,
        coalesce(cardinality(holders) + cooling, 0) AS held,
        to_json(coalesce(holders[:10], '{}'))::text AS holder_ids,
-       (SELECT min(ends_at) FROM (SELECT * FROM aioqueue.cooldowns ORDER BY ends_at LIMIT $2) AS next
-        WHERE next.key = blocked.key) AS next_slot_at,
+       (SELECT min(ends_at) FROM aioqueue.cooldowns WHERE key = blocked.key) AS next_slot_at,
        (SELECT count(*) FROM (
             SELECT FROM aioqueue.blocked_executions AS other
             WHERE other.key = blocked.key
