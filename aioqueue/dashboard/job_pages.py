@@ -50,8 +50,7 @@ async def job(visit: Visit) -> Response:
 
 
 async def _counts(visit: Visit, filter: Filter) -> dict[JobState, Count]:
-    """For the tabs. Only a whole queue, or all of them, can be counted cheaply."""
-    if any(value for name, value in filter.items() if name not in ("state", "queue")):
+    """For the tabs. A filtered page spends its time on the search instead."""
+    if any(value for name, value in filter.items() if name != "state"):
         return {}
-    queues = await visit.jobs.admin.survey.queues()
-    return totals([queue for queue in queues if filter["queue"] in (None, queue.name)])
+    return totals(await visit.jobs.admin.survey.queues())
