@@ -1,7 +1,7 @@
 import asyncio
 from datetime import timedelta
 
-from aioqueue import Limit, Rate, Retry, current_job, enqueue, enqueue_batch
+from aioqueue import AioQueue, Limit, Rate, Retry, current_job, enqueue, enqueue_batch
 from tests.dashboard.support import PAGES, listed_ids, next_page, read, store, text_of
 from tests.support.waiting import reaches, until
 
@@ -109,7 +109,9 @@ async def test_a_blocked_job_names_its_limit_and_the_holder(client, jobs):
         assert f"behind 1 other job. Held by export #{holder.id} Running" in text
         assert "Progress 3 of 8 March" in await read(client, f"jobs/{holder.id}")
         processes = await read(client, "processes")
-        assert "1 of 25" in processes and f"export #{holder.id}" in processes
+        assert (
+            "Alive" in processes and "1 of 25" in processes and f"export #{holder.id}" in processes
+        )
         release.set()
 
 
@@ -139,13 +141,16 @@ async def test_a_waiting_job_tells_what_else_holds_it_up(client, jobs):
     assert "No worker has known the task elsewhere" in text and "No running worker" not in text
 
 
-async def test_a_silent_process_is_marked(client, db):
-    await db.execute(
-        """INSERT INTO aioqueue.processes VALUES (
-               1, now(), now() - interval '90 s', now(), now(), '8 s', '300 s', 77, 0, 'box', '',
-               '{dispatcher}', '{}', '{}', '{}')"""
-    )
-    assert "box pid 77 Heartbeat overdue" in await read(client, "processes")
+async def test_a_silent_process_is_marked(client, dsn, db):
+    async with AioQueue(dsn, heartbeat_interval=60).running(["dispatcher"]):
+
+        async def is_marked_when_late():
+            await db.execute(
+                "UPDATE aioqueue.processes SET last_heartbeat_at = now() - '90 s'::interval"
+            )
+            return "Heartbeat overdue" in await read(client, "processes")
+
+        await until(is_marked_when_late)
 
 
 async def test_batches_show_their_progress_and_link_to_members(client, jobs):

@@ -1,0 +1,41 @@
+-- A large installation, of as many jobs as the setting timings.jobs says. By the last digit of
+-- their ids they are ready (0, 1), scheduled (2, 3), blocked (4), or else failed, running or finished.
+SET search_path = aioqueue;
+
+INSERT INTO jobs (id, enqueued_at, priority, task, queue, arguments, errors)
+SELECT id, now() - (total - id) * interval '15 ms', id / 10 % 5, 'app.task_' || id / 10 % 40,
+       'queue_' || id / 10 % 1000, json_build_object('order_id', id, 'token', 'abc'),
+       CASE WHEN id % 30 = 9 THEN jsonb_build_array(jsonb_build_object(
+           'type', 'Error' || id % 7, 'message', 'order ' || id, 'attempt', 1, 'at', now(),
+           'traceback', repeat('File "x.py", line 3, in run ', 30))) END
+FROM CAST(current_setting('timings.jobs') AS integer) AS total, generate_series(1, total) AS id;
+
+INSERT INTO ready_executions SELECT id, enqueued_at, priority, false, queue FROM jobs WHERE id % 10 < 2;
+INSERT INTO scheduled_executions
+SELECT id, now() + interval '1 day' + id * interval '1 ms', queue FROM jobs WHERE id % 10 IN (2, 3);
+INSERT INTO blocked_executions
+SELECT id, priority, 'limit/one', queue, '[{"key": "limit/one", "size": 1}]', false
+FROM jobs WHERE id % 10 = 4;
+INSERT INTO semaphores VALUES ('limit/one', 1, NULL, '{10}');
+INSERT INTO failed_executions
+SELECT id, enqueued_at, enqueued_at, task, queue, errors #>> '{0,type}', errors #>> '{0,message}',
+       errors #>> '{0,traceback}'
+FROM jobs WHERE errors IS NOT NULL;
+INSERT INTO claimed_executions
+SELECT id, 1 + id / 10 % 16, 1, now(), false FROM jobs WHERE id % 10 = 5 ORDER BY id DESC LIMIT 1600;
+INSERT INTO finished_executions
+SELECT id, enqueued_at, enqueued_at, 'finished' FROM jobs
+WHERE id % 10 >= 5 AND errors IS NULL AND id NOT IN (SELECT job_id FROM claimed_executions);
+
+INSERT INTO processes (
+    prune_after, stall_timeout, pid, concurrency, hostname, instance, roles, queues, schedules, tasks)
+SELECT '8 s', '5 min', n, 100, 'host', n, '{worker,dispatcher,scheduler}', '{*}', '{}', '{}'
+FROM generate_series(1, 16) AS n;
+INSERT INTO recurring_tasks (key, timing, job, next_run_at)
+SELECT 'digest:' || n, '{"schedule": "0 3 * * *", "timezone": "UTC", "missed": "latest"}',
+       '["app.task_1", "default", 0, "{}", null]', now() + interval '1 day'
+FROM generate_series(1, 10000) AS n;
+INSERT INTO batches (total, succeeded, callbacks) SELECT 100, 50, '{}' FROM generate_series(1, 100000);
+INSERT INTO activity
+SELECT date_trunc('minute', now()) - ago * interval '1 min', process, 100, 100, 1, 3
+FROM generate_series(10079, 0, -1) AS ago, generate_series(1, 16) AS process;
