@@ -16,7 +16,7 @@ from aioqueue.errors import ConfigError
 
 
 async def serve(
-    jobs: AioQueue, *, host: str = "127.0.0.1", port: int = 8484, read_only: bool = False
+    jobs: AioQueue, *, host: str = "127.0.0.1", port: int = 8700, read_only: bool = False
 ) -> None:
     """Connects, prints the URL to open, and serves until INT or TERM. Port 0 takes a free one."""
     secret = secrets.token_urlsafe(32)
