@@ -18,6 +18,14 @@ class QueueMachine(ProducerSteps, WorkerSteps, OperatorSteps):
             await jobs.admin.resume(queue)
         self.model.paused.clear()
         await self.hasten(self.model.having("scheduled"))
+        await self.drain()
+        await self.retry_all()  # which must not make a finished batch call back again
+        await self.drain()
+        assert len(self.model.having(*ENDINGS)) == len(self.model.jobs)
+        for table in ("semaphores", "unique_keys", "cooldowns", "pending_admissions"):
+            assert await self.system.db.fetch(f"TABLE aioqueue.{table}") == [], table
+
+    async def drain(self):
         while True:
             for job in self.model.having("claimed"):
                 await self.succeed(job, 0)
@@ -28,6 +36,3 @@ class QueueMachine(ProducerSteps, WorkerSteps, OperatorSteps):
             await self.claim_in_order(self.processes[0], ["*"], 1000)
             if not self.model.having("claimed"):
                 break
-        assert len(self.model.having(*ENDINGS)) == len(self.model.jobs)
-        for table in ("semaphores", "unique_keys", "cooldowns", "pending_admissions"):
-            assert await self.system.db.fetch(f"TABLE aioqueue.{table}") == [], table

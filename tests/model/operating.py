@@ -39,6 +39,9 @@ class OperatorSteps(Steps):
     @rule()
     @on_loop
     async def retry_the_failed(self):
+        await self.retry_all()
+
+    async def retry_all(self):
         failed = self.model.having("failed")
         assert await jobs.admin.retry(state="failed") == len(failed)
         for job in failed:

@@ -81,6 +81,14 @@ class WorkerSteps(Steps):
         self.model.raise_in(job, then="scheduled" if wait else "due")
 
     @when_any("claimed")
+    @rule(job=picks)
+    @on_loop
+    async def raise_an_error_that_no_rule_covers(self, job):
+        job = pick(self.model.having("claimed"), job)
+        await self.system.report(job.claim, outcome=Outcome(events.JobFailed, ValueError()))
+        self.model.raise_in(job, then="failed")
+
+    @when_any("claimed")
     @rule(job=picks, snoozes=st.booleans())
     @on_loop
     async def put_back_or_snooze(self, job, snoozes):
