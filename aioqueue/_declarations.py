@@ -55,6 +55,10 @@ class TaskDefinition:
         self.gates = sorted(gates, key=lambda gate: gate.rank)
         self.has_rate = rate is not None
 
+    def slots(self, arguments: dict[str, Any]) -> str:
+        """How the database describes the slots of a job that was admitted on this code's terms."""
+        return "".join([gate.slot(arguments) for gate in self.gates])
+
     @property
     def origin(self) -> tuple[Path, int]:
         code = inspect.unwrap(self.function).__code__

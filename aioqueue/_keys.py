@@ -49,7 +49,6 @@ class Gate:
         return gate
 
     def slot(self, arguments: Arguments) -> str:
-        """How the database describes this gate's slot when it hands a job to a worker."""
         return f"{self._slot_prefix}{self.key(arguments)};"
 
 

@@ -51,7 +51,9 @@ class Codec:
 
     def encode(self, args: Sequence[object], kwargs: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         """Returns the JSON, and the arguments as the task will receive them."""
-        arguments = dict(zip(self._positional, args, strict=False), **kwargs)
+        arguments = dict(zip(self._positional, args))  # noqa: B905 - the keyword doubles the cost
+        if kwargs:
+            arguments.update(kwargs)
         if len(arguments) != len(args) + len(kwargs) or not arguments.keys() >= self._required:
             raise self._misfit(args, kwargs)
 

@@ -56,7 +56,7 @@ class Execution:
     began: float | None = None
     """When its task was called."""
     duration: float | None = None
-    runner: asyncio.Task[None]
+    runner: asyncio.Task[None] | None = None
     _can_be_cancelled = False
     _progress: ProgressWriter | None = None
 
@@ -103,6 +103,7 @@ class Execution:
             self._can_be_cancelled = False
             self.outcome = self._outcome_of(task, error)
         finally:
+            self.runner = None  # a cycle, which would leave every job to the garbage collector
             if timer:
                 timer.cancel()
             if worker.is_observed and self.began is not None:
@@ -117,7 +118,7 @@ class Execution:
         """Cancels the job once, so that its clean-up can await. A thread is only told."""
         if self.interruption is None:
             self.interruption = reason
-            if self._can_be_cancelled:
+            if self._can_be_cancelled and self.runner:
                 self.runner.cancel()
 
     async def report_progress(self, progress: dict[str, Any]) -> None:
@@ -160,10 +161,10 @@ class Execution:
         """
         held = self.row[SLOTS]
         arguments = task.codec.defaults | arguments
-        slots = [gate.slot(arguments) for gate in task.gates]
-        if held in ("".join(slots), "".join(reversed(slots))):
+        wanted = task.slots(arguments)
+        if held == wanted:
             return None
-        if slots != [gate.slot(arguments) for gate in task.gates]:
+        if wanted != task.slots(arguments):
             raise errors.ConfigError(f"A key of {task.name} differs from one call to the next")
         may_drop = held is None and self.row[ATTEMPT] == 1
         return outcomes.released(

@@ -20,8 +20,9 @@ from aioqueue.errors import AioQueueError
 
 Subscriber = Callable[[Collection[str]], None]
 
-_SPACING = 0.01
-"""Between notifications: each is a commit, and they take turns across the whole cluster."""
+_SHORTEST_SPACING, _LONGEST_SPACING = 0.001, 0.032
+"""Between notifications, growing while they keep coming: each is a commit, and they take turns
+across the whole cluster."""
 _MOST_TOPICS = 8
 _LONGEST_WATCH = 5.0
 
@@ -84,11 +85,13 @@ class Signals:
         try:
             # Lets the local claim, or the caller's commit, go first.
             await asyncio.sleep(0.001 if self.subscribers or not self._unsent else 0)
+            spacing = _SHORTEST_SPACING
             while self._unsent or self._transactions:
                 was_watching = not self._unsent
                 await self._send_once()
                 if not (was_watching and self._unsent):
-                    await asyncio.sleep(_SPACING)
+                    await asyncio.sleep(spacing)
+                    spacing = min(2 * spacing, _LONGEST_SPACING)
                 if self._transactions and not self._unsent:
                     youngest = max(since for _, since in self._transactions.values())
                     await self._wakeup.wait(min((time.monotonic() - youngest) / 4, 0.25))

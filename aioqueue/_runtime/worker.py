@@ -18,7 +18,7 @@ from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._store import executions
 from aioqueue._store.database import Row
-from aioqueue._store.executions import ATTEMPT, DETAILS, ID, QUEUE, SLOTS, TASK, WAITED, Report
+from aioqueue._store.executions import ATTEMPT, ID, QUEUE, SLOTS, TASK, WAITED, Report
 from aioqueue.settings import Worker
 
 _LARGEST_EXCHANGE = 1000
@@ -183,6 +183,7 @@ class WorkerRole(Role):
         self.is_observed = bool(self.hooks.listeners) or logs_each_job()
         self._occupied += len(rows)
         create_task, add = self.loop.create_task, self.running.add
+        is_stopping = self.process.stopping
         waited = 0.0
         for row in rows:
             execution = Execution(self, row, serial)
@@ -190,7 +191,7 @@ class WorkerRole(Role):
             waited += row[WAITED]
             context = blank_context(row[TASK], row[QUEUE], row[ATTEMPT]).copy()
             execution.runner = create_task(execution.run(), context=context)
-            if self.process.stopping:
+            if is_stopping:
                 execution.interrupt(Interruption.SHUTDOWN)
         self.process.jobs_started += len(rows)
         self.process.activity.started += len(rows)
@@ -213,12 +214,10 @@ class WorkerRole(Role):
         client, activity = self.process.client, self.process.activity
         activity.finished += len(report.finished)
         activity.errored += sum("error" in outcome for outcome in report.outcomes.values())
-        if (
-            report.outcomes
-            or report.started
-            or any(execution.row[SLOTS] or execution.row[DETAILS] for execution in done)
-        ):
+        if report.outcomes or report.started:
             client.signals.send(("queues", "dispatcher"))
+        elif any([execution.row[SLOTS] or execution.details for execution in done]):
+            client.signals.send(("queues",))  # for the waiters or callbacks that they let in
         if any("unknown" in outcome for outcome in report.outcomes.values()):
             client.signals.send_elsewhere(("adoption",))
         if client.results.waiters and any(each.row[ID] in client.results.waiters for each in done):

@@ -1,6 +1,7 @@
 """Runs the named queries on a pool, within a time limit."""
 
 import asyncio
+import time
 from typing import Any
 from weakref import WeakSet
 
@@ -13,6 +14,10 @@ from aioqueue.errors import DatabaseUnavailableError
 Row = Any
 """An asyncpg record."""
 
+_MOST_WARM = 2
+_LONGEST_WARM = 300.0
+"""As in the pool. A firewall may have dropped a connection that has been idle for longer."""
+
 
 class Database:
     """Raises DatabaseUnavailableError for whatever another connection might cure."""
@@ -21,6 +26,8 @@ class Database:
         self.connector = connector
         self.schema = schema
         self.timeout = timeout
+        self._warm: list[tuple[Any, float]] = []
+        self._waiters = 0
         self._connections: WeakSet[Any] = WeakSet()
         self._pool: Any = asyncpg.create_pool(
             min_size=0, max_size=size, connect=self._connect, reset=_leave_as_it_is
@@ -28,8 +35,11 @@ class Database:
 
     async def close(self) -> None:
         await self._pool
+        self._waiters += 1  # closing waits for every connection
         try:
             async with asyncio.timeout(1):
+                while self._warm:
+                    await self._pool.release(self._warm.pop()[0])
                 await self._pool.close()
         except CONNECTION_ERRORS:
             self._pool.terminate()
@@ -37,8 +47,7 @@ class Database:
     async def fetch(self, name: str, *arguments: object, timeout: float | None = None) -> list[Row]:
         query = sql.query(name, self.schema)
         try:
-            await self._pool  # sets it up the first time, without connecting
-            connection = await self._pool.acquire()
+            connection = self._take_warm() or await self._acquire()
             try:
                 if not self.connector.needs_transactions:
                     return await connection.fetch(query, *arguments, timeout=timeout)  # type: ignore[no-any-return]
@@ -53,7 +62,10 @@ class Database:
                     raise
                 raise ConnectionError("the connection was closed") from None
             finally:
-                await self._pool.release(connection)
+                if self._waiters or len(self._warm) == _MOST_WARM or _is_closed(connection):
+                    await self._pool.release(connection)
+                else:
+                    self._warm.append((connection, time.monotonic()))
         except CONNECTION_ERRORS as error:
             if isinstance(error, ValueError):  # asyncpg could not bind an argument
                 raise
@@ -66,6 +78,25 @@ class Database:
     async def fetch_value(self, name: str, *arguments: object, timeout: float | None = None) -> Any:
         rows = await self.fetch(name, *arguments, timeout=timeout)
         return rows[0][0] if rows else None
+
+    def _take_warm(self) -> Any:
+        """Going through the pool costs a quarter of a short statement, so the last connections
+        used are kept at hand while nobody is waiting for one.
+        """
+        while self._warm:
+            connection, since = self._warm.pop()
+            if time.monotonic() - since < _LONGEST_WARM and not _is_closed(connection):
+                return connection
+            _terminate(connection)
+        return None
+
+    async def _acquire(self) -> Any:
+        self._waiters += 1
+        try:
+            await self._pool  # sets it up the first time, without connecting
+            return await self._pool.acquire()
+        finally:
+            self._waiters -= 1
 
     async def _fetch_read_committed(
         self, connection: Any, query: str, arguments: tuple[object, ...], timeout: float | None

@@ -29,12 +29,15 @@ CREATE TABLE aioqueue.jobs (
 );
 
 CREATE TABLE aioqueue.ready_executions (
-    job_id   bigint NOT NULL,
-    ready_at timestamptz NOT NULL,
-    priority integer NOT NULL,
+    job_id    bigint NOT NULL,
+    ready_at  timestamptz NOT NULL,
+    priority  integer NOT NULL,
     -- Whether the job has gates, a unique key or a batch. Other jobs skip all three.
-    linked   boolean NOT NULL,
-    queue    text COLLATE "C" NOT NULL,
+    linked    boolean NOT NULL,
+    is_unique boolean NOT NULL DEFAULT false,
+    queue     text COLLATE "C" NOT NULL,
+    -- The slots that it holds and the terms that it got them on, for its worker to check.
+    slots     text,
     PRIMARY KEY (queue, priority, job_id)
 );
 -- The order across queues. The predicate is always true; it keeps a scan of one queue, which
@@ -60,7 +63,10 @@ CREATE TABLE aioqueue.blocked_executions (
     queue     text COLLATE "C" NOT NULL,
     -- The gates still to pass. The first is the one for this key.
     gates     jsonb NOT NULL,
-    droppable boolean NOT NULL
+    droppable boolean NOT NULL,
+    is_unique boolean NOT NULL DEFAULT false,
+    -- The slot of the gate that it has passed, if any.
+    slots     text
 );
 CREATE INDEX ON aioqueue.blocked_executions (key, priority, job_id);
 CREATE INDEX ON aioqueue.blocked_executions (key) WHERE droppable;
@@ -122,6 +128,7 @@ CREATE TABLE aioqueue.pending_admissions (
     key      text COLLATE "C" NOT NULL
 );
 CREATE INDEX ON aioqueue.pending_admissions (added_at);
+CREATE INDEX ON aioqueue.pending_admissions (key);
 
 CREATE TABLE aioqueue.unique_keys (
     key       text COLLATE "C" PRIMARY KEY,

@@ -9,19 +9,19 @@ BEGIN
         SELECT job.*, given.due_at, coalesce(given.due_at > moment, false) AS later
         FROM (SELECT unnest(ids) AS id, unnest(due_times) AS due_at) AS given,
         LATERAL (
-            SELECT id, queue, priority, gates, unique_key, batch_id
+            SELECT id, queue, priority, gates, unique_key IS NOT NULL AS is_unique, batch_id
             FROM aioqueue.jobs WHERE id = given.id LIMIT 1
         ) AS job
     ), scheduled AS (
         INSERT INTO aioqueue.scheduled_executions (job_id, scheduled_at, queue)
         SELECT id, due_at, queue FROM placed WHERE later
     ), ready AS (
-        INSERT INTO aioqueue.ready_executions (job_id, ready_at, priority, linked, queue)
-        SELECT id, moment, priority, unique_key IS NOT NULL OR batch_id IS NOT NULL, queue
+        INSERT INTO aioqueue.ready_executions (job_id, ready_at, priority, linked, is_unique, queue)
+        SELECT id, moment, priority, is_unique OR batch_id IS NOT NULL, is_unique, queue
         FROM placed WHERE NOT later AND gates IS NULL
     ), blocked AS (
-        INSERT INTO aioqueue.blocked_executions (job_id, priority, key, queue, gates, droppable)
-        SELECT id, priority, gates -> 0 ->> 'key', queue, gates, gates -> 0 ? 'discard'
+        INSERT INTO aioqueue.blocked_executions (job_id, priority, key, queue, gates, droppable, is_unique)
+        SELECT id, priority, gates -> 0 ->> 'key', queue, gates, gates -> 0 ? 'discard', is_unique
         FROM placed WHERE NOT later AND gates IS NOT NULL
         RETURNING key
     )

@@ -58,67 +58,77 @@ BEGIN
                    WHERE blocked.key = semaphore.key ORDER BY priority, job_id LIMIT 1
                ) END AS gate
         FROM aioqueue.semaphores AS semaphore WHERE key = ANY (keys)
-    ), freed AS MATERIALIZED (
-        SELECT key, sized.*, split.kept, split.started, cooling + split.started AS cooling
+    ), filled AS MATERIALIZED (
+        SELECT key, terms.*, split.started, declared.cooling + split.started AS cooling,
+               split.kept || waiters.ids AS holders, waiters.row_ids,
+               gate IS NOT NULL OR changes ? key OR split.kept || waiters.ids <> declared.holders
+                   AS is_changed
         FROM declared,
         LATERAL (
             SELECT coalesce((gate -> 'size')::integer, size) AS size,
                    coalesce((gate -> 'period')::double precision, period) AS period
-        ) AS sized,
+        ) AS terms,
         LATERAL (
             SELECT coalesce(array_agg(holder) FILTER (WHERE NOT cools AND holder <> ALL (leavers)),
                             '{}') AS kept,
                    count(*) FILTER (WHERE cools)::integer AS started
-            FROM unnest(holders) AS holder,
-            LATERAL (SELECT sized.period IS NOT NULL AND holder = ANY (starters) AS cools) AS slot
-        ) AS split
-    ), filled AS MATERIALIZED (
-        SELECT freed.*, ARRAY(
-            SELECT job_id FROM aioqueue.blocked_executions AS blocked
-            WHERE blocked.key = freed.key ORDER BY priority, job_id
-            -- A large rate, or a gate that has been removed, hands its slots out bit by bit, to
-            -- keep the list of holders short.
-            LIMIT greatest(0, least(
-                coalesce(size, 0) - cooling, CASE WHEN period IS NOT NULL OR size > 10000 THEN 1000 END
-            ) - cardinality(kept))
-        ) AS admitted
-        FROM freed
+            FROM (
+                SELECT holder, terms.period IS NOT NULL AND holder = ANY (starters) AS cools
+                FROM (SELECT unnest(declared.holders) AS holder) AS held
+            ) AS slot
+        ) AS split,
+        LATERAL (
+            SELECT array_agg(job_id) AS ids, array_agg(ctid) AS row_ids FROM (
+                SELECT job_id, ctid FROM aioqueue.blocked_executions AS blocked
+                WHERE blocked.key = declared.key ORDER BY priority, job_id
+                -- A large rate, or a gate that has been removed, hands its slots out bit by
+                -- bit, to keep the list of holders short.
+                LIMIT greatest(0, least(
+                    coalesce(terms.size, 0) - declared.cooling - split.started,
+                    CASE WHEN terms.period IS NOT NULL OR terms.size > 10000 THEN 1000 END
+                ) - cardinality(split.kept))
+            ) AS first
+        ) AS waiters
     ), saved AS (
         INSERT INTO aioqueue.semaphores (key, size, period, holders, cooling)
-        SELECT key, size, period, kept || admitted, cooling FROM filled
-        WHERE kept || admitted <> '{}' OR cooling > 0
+        SELECT key, size, period, holders, cooling FROM filled
+        WHERE is_changed AND (holders <> '{}' OR cooling > 0)
         ON CONFLICT (key) DO UPDATE SET size = excluded.size, period = excluded.period,
             holders = excluded.holders, cooling = excluded.cooling
     ), unused AS (
-        DELETE FROM aioqueue.semaphores WHERE key = ANY (ARRAY(
-            SELECT key FROM filled WHERE kept || admitted = '{}' AND cooling <= 0))
+        DELETE FROM aioqueue.semaphores
+        WHERE key = ANY (ARRAY(SELECT key FROM filled WHERE holders = '{}' AND cooling <= 0))
     ), cooled AS (
         INSERT INTO aioqueue.cooldowns (ends_at, slots, key)
         SELECT moment + make_interval(secs => period), started, key FROM filled WHERE started > 0
     ), passed AS (
         DELETE FROM aioqueue.blocked_executions
-        WHERE job_id = ANY (ARRAY(SELECT unnest(admitted) FROM filled))
-        RETURNING job_id, priority, queue, gates -> 1 AS next_gate
+        WHERE ctid = ANY (ARRAY(SELECT unnest(row_ids) FROM filled))
+        RETURNING job_id, priority, queue, is_unique, gates -> 1 AS next_gate,
+                  coalesce(slots, '') || ((
+                      SELECT jsonb_object(
+                          array_agg(key), array_agg(concat(size, ' ', (period * 1000)::bigint, ' ')))
+                      FROM filled
+                  ) ->> key) || key || ';' AS slots
     ), ready AS (
-        INSERT INTO aioqueue.ready_executions (job_id, ready_at, priority, linked, queue)
-        SELECT job_id, moment, priority, true, queue FROM passed WHERE next_gate IS NULL
+        INSERT INTO aioqueue.ready_executions (job_id, ready_at, priority, linked, is_unique, queue, slots)
+        SELECT job_id, moment, priority, true, is_unique, queue, slots FROM passed
+        WHERE next_gate IS NULL
     ), reblocked AS (
-        INSERT INTO aioqueue.blocked_executions (job_id, priority, key, queue, gates, droppable)
-        SELECT job_id, priority, next_gate ->> 'key', queue, jsonb_build_array(next_gate), false
+        INSERT INTO aioqueue.blocked_executions (
+            job_id, priority, key, queue, gates, droppable, is_unique, slots)
+        SELECT job_id, priority, next_gate ->> 'key', queue, jsonb_build_array(next_gate), false,
+               is_unique, slots
         FROM passed WHERE next_gate IS NOT NULL
         RETURNING key
     ), announced AS (
         INSERT INTO aioqueue.pending_admissions (key) SELECT DISTINCT key FROM reblocked
     )
     SELECT (SELECT min(job_id) FROM passed),
-           ARRAY(
-               SELECT key FROM filled
-               WHERE cardinality(kept || admitted) >= size AND (
-                   SELECT true FROM aioqueue.blocked_executions AS blocked
-                   WHERE blocked.key = filled.key AND droppable LIMIT 1))
+           ARRAY(SELECT key FROM filled WHERE cardinality(holders) >= size)
     INTO lowest_admitted, full_keys;
 
-    IF full_keys <> '{}' THEN
+    IF EXISTS (SELECT FROM aioqueue.blocked_executions WHERE key = ANY (full_keys) AND droppable) THEN
         WITH conflicts AS (
             DELETE FROM aioqueue.blocked_executions WHERE job_id = ANY (ARRAY(
                 SELECT job_id FROM aioqueue.blocked_executions

@@ -1,9 +1,9 @@
 -- Locks up to `wanted` ready rows, skipping those that others hold. Looks at one queue, or at
 -- all that match a pattern ending in "*", within a range of the (priority, id) order. Returns
--- the rows, and the ids of the linked jobs among them.
+-- the rows, and the ids of the unique jobs among them.
 CREATE FUNCTION aioqueue.lock_ready(
     pattern text, after_priority integer, after_id bigint, last_priority integer, wanted integer,
-    paused text[], OUT locked tid[], OUT linked_ids bigint[]
+    paused text[], OUT locked tid[], OUT unique_ids bigint[]
 ) LANGUAGE plpgsql AS $$
 DECLARE
     prefix constant text := rtrim(pattern, '*');
@@ -12,9 +12,9 @@ DECLARE
     candidates tid[];
 BEGIN
     IF prefix = pattern THEN
-        SELECT array_agg(ctid), array_agg(job_id) FILTER (WHERE linked) INTO locked, linked_ids
+        SELECT array_agg(ctid), array_agg(job_id) FILTER (WHERE is_unique) INTO locked, unique_ids
         FROM (
-            SELECT ctid, job_id, linked FROM aioqueue.ready_executions
+            SELECT ctid, job_id, is_unique FROM aioqueue.ready_executions
             WHERE queue = pattern AND pattern <> ALL (paused)
               AND (priority, job_id) > (after_priority, after_id) AND priority <= last_priority
             ORDER BY priority, job_id LIMIT wanted FOR UPDATE SKIP LOCKED
@@ -23,9 +23,9 @@ BEGIN
     END IF;
 
     IF prefix = '' AND paused = '{}' THEN
-        SELECT array_agg(ctid), array_agg(job_id) FILTER (WHERE linked) INTO locked, linked_ids
+        SELECT array_agg(ctid), array_agg(job_id) FILTER (WHERE is_unique) INTO locked, unique_ids
         FROM (
-            SELECT ctid, job_id, linked FROM aioqueue.ready_executions
+            SELECT ctid, job_id, is_unique FROM aioqueue.ready_executions
             WHERE job_id > 0
               AND (priority, job_id) > (after_priority, after_id) AND priority <= last_priority
             ORDER BY priority, job_id LIMIT wanted FOR UPDATE SKIP LOCKED
@@ -72,10 +72,10 @@ BEGIN
         ) AS merged;
     END IF;
 
-    SELECT array_agg(ready.ctid), array_agg(job_id) FILTER (WHERE linked) INTO locked, linked_ids
+    SELECT array_agg(ready.ctid), array_agg(job_id) FILTER (WHERE is_unique) INTO locked, unique_ids
     FROM (
         SELECT ready.* FROM unnest(candidates) AS candidate, LATERAL (
-            SELECT ctid, job_id, linked FROM aioqueue.ready_executions
+            SELECT ctid, job_id, is_unique FROM aioqueue.ready_executions
             WHERE ctid = candidate FOR UPDATE SKIP LOCKED
         ) AS ready
         LIMIT wanted
@@ -86,14 +86,10 @@ END $$;
 -- debounce has moved their time, or the transaction of a duplicate is still open.
 CREATE FUNCTION aioqueue.start_unique_jobs(ids bigint[]) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
-    keys constant text[] := ARRAY(
-        SELECT unique_key FROM aioqueue.jobs WHERE id = ANY (ids) AND unique_key IS NOT NULL);
+    keys constant text[] := ARRAY(SELECT unique_key FROM aioqueue.jobs WHERE id = ANY (ids));
     locked text[];
     put_off jsonb;
 BEGIN
-    IF keys = '{}' THEN
-        RETURN NULL;
-    END IF;
     locked := ARRAY(
         SELECT key FROM aioqueue.unique_keys
         WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started FOR UPDATE SKIP LOCKED);
@@ -112,10 +108,24 @@ BEGIN
     RETURN put_off;
 END $$;
 
+-- What a worker needs to know of a job that is out of the ordinary.
+CREATE FUNCTION aioqueue.describe_job(
+    task text, metadata jsonb, batch_id bigint, crash jsonb, unknown_since timestamptz, put_off jsonb
+) RETURNS text LANGUAGE plpgsql AS $$
+DECLARE
+    unknown_for double precision;
+BEGIN
+    IF unknown_since IS NOT NULL AND NOT aioqueue.is_known(task) THEN
+        unknown_for := date_part('epoch', clock_timestamp() - unknown_since);
+    END IF;
+    RETURN json_build_object(
+        'metadata', metadata, 'batch_id', batch_id, 'crash', crash, 'unknown_for', unknown_for,
+        'put_off', put_off);
+END $$;
+
 -- A worker's one round trip: settles its last jobs, then claims up to `wanted` more.
 --
 -- `scans` is [[queue pattern, after priority, after id, last priority]], in the order to try.
--- `slots` describes the semaphores that a job holds, for the worker to check against its code.
 CREATE FUNCTION aioqueue.exchange(
     holder bigint, serial bigint, wanted integer, scans jsonb,
     finished bigint[], claims bigint[], report jsonb, keep_finished boolean
@@ -129,6 +139,7 @@ DECLARE
     paused text[];
     lowest_admitted bigint;
     scan jsonb;
+    scanned text;
     found_rows record;
     put_off jsonb;
 BEGIN
@@ -152,45 +163,34 @@ BEGIN
     FOR n IN 0 .. jsonb_array_length(scans) - 1 LOOP
         EXIT WHEN wanted <= 0;
         scan := scans -> n;
+        scanned := scan ->> 0;
         found_rows := aioqueue.lock_ready(
-            scan ->> 0, (scan -> 1)::integer, least((scan -> 2)::bigint, lowest_admitted - 1),
+            scanned, (scan -> 1)::integer, least((scan -> 2)::bigint, lowest_admitted - 1),
             (scan -> 3)::integer, wanted, paused);
         CONTINUE WHEN found_rows.locked IS NULL;
         wanted := wanted - cardinality(found_rows.locked);
-        IF found_rows.linked_ids IS NOT NULL THEN
-            put_off := aioqueue.start_unique_jobs(found_rows.linked_ids);
+        IF found_rows.unique_ids IS NOT NULL THEN
+            put_off := aioqueue.start_unique_jobs(found_rows.unique_ids);
         END IF;
         moment := clock_timestamp();
 
         RETURN QUERY
         WITH taken AS (
             DELETE FROM aioqueue.ready_executions WHERE ctid = ANY (found_rows.locked)
-            RETURNING job_id, priority, ready_at, linked
+            RETURNING job_id, priority, ready_at, linked, slots
         ), claimed AS (
             INSERT INTO aioqueue.claimed_executions (job_id, process_id, claim, claimed_at, linked)
             SELECT job_id, holder, serial, moment, linked FROM taken
         )
-        SELECT job_id, job.task COLLATE "default", job.arguments::text, job.queue COLLATE "default",
-               taken.priority, job.attempts_used + 1, date_part('epoch', moment - ready_at),
-               scan ->> 0,
-               CASE WHEN job.gates IS NOT NULL THEN coalesce((
-                   SELECT string_agg(concat(size, ' ', (period * 1000)::bigint, ' ', key, ';'), '')
-                   FROM aioqueue.semaphores
-                   WHERE key = ANY (ARRAY[job.gates -> 0 ->> 'key', job.gates -> 1 ->> 'key'])
-                     AND job_id = ANY (holders) AND cardinality(holders) + cooling <= size
-               ), 'none') END,
-               CASE WHEN job.metadata IS NOT NULL OR job.batch_id IS NOT NULL
-                      OR job.unknown_since IS NOT NULL OR job.crash IS NOT NULL OR put_off IS NOT NULL THEN
-                   json_build_object(
-                       'metadata', job.metadata, 'batch_id', job.batch_id, 'crash', job.crash,
-                       'unknown_for', CASE WHEN job.unknown_since IS NOT NULL AND NOT aioqueue.is_known(job.task)
-                                           THEN date_part('epoch', moment - job.unknown_since) END,
-                       'put_off', put_off -> job_id::text
-                   )::text
-               END
+        SELECT job_id, job.task, job.arguments, job.queue, taken.priority, job.attempt,
+               date_part('epoch', moment - ready_at), scanned, taken.slots, job.details
         FROM (SELECT * FROM taken ORDER BY priority, job_id) AS taken, LATERAL (
-            SELECT task, arguments, queue, attempts_used, gates, metadata, batch_id, unknown_since, crash
-            FROM aioqueue.jobs WHERE id = job_id LIMIT 1
+            SELECT task, arguments::text, queue, attempts_used + 1 AS attempt,
+                   CASE WHEN num_nonnulls(metadata, batch_id, crash, unknown_since, put_off) > 0
+                        THEN aioqueue.describe_job(
+                            task, metadata, batch_id, crash, unknown_since, put_off -> id::text)
+                   END AS details
+            FROM aioqueue.jobs WHERE id = job_id OFFSET 0
         ) AS job;
     END LOOP;
 END $$;

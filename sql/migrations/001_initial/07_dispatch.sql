@@ -20,10 +20,12 @@ BEGIN
         PERFORM aioqueue.place_jobs(due);
     END IF;
 
+    -- A bulk enqueue leaves many rows for each key, and one admission serves them all.
+    keys := ARRAY(SELECT key FROM aioqueue.pending_admissions ORDER BY added_at LIMIT batch_size);
     WITH pending AS (
         DELETE FROM aioqueue.pending_admissions WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM aioqueue.pending_admissions
-            ORDER BY added_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
+            SELECT ctid FROM aioqueue.pending_admissions WHERE key = ANY (keys)
+            LIMIT 100 * batch_size FOR UPDATE SKIP LOCKED))
         RETURNING key
     ), ended AS (
         DELETE FROM aioqueue.cooldowns WHERE ctid = ANY (ARRAY(
@@ -31,7 +33,7 @@ BEGIN
             ORDER BY ends_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
         RETURNING key, slots
     )
-    SELECT ARRAY(SELECT key FROM pending UNION ALL SELECT key FROM ended),
+    SELECT ARRAY(SELECT key FROM pending UNION SELECT key FROM ended),
            (SELECT jsonb_object_agg(key, jsonb_build_object('cooled', slots))
             FROM (SELECT key, sum(slots) AS slots FROM ended GROUP BY key) AS cooled)
     INTO keys, changes;
