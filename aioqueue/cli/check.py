@@ -1,0 +1,72 @@
+"""The command `check`."""
+
+import os
+from collections.abc import Iterator
+
+import click
+
+from aioqueue._store.connector import Connector
+from aioqueue.app import AioQueue
+from aioqueue.cli import failures, options, output, refusals
+from aioqueue.cli.target import Target
+from aioqueue.errors import AioQueueError, ConfigError
+
+
+@click.command()
+@options.as_json
+@options.app_argument
+def check(target: Target, as_json: bool) -> int:
+    """List every problem in an app, without a database."""
+    problems: list[str] = []
+    jobs = _load(target, problems)
+    if jobs:
+        problems += [*jobs._declarations.problems(), *_unserved(jobs), *_bad_dsns(jobs)]
+    problems = list(dict.fromkeys(problems))
+    tasks = sorted(jobs.tasks) if jobs else []
+    schedules = sorted(jobs._declarations.schedules) if jobs else []
+
+    if as_json:
+        output.print_json({"problems": problems, "tasks": tasks, "schedules": schedules})
+    elif problems:
+        for problem in problems:
+            output.say(f"- {problem}")
+        output.say(f"Found {output.counted(len(problems), 'problem')}.")
+    else:
+        found = output.counted(len(tasks), "task"), output.counted(len(schedules), "schedule")
+        output.say(f"No problems in {' and '.join(found)}.")
+    return 1 if problems else 0
+
+
+def _load(target: Target, problems: list[str]) -> AioQueue | None:
+    try:
+        with refusals.collected(problems):
+            return target.load_quietly()
+    except Exception as error:
+        if isinstance(error, AioQueueError):
+            problems.append(str(failures.message_for(error)))
+        elif problems:  # most likely it tripped over something that was refused
+            problems.append(f"The import stopped early: {type(error).__name__}: {error}")
+        else:
+            raise
+        return None
+
+
+def _unserved(jobs: AioQueue) -> Iterator[str]:
+    queues = {f"Task {name}": task.queue for name, task in jobs.tasks.items()}
+    for key, schedule in jobs._declarations.schedules.items():
+        task, queue, *_ = schedule.job
+        if task in jobs.tasks:  # a remote task's workers are elsewhere too
+            queues[f"Schedule {key!r}"] = queue
+    for user, queue in queues.items():
+        if not any(worker.serves(queue) for worker in jobs.settings.workers):
+            yield f"{user} uses the queue {queue!r}, which no configured worker serves"
+
+
+def _bad_dsns(jobs: AioQueue) -> Iterator[str]:
+    """Having none is fine: this often runs where the database is not even known."""
+    settings = jobs.settings
+    for dsn in filter(None, [settings.dsn or os.environ.get("AIOQUEUE_DSN"), settings.listen_dsn]):
+        try:
+            Connector(dsn, settings.schema, settings.database_timeout)
+        except ConfigError as error:
+            yield str(error)

@@ -1,0 +1,91 @@
+"""The commands that look at jobs: `jobs` and `show`."""
+
+import json
+import textwrap
+
+import click
+
+from aioqueue._filters import Filter
+from aioqueue.cli import options, output
+from aioqueue.cli.target import Target
+from aioqueue.records import JobInfo, JobState, Progress
+
+
+@click.command("jobs")
+@options.filters
+@click.option("--limit", default=50, show_default=True, metavar="N", help="At most this many.")
+@click.option("--before", type=options.ID, metavar="ID", help="Only lower ids: the next page.")
+@options.as_json
+@options.database
+def list_jobs(
+    target: Target, filter: Filter, limit: int, before: int | None, as_json: bool
+) -> None:
+    """List jobs, newest first."""
+    found = target.connect_and(lambda jobs: jobs.admin.list(limit=limit, before=before, **filter))
+    if as_json:
+        output.print_json(found)
+    elif not found:
+        output.say("No jobs match." if filter or before else "No jobs.")
+    else:
+        output.print_table(
+            ["Id", "State", "Queue", "Task", "Enqueued", "Error or arguments"],
+            (
+                [str(job.id), job.state, job.queue, job.task, job.enqueued_at, _gist(job)]
+                for job in found
+            ),
+            prose="Error or arguments",
+        )
+        if len(found) == limit:
+            output.say(f"For older jobs, add --before {found[-1].id}", err=True)
+
+
+@click.command()
+@click.argument("job_id", metavar="ID", type=options.ID)
+@options.as_json
+@options.database
+def show(target: Target, job_id: int, as_json: bool) -> None:
+    """Show a job, with its arguments, result and errors."""
+    job = target.connect_and(lambda jobs: jobs.job(job_id).info())
+    if as_json:
+        output.print_json(job)
+        return
+    output.print_fields(
+        {
+            "Job": str(job.id),
+            "State": job.state,
+            "Task": job.task,
+            "Queue": job.queue,
+            "Priority": str(job.priority),
+            "Arguments": _as_json(job.arguments),
+            "Attempts": job.attempts,
+            "Progress": job.progress and _progress(job.progress),
+            "Result": None if job.result is None else _as_json(job.result),
+            "Enqueued": job.enqueued_at,
+            "Scheduled": job.scheduled_at,
+            "Started": job.started_at,
+            "Ended": job.finished_at,
+            "Process": job.process_id and str(job.process_id),
+            "Batch": job.batch_id and str(job.batch_id),
+        }
+    )
+    for error in job.errors:
+        output.say(f"\nAttempt {error.attempt}, at {error.at.astimezone():%Y-%m-%d %H:%M:%S}:")
+        text = error.traceback.rstrip() or f"{error.type}: {error.message}"
+        output.say(textwrap.indent(text, "  "))
+
+
+def _gist(job: JobInfo) -> str:
+    if job.errors and job.state is not JobState.FINISHED:
+        text = f"{job.errors[-1].type}: {job.errors[-1].message}"
+    else:
+        text = _as_json(job.arguments) if job.arguments else ""
+    return text if len(text) <= 80 else f"{text[:79]}…"
+
+
+def _progress(progress: Progress) -> str:
+    total = "" if progress.total is None else f" of {progress.total:,}"
+    return f"{progress.done:,}{total}" + (f": {progress.note}" if progress.note else "")
+
+
+def _as_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,107 @@
+"""Prints for people and for scripts. What users wrote stays text: no markup, no escapes."""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from aioqueue._logs import printable
+from aioqueue.records import JobState
+
+_COLOURS = {
+    JobState.READY: "cyan",
+    JobState.CLAIMED: "blue",
+    JobState.BLOCKED: "yellow",
+    JobState.FAILED: "red",
+    JobState.FINISHED: "green",
+}
+
+
+def say(text: str, *, err: bool = False) -> None:
+    click.echo(printable(text), err=err)
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2, default=_plain))
+
+
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[object]], *, prose: str | None = None
+) -> None:
+    """On a narrow terminal, the column headed `prose` is the first to give way."""
+    listed = list(rows)
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading, *values in zip(headings, *listed, strict=True):
+        is_numeric = any(isinstance(value, int | timedelta) for value in values)
+        table.add_column(
+            heading,
+            justify="right" if is_numeric else "left",
+            no_wrap=prose not in (None, heading),
+            overflow="fold",
+        )
+    for row in listed:
+        table.add_row(*map(_cell, row))
+    _print(table)
+
+
+def print_fields(fields: dict[str, object]) -> None:
+    table = Table(box=None, pad_edge=False, show_header=False)
+    table.add_column(style="bold", no_wrap=True)
+    table.add_column(overflow="fold")
+    for name, value in fields.items():
+        if value is not None:
+            table.add_row(name, _cell(value))
+    _print(table)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def _print(table: Table) -> None:
+    console = Console(width=None if sys.stdout.isatty() else 100_000)  # a pipe gets whole lines
+    with console.capture() as captured:
+        console.print(table)
+    click.echo("\n".join(line.rstrip(" ") for line in captured.get().split("\n")), nl=False)
+
+
+def _cell(value: object) -> Text:
+    match value:
+        case None:
+            return Text()
+        case JobState():
+            return Text(value, _COLOURS.get(value, ""))
+        case int():
+            return Text(f"{value:,}", "" if value else "dim")
+        case datetime():
+            return Text(f"{value.astimezone():%Y-%m-%d %H:%M:%S}")
+        case timedelta():
+            return Text(_span(value))
+    # A line break would let one row pass for two.
+    return Text(printable(str(value)).replace("\n", r"\n").replace("\t", r"\t"))
+
+
+def _span(span: timedelta) -> str:
+    minutes, seconds = divmod(max(0, int(span.total_seconds())), 60)
+    hours, minutes = divmod(minutes, 60)
+    days, hours = divmod(hours, 24)
+    if days:
+        return f"{days}d {hours}h"
+    if hours:
+        return f"{hours}h {minutes}m"
+    return f"{minutes}m {seconds}s" if minutes else f"{seconds}s"
+
+
+def _plain(value: Any) -> object:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

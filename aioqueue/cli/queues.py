@@ -1,0 +1,108 @@
+"""The commands about queues: `status`, `pause` and `resume`."""
+
+from datetime import datetime
+
+import click
+
+from aioqueue import _checks
+from aioqueue.app import AioQueue
+from aioqueue.cli import options, output
+from aioqueue.cli.target import Target, database_time
+from aioqueue.records import ProcessInfo, QueueStats
+from aioqueue.settings import ROLES
+
+_queue_names = click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
+
+
+@click.command()
+@options.as_json
+@options.database
+def status(target: Target, as_json: bool) -> None:
+    """Show the queues and the processes."""
+
+    async def look(jobs: AioQueue) -> tuple[list[QueueStats], list[ProcessInfo], datetime]:
+        admin = jobs.admin
+        return await admin.stats(), await admin.processes(), await database_time(jobs)
+
+    queues, processes, now = target.connect_and(look)
+    if as_json:
+        output.print_json({"queues": queues, "processes": processes})
+    else:
+        _print_queues(queues)
+        click.echo()
+        _print_processes(processes, now)
+
+
+@click.command()
+@_queue_names
+@options.as_json
+@options.database
+def pause(target: Target, queues: tuple[str, ...], as_json: bool) -> None:
+    """Stop workers from starting a queue's jobs."""
+    _set_paused(target, queues, as_json, paused=True)
+
+
+@click.command()
+@_queue_names
+@options.as_json
+@options.database
+def resume(target: Target, queues: tuple[str, ...], as_json: bool) -> None:
+    """Let workers start a paused queue's jobs again."""
+    _set_paused(target, queues, as_json, paused=False)
+
+
+def _set_paused(target: Target, queues: tuple[str, ...], as_json: bool, *, paused: bool) -> None:
+    names = [_checks.queue_name(queue) for queue in queues]
+
+    async def change(jobs: AioQueue) -> None:
+        for name in names:
+            await (jobs.admin.pause if paused else jobs.admin.resume)(name)
+
+    target.connect_and(change)
+    if as_json:
+        output.print_json({"queues": names, "paused": paused})
+    else:
+        output.say(f"{'Paused' if paused else 'Resumed'} {', '.join(names)}.")
+
+
+def _print_queues(queues: list[QueueStats]) -> None:
+    if not queues:
+        output.say("No unfinished jobs.")
+        return
+    output.print_table(
+        ["Queue", "Ready", "Oldest", "Claimed", "Scheduled", "Blocked", "Failed"],
+        (
+            [
+                f"{queue.name} (paused)" if queue.paused else queue.name,
+                queue.ready,
+                queue.oldest_ready_age,
+                queue.claimed,
+                queue.scheduled,
+                queue.blocked,
+                queue.failed,
+            ]
+            for queue in queues
+        ),
+        prose="Queue",
+    )
+
+
+def _print_processes(processes: list[ProcessInfo], now: datetime) -> None:
+    if not processes:
+        output.say("No processes are running.")
+        return
+    output.print_table(
+        ["Process", "Host:pid", "Roles", "Queues", "Busy", "Up", "Heartbeat"],
+        (
+            [
+                str(process.id),
+                f"{process.hostname}:{process.pid}",
+                "all" if len(process.roles) == len(ROLES) else ", ".join(process.roles),
+                ", ".join(process.queues),
+                f"{process.running}/{process.concurrency}" if process.concurrency else None,
+                now - process.started_at,
+                now - process.last_heartbeat_at,
+            ]
+            for process in processes
+        ),
+    )

@@ -1,0 +1,103 @@
+"""The life of a process that `run` starts, from its event loop to its exit."""
+
+import asyncio
+import atexit
+import logging
+import math
+import os
+import sys
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any, NoReturn
+
+from aioqueue.cli import failures, logs
+from aioqueue.cli.running import metrics
+from aioqueue.cli.running.parent import Parent
+from aioqueue.cli.running.plan import Plan
+from aioqueue.cli.running.pool import Pool
+from aioqueue.cli.running.runner import Runner
+from aioqueue.cli.running.shutdown import Shutdown
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
+
+
+def execute(plan: Plan, parent: Parent | None = None) -> NoReturn:
+    loop = new_event_loop()
+    asyncio.set_event_loop(loop)
+    shutdown = Shutdown(loop)
+    if parent:
+        parent.obey(shutdown, loop)
+    status = 0
+    try:
+        work = _reloading(plan, shutdown) if plan.reload else _working(plan, shutdown, parent)
+        shutdown.obey_signals()
+        _run(loop, work)
+        if parent:
+            parent.take_leave()
+    except BaseException as error:
+        status = 1
+        if parent and (message := failures.message_for(error)):
+            parent.take_leave(message)
+        else:
+            failures.report(error)
+    finally:
+        shutdown.request(hurry=True)  # bounds the exit handlers
+        _exit(status)
+
+
+def _working(plan: Plan, shutdown: Shutdown, parent: Parent | None) -> Coroutine[Any, Any, None]:
+    if plan.processes and plan.http:
+        metrics.share_with_children()
+    elif plan.metrics_name:
+        metrics.write_as(plan.metrics_name)
+    jobs = plan.load()
+    logs.configure(plan.log_level, plan.log_format, with_pid=plan.instance is not None)
+    shutdown.allow_for(jobs.settings)
+
+    service = (Pool if plan.processes else Runner)(jobs, plan, shutdown)
+    if isinstance(service, Pool):
+        shutdown.overtime = jobs.settings.database_timeout + 5  # to bury those it has to kill
+    elif parent:
+        parent.reporter = service.report
+    if plan.http or plan.metrics_name:
+        from aioqueue.integrations import prometheus
+
+        measured = prometheus.instrument(jobs)
+        if plan.http:
+            from aioqueue.cli.running import http
+
+            http.serve(plan.http, service.health, measured)
+    return service.run()
+
+
+def _reloading(plan: Plan, shutdown: Shutdown) -> Coroutine[Any, Any, None]:
+    from aioqueue.cli.running.reloader import Reloader
+
+    logs.configure(plan.log_level, plan.log_format)
+    logging.getLogger("watchfiles").setLevel(logging.WARNING)
+    shutdown.overtime = math.inf  # only the child knows the app's timeouts, and it keeps them
+    return Reloader(plan, shutdown).run()
+
+
+def _run(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, None]) -> None:
+    """Not asyncio.run, which ends by waiting for every task and thread that jobs left behind."""
+    task = loop.create_task(work)
+    task.add_done_callback(lambda _: loop.stop())
+    while not task.done():
+        # In a task that a job has started, these two break out of the loop. The job gets them too.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
+    task.result()
+
+
+def _exit(status: int) -> NoReturn:
+    """Like a normal exit, which flushes logs and traces, but without joining threads."""
+    try:
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+    finally:
+        os._exit(status)

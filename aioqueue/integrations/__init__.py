@@ -1,0 +1,1 @@
+"""Optional ties to other libraries. Each needs the extra of its name."""
