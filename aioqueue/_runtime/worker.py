@@ -116,6 +116,7 @@ class WorkerRole(Role):
         self._occupied += reserved
         process_id, serial = self.process.id, self.process.next_serial()
         self.exchanges[serial] = done
+        sent_at = time.time()  # the monotonic clock stands still while a machine sleeps
         try:
             if wanted and now >= self._next_adoption_at:
                 await self._adopt(wanted)
@@ -136,7 +137,9 @@ class WorkerRole(Role):
             del self.exchanges[serial]
 
         self._occupied -= len(done)
-        if process_id == self.process.id:
+        if time.time() - sent_at > self.settings.prune_after:
+            self.process.doubt_claims()  # others may have taken these jobs over meanwhile
+        elif process_id == self.process.id:
             self._start(rows, serial)
         if wanted:
             self._plan_next_claim(scans, now, rows, is_full=len(rows) == wanted)
