@@ -25,7 +25,9 @@ def lost_jobs(history, evidence):
 def unexplained_repeats(history, evidence):
     """A run after one that neither raised nor lost its process, or two jobs from one call."""
     for runs in history.runs.values():
-        for earlier, later in itertools.pairwise(runs):
+        # A process can be frozen between a claim and the start, and make that start on waking.
+        claimed_in_time = [run for run in runs if run.start < _lost_at(run)]
+        for earlier, later in itertools.pairwise(claimed_in_time):
             was_put_back = earlier.ending == "CancelledError" and earlier.is_written
             raised = earlier.ending in ("ValueError", "AwkwardError") or was_put_back
             if later.start < min(_lost_at(earlier), earlier.end if raised else float("inf")):

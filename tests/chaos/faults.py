@@ -17,8 +17,8 @@ from tests.support.waiting import until
 ENDS_A_PROCESS = ("kill", "stop", "sleep")
 ENDS_SESSIONS = ("restart", "crash", "terminate")
 _ON_MORTAL_WORKERS = ("kill", "stop")
-_ON_WORKERS = ("freeze", "sleep")
-_ON_ANY_PROCESS = ("cut_before", "cut_after", "arrive_late", "half_open")
+_ON_WORKERS = ("freeze", "sleep", "cut_before", "cut_after", "arrive_late")
+_ON_ANY_PROCESS = ("half_open",)
 _ON_THE_SERVER = ("restart", "crash", "terminate", "exhaust", "block")
 KINDS = _ON_MORTAL_WORKERS + _ON_WORKERS + _ON_ANY_PROCESS + _ON_THE_SERVER
 
@@ -60,6 +60,8 @@ class Faults:
 
     async def _apply(self, kind, target, chance):
         async with self._turns[target and target.name]:
+            if kind in ENDS_A_PROCESS:
+                await target.until_in_mid_job(patience=10)
             fault = Fault(kind, target and target.process.pid, time.time())
             self.history.append(fault)
             await getattr(self, kind)(target, chance)
@@ -85,24 +87,26 @@ class Faults:
         await self.freeze(worker, chance)
         worker.proxy.restore()
 
-    async def cut_before(self, member, chance):
-        await self._cut("before", member, chance)
+    async def cut_before(self, worker, chance):
+        await self._cut("before", worker, chance)
 
-    async def cut_after(self, member, chance):
-        await self._cut("after", member, chance)
+    async def cut_after(self, worker, chance):
+        await self._cut("after", worker, chance)
 
-    async def arrive_late(self, member, chance):
-        await self._cut("late", member, chance)
+    async def arrive_late(self, worker, chance):
+        await self._cut("late", worker, chance)
 
-    async def _cut(self, when, member, chance):
-        """Five enqueues, or five exchanges that settle and claim."""
-        marker = b'"results"' if member in self._fleet.workers else b'{"token":'
+    async def _cut(self, when, worker, chance):
+        """Five of the worker's exchanges, which settle and claim, and five inserts."""
+        producer = chance.choice(self._fleet.producers)
         for _ in range(5):
-            trap = member.proxy.cut(when, marker)
+            traps = [worker.proxy.cut(when, b'"results"'), producer.proxy.cut(when, b'{"token":')]
             with suppress(TimeoutError):
-                await asyncio.wait_for(trap.sprung.wait(), 2)
+                async with asyncio.timeout(1):
+                    await asyncio.gather(*(trap.sprung.wait() for trap in traps))
             await asyncio.sleep(chance.uniform(0, 0.3))
-            trap.release.set()
+            for trap in traps:
+                trap.release.set()
 
     async def half_open(self, member, chance):
         member.proxy.silence()

@@ -1,13 +1,18 @@
 """The processes of a run. Each reaches the server through a proxy of its own."""
 
+import asyncio
 import os
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 
 from tests.support import ledger
 from tests.support.programs import ROOT
 from tests.support.proxy import Proxy
+
+CALM = "calm"
+"""A file of this name tells the producers that the faults are over."""
 
 
 @dataclass
@@ -33,6 +38,16 @@ class Member:
     @property
     def has_exited(self):
         return self.process.poll() is not None
+
+    async def until_in_mid_job(self, patience):
+        """Returns when the worker has just started a long job, or after `patience` seconds."""
+        path = self.directory / f"{self.process.pid}.ledger"
+        path.touch()
+        deadline = time.monotonic() + patience
+        with path.open("rb") as entries:
+            entries.seek(0, os.SEEK_END)
+            while b'"lingering"' not in entries.read() and time.monotonic() < deadline:
+                await asyncio.sleep(0.05)
 
     def kill(self):
         if self.process:

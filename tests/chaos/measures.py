@@ -39,7 +39,7 @@ def recovery_times(history):
     rerun_at = defaultdict(float)
     for runs in history.runs.values():
         for earlier, later in itertools.pairwise(runs):
-            if fault := earlier.voided_by:
+            if (fault := earlier.voided_by) and earlier.start < fault.began:
                 rerun_at[fault.began] = max(rerun_at[fault.began], later.start)
 
     seconds = defaultdict(list)

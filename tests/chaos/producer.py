@@ -10,12 +10,14 @@ import random
 import sys
 import time
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import asyncpg
 
 from aioqueue import DatabaseUnavailableError, EnqueueError, enqueue, enqueue_batch, enqueue_many
 from tests.chaos import app
-from tests.support.ledger import note
+from tests.chaos.fleet import CALM
+from tests.support.ledger import VARIABLE, note
 
 ROUND = 500
 """Jobs, of all kinds."""
@@ -47,9 +49,9 @@ class Producer:
             self._cancel(),
         )
 
-    async def keep_slots_held(self, until):
+    async def keep_slots_held(self):
         """However few the jobs, a fault then finds its worker in the middle of some."""
-        while time.monotonic() < until:
+        while not Path(os.environ[VARIABLE], CALM).exists():
             await self._singly(app.lingering, self._chance.randrange(100))
             await asyncio.sleep(0.2)
 
@@ -146,7 +148,7 @@ async def produce(first_token, count, seconds, seed):
     producer, rounds, began = Producer(first_token, seed), -(-count // ROUND), time.monotonic()
     async with app.jobs, asynccontextmanager(app.gauges)():
         async with asyncio.TaskGroup() as group:
-            group.create_task(producer.keep_slots_held(until=began + seconds))
+            group.create_task(producer.keep_slots_held())
             for number in range(rounds):
                 await asyncio.sleep(began + seconds * number / rounds - time.monotonic())
                 group.create_task(producer.play_round())

@@ -9,7 +9,7 @@ import asyncpg
 
 from aioqueue import AioQueue
 from tests.chaos.faults import Faults
-from tests.chaos.fleet import Fleet
+from tests.chaos.fleet import CALM, Fleet
 from tests.support.waiting import until
 
 WORKERS, PRODUCERS = 4, 2
@@ -51,6 +51,7 @@ async def run(server, directory, options):
                 evidence.began = time.time()
                 await faults.inflict(options.faults, options.spacing)
                 evidence.calm_at = time.time()
+                (directory / CALM).touch()
                 await _drain(server, fleet, evidence.calm_at)
         except TimeoutError:
             evidence.mishaps.append(f"the run did not end within {options.time_limit:g} seconds")

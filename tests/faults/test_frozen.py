@@ -2,15 +2,15 @@
 
 import asyncio
 import signal
-from contextlib import contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 
 import psutil
 import pytest
 
-from aioqueue import enqueue, enqueue_many
+from aioqueue import JobFailedError, enqueue, enqueue_many
 from tests.faults import pace
 from tests.faults.app import echo, hold, hold_slot
-from tests.support.waiting import until
+from tests.support.waiting import reaches, until
 
 
 @contextmanager
@@ -28,6 +28,17 @@ def frozen(*pids):
         for process in [*children, *processes]:
             with suppress(psutil.NoSuchProcess):
                 process.resume()
+
+
+@asynccontextmanager
+async def frozen_in_mid_claim(worker, db):
+    """Freezes the worker once it has sent a claim, which then takes the jobs enqueued inside."""
+    async with db.transaction():
+        await db.execute("LOCK aioqueue.pauses")  # which each claim reads first
+        waiting = "SELECT true FROM pg_locks WHERE NOT granted AND relation = $1::text::regclass"
+        await until(lambda: db.fetchval(waiting, "aioqueue.pauses"))
+        worker.send(signal.SIGSTOP)
+        yield
 
 
 async def test_a_stale_owner_settles_nothing_stops_its_jobs_and_rejoins(site, client, timed):
@@ -60,6 +71,20 @@ async def test_a_stale_owner_settles_nothing_stops_its_jobs_and_rejoins(site, cl
     heir.send(signal.SIGTERM)
     await heir.exit_code()
     await site.runs_each_once()
+
+
+async def test_a_claim_whose_answer_has_waited_out_a_freeze_starts_nothing(site, client, db):
+    stale = await site.worker(stall_timeout=pace.PRUNE_AFTER, database_timeout=600)
+    async with frozen_in_mid_claim(stale, db):
+        job = await enqueue(echo)
+    await reaches(job, "claimed")
+    await site.worker()
+    with pytest.raises(JobFailedError, match="ProcessPrunedError"):
+        await job.result(pace.PATIENCE)
+
+    stale.send(signal.SIGCONT)
+    await until(lambda: stale.output.count("process started") == 2)
+    assert site.pids("started", job) == []
 
 
 async def test_a_machine_that_sleeps_with_its_database_prunes_nobody(own_server, own_site, timed):
@@ -95,13 +120,7 @@ async def test_a_worker_frozen_in_mid_answer_does_not_keep_its_locks(site, clien
     """The server cannot commit a claim until it has sent the jobs, and nobody reads them."""
     victim = await site.worker()
 
-    async with db.transaction():
-        await db.execute("LOCK aioqueue.pauses")  # which each claim reads first
-        waiting = (
-            "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation = $1::text::regclass"
-        )
-        await until(lambda: db.fetchval(waiting, "aioqueue.pauses"))
-        victim.send(signal.SIGSTOP)
+    async with frozen_in_mid_claim(victim, db):
         large = await enqueue_many(echo.prepare("x" * 3_000_000) for _ in range(10))
     writing = """
         SELECT count(*) FROM pg_stat_activity
