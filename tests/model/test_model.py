@@ -7,6 +7,7 @@ import asyncio
 import os
 
 import hypothesis
+import pytest
 from hypothesis import HealthCheck
 from hypothesis.stateful import run_state_machine_as_test
 
@@ -14,6 +15,7 @@ from tests.model.machine import QueueMachine
 from tests.model.system import System
 
 
+@pytest.mark.timeout(600)
 def test_the_promises_hold_after_every_step(dsn):
     system = System()
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
