@@ -33,7 +33,7 @@ def list_jobs(
                 [str(job.id), job.state, job.queue, job.task, job.enqueued_at, _gist(job)]
                 for job in found
             ),
-            prose="Error or arguments",
+            may_cut=["Queue", "Task", "Error or arguments"],
         )
         if len(found) == limit:
             output.say(f"For older jobs, add --before {found[-1].id}", err=True)

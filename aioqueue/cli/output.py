@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 import click
-from rich.console import Console
+from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
@@ -33,21 +33,17 @@ def print_json(value: object) -> None:
 
 
 def print_table(
-    headings: Sequence[str], rows: Iterable[Sequence[object]], *, prose: str | None = None
+    headings: Sequence[str], rows: Iterable[Sequence[object]], *, may_cut: Sequence[str]
 ) -> None:
-    """On a narrow terminal, the column headed `prose` is the first to give way."""
+    """On a narrow terminal, only the columns in `may_cut` give way, the widest first."""
     listed = list(rows)
     table = Table(box=None, pad_edge=False, header_style="bold")
     for heading, *values in zip(headings, *listed, strict=True):
         is_numeric = any(isinstance(value, int | timedelta) for value in values)
-        table.add_column(
-            heading,
-            justify="right" if is_numeric else "left",
-            no_wrap=prose not in (None, heading),
-            overflow="fold",
-        )
+        justify: JustifyMethod = "right" if is_numeric else "left"
+        table.add_column(_on_one_line(heading), justify=justify, no_wrap=heading not in may_cut)
     for row in listed:
-        table.add_row(*map(_cell, row))
+        table.add_row(*map(_on_one_line, row))
     _print(table)
 
 
@@ -66,10 +62,18 @@ def counted(number: int, noun: str) -> str:
 
 
 def _print(table: Table) -> None:
-    console = Console(width=None if sys.stdout.isatty() else 100_000)  # a pipe gets whole lines
+    console = Console()
+    # Any narrower, and rich would cut ids and counts too. A pipe gets whole lines.
+    console.width = max(console.width, 80) if sys.stdout.isatty() else 100_000
     with console.capture() as captured:
         console.print(table)
     click.echo("\n".join(line.rstrip(" ") for line in captured.get().split("\n")), nl=False)
+
+
+def _on_one_line(value: object) -> Text:
+    cell = _cell(value)
+    cell.no_wrap = True
+    return cell
 
 
 def _cell(value: object) -> Text:

@@ -70,20 +70,21 @@ def _print_queues(queues: list[QueueStats]) -> None:
         output.say("No unfinished jobs.")
         return
     output.print_table(
-        ["Queue", "Ready", "Oldest", "Claimed", "Scheduled", "Blocked", "Failed"],
+        ["Queue", "Ready", "Oldest", "Claimed", "Scheduled", "Blocked", "Failed", "Paused"],
         (
             [
-                f"{queue.name} (paused)" if queue.paused else queue.name,
+                queue.name,
                 queue.ready,
                 queue.oldest_ready_age,
                 queue.claimed,
                 queue.scheduled,
                 queue.blocked,
                 queue.failed,
+                "paused" if queue.paused else None,
             ]
             for queue in queues
         ),
-        prose="Queue",
+        may_cut=["Queue"],
     )
 
 
@@ -92,11 +93,12 @@ def _print_processes(processes: list[ProcessInfo], now: datetime) -> None:
         output.say("No processes are running.")
         return
     output.print_table(
-        ["Process", "Host:pid", "Roles", "Queues", "Busy", "Up", "Heartbeat"],
+        ["Process", "Host", "Pid", "Roles", "Queues", "Busy", "Up", "Heartbeat"],
         (
             [
                 str(process.id),
-                f"{process.hostname}:{process.pid}",
+                process.hostname,
+                str(process.pid),
                 "all" if len(process.roles) == len(ROLES) else ", ".join(process.roles),
                 ", ".join(process.queues),
                 f"{process.running}/{process.concurrency}" if process.concurrency else None,
@@ -105,4 +107,5 @@ def _print_processes(processes: list[ProcessInfo], now: datetime) -> None:
             ]
             for process in processes
         ),
+        may_cut=["Host", "Roles", "Queues"],
     )

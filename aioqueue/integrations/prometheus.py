@@ -4,7 +4,6 @@ import os
 from collections.abc import Awaitable, Callable, Mapping
 from functools import cache
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import anyio
 import anyio.to_thread
@@ -92,7 +91,7 @@ class Metrics:
         await send({"type": "http.response.body", "body": body})
 
 
-_instrumented: WeakKeyDictionary[AioQueue, Metrics] = WeakKeyDictionary()
+_instrumented: dict[AioQueue, Metrics] = {}
 
 
 def instrument(jobs: AioQueue, registry: CollectorRegistry = REGISTRY) -> Metrics:

@@ -32,7 +32,7 @@ class Parent:
             with suppress(OSError):
                 for order in map(channel.decode, self._orders):
                     if order == "report":  # from the loop, since the answer proves that it runs
-                        loop.call_soon_threadsafe(self._report)
+                        loop.call_soon_threadsafe(self.report)
                     else:
                         shutdown.request(hurry=order == "hurry")
             shutdown.request()
@@ -40,10 +40,10 @@ class Parent:
         threading.Thread(target=listen, name="aioqueue-parent", daemon=True).start()
 
     def take_leave(self, error: str | None = None) -> None:
-        self._report()
+        self.report()
         self._send(Farewell(error))
 
-    def _report(self) -> None:
+    def report(self) -> None:
         if self.reporter:
             self._send(self.reporter())
 

@@ -28,6 +28,7 @@ class Pool:
         self._jobs = jobs
         self._plan = plan
         self._shutdown = shutdown
+        shutdown.overtime = jobs.settings.database_timeout + 5  # to bury those it has to kill
         self._size = plan.processes or 1
         self._children: set[Child] = set()
         self._awaited = "waiting for the database"

@@ -57,11 +57,7 @@ def _working(plan: Plan, shutdown: Shutdown, parent: Parent | None) -> Coroutine
     logs.configure(plan.log_level, plan.log_format, with_pid=plan.instance is not None)
     shutdown.allow_for(jobs.settings)
 
-    service = (Pool if plan.processes else Runner)(jobs, plan, shutdown)
-    if isinstance(service, Pool):
-        shutdown.overtime = jobs.settings.database_timeout + 5  # to bury those it has to kill
-    elif parent:
-        parent.reporter = service.report
+    service = Pool(jobs, plan, shutdown) if plan.processes else Runner(jobs, plan, shutdown, parent)
     if plan.http or plan.metrics_name:
         from aioqueue.integrations import prometheus
 

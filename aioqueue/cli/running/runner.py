@@ -8,6 +8,7 @@ import psutil
 from aioqueue._logs import log
 from aioqueue._runtime.supervisor import Supervisor
 from aioqueue.app import AioQueue
+from aioqueue.cli.running.parent import Parent
 from aioqueue.cli.running.plan import Plan, Report
 from aioqueue.cli.running.shutdown import Shutdown
 from aioqueue.cli.running.startup import wait_for_database
@@ -17,7 +18,9 @@ _WEAR_INTERVAL = 0.1
 
 
 class Runner:
-    def __init__(self, jobs: AioQueue, plan: Plan, shutdown: Shutdown) -> None:
+    def __init__(
+        self, jobs: AioQueue, plan: Plan, shutdown: Shutdown, parent: Parent | None
+    ) -> None:
         self._jobs = jobs
         self._plan = plan
         self._shutdown = shutdown
@@ -25,6 +28,9 @@ class Runner:
         self._awaited = "waiting for the database"
         self._is_retiring = False
         self._is_drained = False
+        self._parent = parent
+        if parent:
+            parent.reporter = self._report
 
     async def run(self) -> None:
         jobs, plan, shutdown = self._jobs, self._plan, self._shutdown
@@ -36,11 +42,8 @@ class Runner:
             self._awaited = "starting"
             async with shutdown.interrupts():
                 supervised = jobs._supervised(plan.roles, plan.instance)
-                self._supervisor = supervisor = await stack.enter_async_context(supervised)
-                # Before the loop turns again, which is when the workers first claim.
-                supervisor.process.job_quota = plan.max_jobs or supervisor.process.job_quota
-                # It must outlast this block, as most hurrying happens during the stop.
-                self._hurrier = asyncio.create_task(self._hurry_when_told(supervisor))
+                supervisor = await stack.enter_async_context(supervised)
+                self._begin(supervisor)
                 await self._work(supervisor)
             shutdown.request()
 
@@ -52,13 +55,23 @@ class Runner:
             return Health(health.live, ready=False, problems=[*health.problems, "stopping"])
         return health
 
-    def report(self) -> Report:
+    def _report(self) -> Report:
         has_started = self._supervisor is not None
         return Report(self.health(), has_started, self._is_retiring, self._is_drained)
 
+    def _begin(self, supervisor: Supervisor) -> None:
+        """Runs before the loop turns again, and so before the workers first claim."""
+        self._supervisor = supervisor
+        self._hurrier = asyncio.create_task(self._hurry_when_told(supervisor))
+        if self._plan.max_jobs:
+            supervisor.process.job_quota = self._plan.max_jobs
+        if self._parent:
+            self._parent.report()  # or a first job that crashes would look like a failed start
+
     async def _work(self, supervisor: Supervisor) -> None:
         """Returns when there is a reason to stop, other than being told to."""
-        reasons = [asyncio.get_running_loop().create_future()]
+        never = asyncio.get_running_loop().create_future()
+        reasons = [never]
         if self._plan.drain:
             reasons.append(asyncio.create_task(self._drain(supervisor)))
         if self._plan.max_jobs or self._plan.max_memory:

@@ -31,7 +31,8 @@ class Shutdown:
 
     def allow_for(self, settings: Settings) -> None:
         """The jobs' time, then the last two writes, then clean-up."""
-        self._patience += settings.shutdown_timeout + 2 * settings.database_timeout
+        writes = 2 * settings.database_timeout
+        self._patience = settings.shutdown_timeout + writes + _HURRIED_PATIENCE
 
     def obey_signals(self) -> None:
         # Not the loop's own handlers: these run even while a job blocks it.
