@@ -5,6 +5,7 @@ import re
 import traceback
 from contextlib import suppress
 from functools import partialmethod
+from types import TracebackType
 
 import structlog
 
@@ -12,6 +13,9 @@ _logger = structlog.get_logger("aioqueue")
 _stdlib_logger = logging.getLogger("aioqueue")
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_MOST_STACKS = 256
+_stacks: dict[tuple[object, ...], str] = {}
 
 
 class _Log:
@@ -53,6 +57,26 @@ def message_of(error: BaseException) -> str:
 def traceback_of(error: BaseException) -> str:
     """As text: handed an exception, some log renderers print local variables, secrets and all."""
     try:
-        return printable("".join(traceback.format_exception(error)), 16_000)
+        if error.__cause__ or error.__context__ or isinstance(error, BaseExceptionGroup):
+            lines = traceback.format_exception(error)
+        else:
+            lines = [_stack_of(error.__traceback__), *traceback.format_exception_only(error)]
+        return printable("".join(lines), 16_000)
     except BaseException:
         return "<the traceback cannot be printed>"
+
+
+def _stack_of(start: TracebackType | None) -> str:
+    """Formatting a stack costs far more than a small job, and an outage repeats one many times."""
+    steps, step = [], start
+    while step:
+        steps.append((step.tb_frame.f_code.co_filename, step.tb_frame.f_code, step.tb_lasti))
+        step = step.tb_next
+    path = tuple(steps)
+    if path not in _stacks:
+        if len(_stacks) >= _MOST_STACKS:
+            _stacks.clear()
+        _stacks[path] = "".join(
+            ["Traceback (most recent call last):\n", *traceback.format_tb(start)]
+        )
+    return _stacks[path] if path else ""

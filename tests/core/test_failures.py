@@ -2,11 +2,13 @@
 
 import asyncio
 import threading
+import traceback
 from datetime import timedelta
 
 import pytest
 
 from aioqueue import AioQueue, JobTimeoutError, Limit, Retry, Snooze, Worker, current_job, enqueue
+from aioqueue._logs import traceback_of
 from aioqueue.policies import exponential_wait
 from tests.support.waiting import reaches, until
 
@@ -192,3 +194,14 @@ async def test_a_cancellation_from_the_jobs_own_code_is_retried(jobs):
 
     async with jobs.running():
         assert (await reaches(await enqueue(await_cancelled), "failed")).attempts == 2
+
+
+def test_a_remembered_stack_reads_as_pythons_own():
+    def fail(key):
+        return {}[key] if key else 1 / 0
+
+    for key in ("a", "b", "", "a"):
+        try:
+            fail(key)
+        except Exception as error:
+            assert traceback_of(error) == "".join(traceback.format_exception(error))
