@@ -61,8 +61,8 @@ BEGIN
     ), filled AS MATERIALIZED (
         SELECT key, terms.*, split.started, declared.cooling + split.started AS cooling,
                split.kept || waiters.ids AS holders, waiters.row_ids,
-               gate IS NOT NULL OR changes ? key OR split.kept || waiters.ids <> declared.holders
-                   AS is_changed
+               gate IS NOT NULL OR changes ? key OR split.started > 0
+                   OR split.kept || waiters.ids <> declared.holders AS is_changed
         FROM declared,
         LATERAL (
             SELECT coalesce((gate -> 'size')::integer, size) AS size,
