@@ -38,10 +38,14 @@ class Worker:
         )
 
     def serves(self, queue: str) -> bool:
-        return any(
-            queue.startswith(pattern[:-1]) if pattern.endswith("*") else queue == pattern
-            for pattern in self.queues
-        )
+        return self.pattern_for(queue) is not None
+
+    def pattern_for(self, queue: str) -> str | None:
+        """The first of its `queues` that takes in this one."""
+        for pattern in self.queues:
+            if queue.startswith(pattern[:-1]) if pattern.endswith("*") else queue == pattern:
+                return pattern
+        return None
 
 
 @dataclass(frozen=True, kw_only=True)

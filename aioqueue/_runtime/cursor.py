@@ -7,22 +7,29 @@ the head for what turned up behind it: a retry, or a transaction that committed 
 
 import time
 from collections.abc import Sequence
+from functools import lru_cache
 
 from aioqueue._store.database import Row
-from aioqueue._store.executions import ID, PATTERN, PRIORITY, Scan
+from aioqueue._store.executions import ID, PRIORITY, QUEUE, Scan
+from aioqueue.settings import Worker
 
 _FIRST, _LAST = -(2**31), 2**31 - 1
-_MOST_MARKS = 6
+_MOST_MARKS = 8
 _SWEEP_SPACING = 20
 """In sweeps' durations: they take about a twentieth of the time, however costly they get."""
 _LONGEST_SPACING = 2.0
 
 
 class Cursor:
-    def __init__(self, patterns: Sequence[str]) -> None:
+    def __init__(self, worker: Worker) -> None:
         self.next_sweep_at = 0.0
-        self._marks: dict[str, dict[int, int]] = {pattern: {} for pattern in patterns}
-        self._sweep = [(pattern, _FIRST, 0, _LAST) for pattern in patterns]
+        self._pattern_for = lru_cache(4096)(worker.pattern_for)
+        self._marks: dict[tuple[str | None, int], int] = {}
+        """The last id taken, by pattern and priority, with the most recent last."""
+        self._sweep = [(pattern, _FIRST, 0, _LAST) for pattern in worker.queues]
+        self._positions: dict[str | None, int] = {
+            pattern: position for position, pattern in enumerate(worker.queues)
+        }
         self._swept_at = 0.0
         self._last_duration = 0.0
 
@@ -30,14 +37,16 @@ class Cursor:
         if now >= self.next_sweep_at:
             self.next_sweep_at = now + 0.1  # until this one's cost is known
             return self._sweep
-        scans = []
-        for pattern, marks in self._marks.items():
-            start = (_FIRST, 0)
-            for mark in sorted(marks.items()):
-                if mark[0] > _FIRST:
-                    scans.append((pattern, *start, mark[0] - 1))
-                start = mark
-            scans.append((pattern, *start, _LAST))
+        scans = self._sweep.copy()
+        # From the end, so that splitting one scan leaves the earlier ones where they are.
+        marks = [
+            (self._positions[pattern], priority, last)
+            for (pattern, priority), last in self._marks.items()
+        ]
+        for position, priority, last_id in sorted(marks, reverse=True):
+            pattern, _, _, last_priority = scans[position]
+            before = [(pattern, _FIRST, 0, priority - 1)] if priority > _FIRST else []
+            scans[position : position + 1] = [*before, (pattern, priority, last_id, last_priority)]
         return scans
 
     def is_sweep(self, scans: list[Scan]) -> bool:
@@ -53,9 +62,13 @@ class Cursor:
             return  # it would move the marks past what the sweep has found
 
         # Rows come in order, so mostly the last one says it all.
-        is_uniform = rows and all(rows[0][key] == rows[-1][key] for key in (PATTERN, PRIORITY))
+        is_uniform = rows and self._range_of(rows[0]) == self._range_of(rows[-1])
         for row in rows[-1:] if is_uniform else rows:
-            marks = self._marks[row[PATTERN]]
-            if row[PRIORITY] not in marks and len(marks) == _MOST_MARKS:
-                del marks[next(iter(marks))]
-            marks[row[PRIORITY]] = row[ID]
+            key = self._range_of(row)
+            self._marks.pop(key, None)
+            self._marks[key] = row[ID]
+            if len(self._marks) > _MOST_MARKS:
+                del self._marks[next(iter(self._marks))]
+
+    def _range_of(self, row: Row) -> tuple[str | None, int]:
+        return self._pattern_for(row[QUEUE]), row[PRIORITY]

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from aioqueue._runtime.worker import WorkerRole
 
 current_execution: ContextVar["Execution"] = ContextVar("aioqueue_execution")
+_NO_DETAILS: Any = MappingProxyType({})
 _logged_job_id = Context().run(bind_contextvars, job_id=None)["job_id"].var
 
 
@@ -46,24 +47,31 @@ class Interruption(Enum):
     PRUNED = auto()
 
 
+_OVERRULING = (Interruption.TIMEOUT, Interruption.CANCEL)
+"""These decide the outcome even if the job goes on to return."""
+
+
 class Execution:
-    # Class-level defaults: the usual job sets none of these, and so pays for none.
-    outcome: Outcome | None = None
-    """None for a plain success."""
-    result: str | None = None
-    interruption: Interruption | None = None
-    details: Any = MappingProxyType({})
-    began: float | None = None
-    """When its task was called."""
-    duration: float | None = None
-    runner: asyncio.Task[None] | None = None
-    _can_be_cancelled = False
-    _progress: ProgressWriter | None = None
+    __slots__ = (
+        "_can_be_cancelled", "_progress", "began", "claim", "details", "duration", "interruption",
+        "outcome", "result", "row", "runner", "worker",
+    )  # fmt: skip
 
     def __init__(self, worker: "WorkerRole", row: Row, claim: int) -> None:
         self.worker = worker
         self.row = row
         self.claim = claim
+        self.details: Any = _NO_DETAILS
+        self.runner: asyncio.Task[None] | None = None
+        self.interruption: Interruption | None = None
+        self.began: float | None = None
+        """When its task was called."""
+        self.duration: float | None = None
+        self.outcome: Outcome | None = None
+        """None for a plain success."""
+        self.result: str | None = None
+        self._can_be_cancelled = False
+        self._progress: ProgressWriter | None = None
 
     async def run(self) -> None:
         row, worker = self.row, self.worker
@@ -95,7 +103,7 @@ class Execution:
                 result = await self._call(task, arguments)
             self._can_be_cancelled = False
 
-            if self.interruption in (Interruption.TIMEOUT, Interruption.CANCEL):
+            if self.interruption and self.interruption in _OVERRULING:
                 raise asyncio.CancelledError  # it is a thread, or it swallowed the real one
             if result is not None and worker.keeps_finished:
                 self._keep(task, result)

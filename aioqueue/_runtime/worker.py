@@ -59,7 +59,7 @@ class WorkerRole(Role):
         self._occupied = 0
         """Slots that are running, awaiting their settlement, or being claimed for."""
         self._share = min(math.ceil(worker.concurrency / self.lanes), _LARGEST_EXCHANGE)
-        self._cursor = Cursor(worker.queues)
+        self._cursor = Cursor(worker)
         self._next_claim_at = 0.0
         self._next_adoption_at = 0.0
         process.on_leave.append(lambda: self.interrupt_all(Interruption.PRUNED))

@@ -12,7 +12,7 @@ Scan = tuple[str, int, int, int]
 """A queue pattern, the priority and id to start after, and the last priority to include."""
 
 # The columns of a claimed job. A record is read faster by position than by name.
-ID, TASK, ARGUMENTS, QUEUE, PRIORITY, ATTEMPT, WAITED, PATTERN, SLOTS, DETAILS = range(10)
+ID, TASK, ARGUMENTS, QUEUE, PRIORITY, ATTEMPT, WAITED, SLOTS, DETAILS = range(9)
 
 
 class Pruned(Exception):

@@ -11,7 +11,7 @@ from benchmarks.scenario import Scenario
 from benchmarks.systems.roster import SYSTEMS
 
 Compared = partial(Scenario, systems=tuple(SYSTEMS))
-SLOW_DRAINS = {"pgqueuer": 50_000, "awa": 8000, "oban": 6000, "procrastinate": 1000}
+SLOW_DRAINS = {"pgqueuer": 100_000, "awa": 8000, "oban": 6000, "procrastinate": 1000}
 
 SCENARIOS = [
     Compared(

@@ -131,7 +131,7 @@ CREATE FUNCTION aioqueue.exchange(
     finished bigint[], claims bigint[], report jsonb, keep_finished boolean
 ) RETURNS TABLE (
     id bigint, task text, arguments text, queue text, priority integer, attempt integer,
-    waited double precision, pattern text, slots text, details text
+    waited double precision, slots text, details text
 ) LANGUAGE plpgsql AS $$
 #variable_conflict use_column
 DECLARE
@@ -139,7 +139,6 @@ DECLARE
     paused text[];
     lowest_admitted bigint;
     scan jsonb;
-    scanned text;
     found_rows record;
     put_off jsonb;
 BEGIN
@@ -163,9 +162,8 @@ BEGIN
     FOR n IN 0 .. jsonb_array_length(scans) - 1 LOOP
         EXIT WHEN wanted <= 0;
         scan := scans -> n;
-        scanned := scan ->> 0;
         found_rows := aioqueue.lock_ready(
-            scanned, (scan -> 1)::integer, least((scan -> 2)::bigint, lowest_admitted - 1),
+            scan ->> 0, (scan -> 1)::integer, least((scan -> 2)::bigint, lowest_admitted - 1),
             (scan -> 3)::integer, wanted, paused);
         CONTINUE WHEN found_rows.locked IS NULL;
         wanted := wanted - cardinality(found_rows.locked);
@@ -183,7 +181,7 @@ BEGIN
             SELECT job_id, holder, serial, moment, linked FROM taken
         )
         SELECT job_id, job.task, job.arguments, job.queue, taken.priority, job.attempt,
-               date_part('epoch', moment - ready_at), scanned, taken.slots, job.details
+               date_part('epoch', moment - ready_at), taken.slots, job.details
         FROM (SELECT * FROM taken ORDER BY priority, job_id) AS taken, LATERAL (
             SELECT task, arguments::text, queue, attempts_used + 1 AS attempt,
                    CASE WHEN num_nonnulls(metadata, batch_id, crash, unknown_since, put_off) > 0
