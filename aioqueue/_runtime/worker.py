@@ -60,6 +60,7 @@ class WorkerRole(Role):
         """Slots that are running, awaiting their settlement, or being claimed for."""
         self._share = min(math.ceil(worker.concurrency / self.lanes), _LARGEST_EXCHANGE)
         self._cursor = Cursor(worker)
+        self._has_backlog = False
         self._next_claim_at = 0.0
         self._next_adoption_at = 0.0
         process.on_leave.append(lambda: self.interrupt_all(Interruption.PRUNED))
@@ -106,12 +107,13 @@ class WorkerRole(Role):
         free = self.worker.concurrency - self._occupied + len(done)
         is_spent = self.process.jobs_started >= self.process.job_quota
         wanted = 0 if self.process.stopping or is_spent else min(free, self._share)
-        if not done and not report.started and (not wanted or now < self._next_claim_at):
+        should_claim = wanted and (self._has_backlog or now >= self._next_claim_at)
+        if not (should_claim or done or report.started):
             return self._next_claim_at - now if wanted else _IDLE
 
         self._next_claim_at = now + self.worker.polling_interval
-        if self._done:
-            self.wakeup.set()
+        if self._done or (self._has_backlog and 0 < wanted < free):
+            self.wakeup.set()  # for the other lane
         reserved = max(0, wanted - len(done))
         self._occupied += reserved
         process_id, serial = self.process.id, self.process.next_serial()
@@ -205,11 +207,8 @@ class WorkerRole(Role):
     ) -> None:
         self._cursor.advance(scans, sent_at, rows)
         self.found_nothing = not rows
-        if is_full:
-            self._next_claim_at = 0
-            if self._occupied < self.worker.concurrency:
-                self.wakeup.set()
-        elif not self._cursor.is_sweep(scans):
+        self._has_backlog = is_full
+        if not is_full and not self._cursor.is_sweep(scans):
             # What woke this worker may lie behind the cursor.
             self._next_claim_at = min(self._next_claim_at, self._cursor.next_sweep_at)
 

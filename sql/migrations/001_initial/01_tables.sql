@@ -242,3 +242,13 @@ BEGIN
             hot_table);
     END LOOP;
 END $$;
+
+-- The default method makes storing a large payload several times slower.
+DO $$
+BEGIN
+    ALTER TABLE aioqueue.jobs ALTER arguments SET COMPRESSION lz4, ALTER errors SET COMPRESSION lz4;
+    ALTER TABLE aioqueue.failed_executions ALTER traceback SET COMPRESSION lz4;
+    ALTER TABLE aioqueue.finished_executions ALTER result SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+    NULL;  -- a server built without it
+END $$;
