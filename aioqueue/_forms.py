@@ -6,7 +6,8 @@ import math
 import typing
 from collections import deque
 from collections.abc import Sequence
-from datetime import datetime, time
+from datetime import date, datetime, time
+from decimal import Decimal
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any
@@ -23,7 +24,9 @@ CONFIG = pydantic.ConfigDict(
 )
 # JSON gives these back as they were, so they need no trial run.
 _PLAIN_TYPES = frozenset({str, int, bool, NoneType})
-_SCALAR_TYPES = _PLAIN_TYPES | {float}
+_SCALAR_TYPES = _PLAIN_TYPES | {float, bytes, date, Decimal, UUID}
+"""Two of one such type that are equal are the same."""
+_SEQUENCE_TYPES = (list, tuple, deque)
 
 
 class Refusal(Exception):
@@ -162,12 +165,13 @@ def check_size(stored: bytes) -> None:
 
 def _parts(value: object) -> Sequence[object] | None:
     """What a container holds, in an order that survives storage. None for any other value."""
-    if isinstance(value, list | tuple | deque):
+    if isinstance(value, _SEQUENCE_TYPES):
         return value
     if isinstance(value, dict):
         return [*value, *value.values()]
     if isinstance(value, pydantic.BaseModel):
-        fields = [getattr(value, name) for name in type(value).model_fields]
+        values = value.__dict__
+        fields = [values.get(name) for name in value.__pydantic_fields__]
         return [*fields, value.__pydantic_extra__, value.__pydantic_private__]
     if dataclasses.is_dataclass(value):
         return [getattr(value, field.name) for field in dataclasses.fields(value)]
