@@ -218,7 +218,7 @@ class WorkerRole(Role):
         activity.errored += sum("error" in outcome for outcome in report.outcomes.values())
         if report.outcomes or report.started:
             client.signals.send(("queues", "dispatcher"))
-        elif any([execution.row[SLOTS] or execution.details for execution in done]):
+        elif any(execution.row[SLOTS] or execution.details for execution in done):
             client.signals.send(("queues",))  # for the waiters or callbacks that they let in
         if any("unknown" in outcome for outcome in report.outcomes.values()):
             client.signals.send_elsewhere(("adoption",))

@@ -7,12 +7,12 @@ from decimal import Decimal
 from typing import Annotated
 from uuid import UUID
 
-from aioqueue.dashboard import dashboard
 from fastapi import Depends, FastAPI, HTTPException
 from pydantic import BaseModel, Field
 from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker
 
 from aioqueue import enqueue
+from aioqueue.dashboard import dashboard
 from examples.shop.models import Base, Order, engine_for
 from examples.shop.tasks import charge, jobs
 

@@ -120,7 +120,8 @@ async def test_a_job_that_fails_while_it_is_being_deleted_leaves_nothing_behind(
         doomed, waiter = await enqueue(work, True), await enqueue(work, False)
         await reaches(doomed, "claimed")
         await db.execute(
-            "DELETE FROM aioqueue.jobs WHERE id = $1 RETURNING pg_advisory_xact_lock(7), pg_sleep(0.5)",
+            "DELETE FROM aioqueue.jobs WHERE id = $1 "
+            "RETURNING pg_advisory_xact_lock(7), pg_sleep(0.5)",
             doomed.id,
         )
         await waiter.result(30)
