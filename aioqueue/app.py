@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequenc
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta, tzinfo
 from functools import partial
-from typing import Any, Literal, ParamSpec, Protocol, Self, TypedDict, TypeVar, Unpack, overload
+from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
 import anyio
 
@@ -26,35 +26,24 @@ from aioqueue.current import CurrentJob
 from aioqueue.errors import ConfigError, NotConnectedError
 from aioqueue.events import Event
 from aioqueue.job import Batch, Job
-from aioqueue.policies import ErrorTypes, Limit, Rate, RetryRules, retry_rules
+from aioqueue.policies import RetryRules, retry_rules
 from aioqueue.records import Health
 from aioqueue.settings import ROLES, Settings, Worker
-from aioqueue.task import AsyncTask, Call, Task, ThreadTask, UniqueOption
+from aioqueue.task import (
+    AsyncTask,
+    Call,
+    Task,
+    TaskDecorator,
+    TaskOptions,
+    ThreadTask,
+    UniqueOption,
+)
 
 P = ParamSpec("P")
 R = TypeVar("R")
 E = TypeVar("E", bound=Event)
 M = TypeVar("M", bound=Middleware)
 G = TypeVar("G", bound=Callable[[], AsyncIterator[Any]])
-
-
-class TaskOptions(TypedDict, total=False):
-    name: str
-    queue: str
-    priority: int
-    retry: RetryRules
-    discard_on: ErrorTypes
-    timeout: Duration | None
-    limit: Limit | None
-    rate: Rate | None
-    unique: UniqueOption
-
-
-class TaskDecorator(Protocol):
-    @overload
-    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> AsyncTask[P, R]: ...  # type: ignore[overload-overlap]
-    @overload
-    def __call__(self, function: Callable[P, R], /) -> ThreadTask[P, R]: ...
 
 
 class AioQueue:

@@ -4,7 +4,17 @@ import copy
 import functools
 from collections.abc import Callable, Coroutine
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Self, TypeVar
+from typing import (
+    TYPE_CHECKING,
+    Any,
+    Generic,
+    ParamSpec,
+    Protocol,
+    Self,
+    TypedDict,
+    TypeVar,
+    overload,
+)
 
 import orjson
 
@@ -14,7 +24,7 @@ from aioqueue._declarations import NewJob, TaskDefinition
 from aioqueue._keys import UniqueRule
 from aioqueue.codec import encode_untyped
 from aioqueue.errors import ConfigError, EnqueueError
-from aioqueue.policies import Unique
+from aioqueue.policies import ErrorTypes, Limit, Rate, RetryRules, Unique
 
 if TYPE_CHECKING:
     from aioqueue.app import AioQueue
@@ -167,6 +177,25 @@ class ThreadTask(Task[P, R_co]):
         """Calls the plain function, here and now."""
         function: Callable[P, R_co] = self.__dict__["__wrapped__"]
         return function(*args, **kwargs)
+
+
+class TaskOptions(TypedDict, total=False):
+    name: str
+    queue: str
+    priority: int
+    retry: RetryRules
+    discard_on: ErrorTypes
+    timeout: Duration | None
+    limit: Limit | None
+    rate: Rate | None
+    unique: UniqueOption
+
+
+class TaskDecorator(Protocol):
+    @overload
+    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> AsyncTask[P, R]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __call__(self, function: Callable[P, R], /) -> ThreadTask[P, R]: ...
 
 
 def _time_option(delay: Duration | None, at: datetime | None) -> dict[str, object]:

@@ -10,14 +10,13 @@ from functools import lru_cache, partial
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any
 
-import anyio.to_thread
 import orjson
 from structlog.contextvars import bind_contextvars
 
 from aioqueue import errors, events
 from aioqueue._declarations import TaskDefinition
 from aioqueue._logs import log, printable
-from aioqueue._runtime import outcomes
+from aioqueue._runtime import outcomes, preflight, threads
 from aioqueue._runtime.outcomes import Outcome
 from aioqueue._runtime.progress import ProgressWriter
 from aioqueue._store import executions
@@ -87,7 +86,7 @@ class Execution:
             assert task is not None
             arguments = task.codec.decode(row[ARGUMENTS])
             if task.gates or row[SLOTS] is not None:
-                self.outcome = self._wrong_slots(task, arguments)
+                self.outcome = preflight.wrong_slots(row, task, arguments)
                 if self.outcome:
                     return
             if worker.is_observed or task.has_rate:
@@ -149,35 +148,12 @@ class Execution:
         if delay := self.details.get("put_off"):
             return outcomes.released(delay)
         if task is None:
-            return self._wait_for_code()
+            return preflight.without_code(
+                self.row, self.details, self.worker.settings.unknown_task_timeout
+            )
         if crash := self.details.get("crash"):
             return self._outcome_of(task, getattr(errors, crash["type"])(crash["message"]))
         return None
-
-    def _wait_for_code(self) -> Outcome:
-        name, timeout = printable(self.row[TASK]), self.worker.settings.unknown_task_timeout
-        if (self.details.get("unknown_for") or 0) >= timeout:
-            message = f"No worker with a task named {name!r} appeared within {timeout:g} seconds"
-            return Outcome(events.JobFailed, errors.UnknownTaskError(message))
-        self.worker.report_unknown_task(name)
-        return outcomes.set_aside(timeout)
-
-    def _wrong_slots(self, task: TaskDefinition, arguments: dict[str, Any]) -> Outcome | None:
-        """Sends a job back to compete for the slots that this code wants it to hold.
-
-        That is how limits reach jobs that were enqueued by other code, or before a change.
-        """
-        held = self.row[SLOTS]
-        arguments = task.codec.defaults | arguments
-        wanted = task.slots(arguments)
-        if held == wanted:
-            return None
-        if wanted != task.slots(arguments):
-            raise errors.ConfigError(f"A key of {task.name} differs from one call to the next")
-        may_drop = held is None and self.row[ATTEMPT] == 1
-        return outcomes.released(
-            gates=[gate.stored(arguments, may_drop=may_drop) for gate in task.gates]
-        )
 
     def _announce_start(self, task: TaskDefinition) -> None:
         row = self.row
@@ -196,16 +172,7 @@ class Execution:
         return call()
 
     async def _call_in_thread(self, call: Callable[[], Any]) -> Any:
-        thread = asyncio.ensure_future(
-            anyio.to_thread.run_sync(_catching, call, limiter=self.worker.threads)
-        )
-        try:
-            result, error = await asyncio.shield(thread)
-        except asyncio.CancelledError:  # by a middleware; the slots are held until it really ends
-            await asyncio.wait([thread])
-            raise
-        if error is not None:
-            raise error
+        result = await threads.run_to_its_end(call, self.worker.threads)
         if inspect.isawaitable(result):  # an async function under a decorator that is not
             self._can_be_cancelled = True
             return await result
@@ -223,21 +190,11 @@ class Execution:
         if self.interruption is Interruption.CANCEL:
             return Outcome(events.JobCancelled)
         if self.interruption is Interruption.TIMEOUT and task:
-            cause, error = (
-                error,
-                errors.JobTimeoutError(f"Ran past its timeout of {task.timeout:g} seconds"),
-            )
-            error.__cause__ = cause
+            overdue = errors.JobTimeoutError(f"Ran past its timeout of {task.timeout:g} seconds")
+            overdue.__cause__ = error
+            error = overdue
         elif self.interruption:
             return outcomes.released()
         if task is None or (isinstance(error, errors.ArgumentError) and self.began is None):
             return Outcome(events.JobFailed, error)  # another attempt would change nothing
         return outcomes.judge(task, error, self.row[ATTEMPT], self.worker.hooks)
-
-
-def _catching(call: Callable[[], Any]) -> tuple[Any, BaseException | None]:
-    """Raised through a task of its own, a SystemExit would stop the event loop."""
-    try:
-        return call(), None
-    except BaseException as error:
-        return None, error

@@ -4,13 +4,12 @@ import asyncio
 import math
 import time
 from collections.abc import Callable, Collection, Sequence
-from functools import cache
 from itertools import chain
 
 import anyio
 
 from aioqueue import events
-from aioqueue._logs import log, logs_each_job
+from aioqueue._logs import logs_each_job
 from aioqueue._runtime.cursor import Cursor
 from aioqueue._runtime.execution import Execution, Interruption, blank_context
 from aioqueue._runtime.outcomes import Outcome
@@ -49,7 +48,6 @@ class WorkerRole(Role):
         self.keeps_finished = self.settings.keep_finished != 0
         self.is_observed = False
         self.threads = anyio.CapacityLimiter(worker.concurrency)
-        self.report_unknown_task = cache(_report_unknown_task)
         self.running: set[Execution] = set()
         self.found_nothing = False
         self._done: list[Execution] = []
@@ -233,7 +231,3 @@ class WorkerRole(Role):
                     outcome.announce(
                         self.hooks, row[ID], row[TASK], row[QUEUE], row[ATTEMPT], execution.duration
                     )
-
-
-def _report_unknown_task(name: str) -> None:
-    log.warning("this worker does not know a task; its jobs wait for one that does", task=name)

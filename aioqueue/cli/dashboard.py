@@ -8,7 +8,7 @@ from aioqueue.cli.target import Target
 
 @click.command()
 @click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
-@click.option("--port", default=8484, show_default=True, type=click.IntRange(0, 65535))
+@click.option("--port", default=8700, show_default=True, type=click.IntRange(0, 65535))
 @click.option("--read-only", is_flag=True, help="Show everything, but allow no actions.")
 @options.database
 def dashboard(target: Target, host: str, port: int, read_only: bool) -> None:

@@ -89,7 +89,7 @@ async def store(db, state, count, *, task="work", queue="default", error="ValueE
         *(count, task, queue, error, age, state == "failed", gates),
     )
     columns = {
-        "ready": "enqueued_at, 0, false, queue",
+        "ready": "enqueued_at, 0, false, false, queue",
         "scheduled": "now() + interval '1 day', queue",
         "blocked": "0, 'key', queue, gates, false",
         "failed": "now(), now(), task, queue, errors #>> '{0,type}', errors #>> '{0,message}', ''",

@@ -10,7 +10,8 @@ SELECT id, now() - (total - id) * interval '15 ms', id / 10 % 5, 'app.task_' || 
            'traceback', repeat('File "x.py", line 3, in run ', 30))) END
 FROM CAST(current_setting('timings.jobs') AS integer) AS total, generate_series(1, total) AS id;
 
-INSERT INTO ready_executions SELECT id, enqueued_at, priority, false, queue FROM jobs WHERE id % 10 < 2;
+INSERT INTO ready_executions
+SELECT id, enqueued_at, priority, false, false, queue FROM jobs WHERE id % 10 < 2;
 INSERT INTO scheduled_executions
 SELECT id, now() + interval '1 day' + id * interval '1 ms', queue FROM jobs WHERE id % 10 IN (2, 3);
 INSERT INTO blocked_executions

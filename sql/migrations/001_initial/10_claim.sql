@@ -33,7 +33,22 @@ BEGIN
         RETURN;
     END IF;
 
-    -- Some queues are left out. Usually the next rows in the overall order hold enough matches.
+    -- Some queues are left out, so a scan needs a bound. In a backlog, the next few ids will do.
+    IF after_id > 0 THEN
+        SELECT array_agg(ctid), array_agg(job_id) FILTER (WHERE is_unique) INTO locked, unique_ids
+        FROM (
+            SELECT ctid, job_id, is_unique FROM aioqueue.ready_executions
+            WHERE job_id > 0 AND priority = after_priority
+              AND job_id > after_id AND job_id <= after_id + sample_size
+              AND starts_with(queue, prefix) AND queue <> ALL (paused)
+            ORDER BY job_id LIMIT wanted FOR UPDATE SKIP LOCKED
+        ) AS ready;
+        IF cardinality(locked) = wanted THEN
+            RETURN;
+        END IF;
+    END IF;
+
+    -- Otherwise the next rows in the overall order usually hold enough matches.
     SELECT count(*), array_agg(ctid) FILTER (WHERE starts_with(queue, prefix) AND queue <> ALL (paused))
     INTO sampled, candidates
     FROM (
@@ -42,6 +57,9 @@ BEGIN
           AND (priority, job_id) > (after_priority, after_id) AND priority <= last_priority
         ORDER BY priority, job_id LIMIT sample_size
     ) AS sample;
+    IF sampled = 0 THEN
+        RETURN;
+    END IF;
 
     -- If another queue's backlog is in the way, hop from queue to queue instead of crossing it.
     IF sampled = sample_size AND coalesce(cardinality(candidates), 0) < 2 * wanted THEN
@@ -80,32 +98,6 @@ BEGIN
         ) AS ready
         LIMIT wanted
     ) AS ready;
-END $$;
-
--- Marks unique jobs as started. Returns {job id: seconds} for those that must be put off: a
--- debounce has moved their time, or the transaction of a duplicate is still open.
-CREATE FUNCTION aioqueue.start_unique_jobs(ids bigint[]) RETURNS jsonb LANGUAGE plpgsql AS $$
-DECLARE
-    keys constant text[] := ARRAY(SELECT unique_key FROM aioqueue.jobs WHERE id = ANY (ids));
-    locked text[];
-    put_off jsonb;
-BEGIN
-    locked := ARRAY(
-        SELECT key FROM aioqueue.unique_keys
-        WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started FOR UPDATE SKIP LOCKED);
-
-    WITH unstarted AS (
-        SELECT key, job_id, CASE WHEN key <> ALL (locked) THEN 0.1 ELSE (
-            SELECT date_part('epoch', scheduled_at - clock_timestamp())
-            FROM aioqueue.jobs WHERE id = job_id AND scheduled_at > clock_timestamp()
-        ) END AS delay
-        FROM aioqueue.unique_keys WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started
-    ), marked AS (
-        UPDATE aioqueue.unique_keys SET started = true
-        WHERE key = ANY (ARRAY(SELECT key FROM unstarted WHERE delay IS NULL))
-    )
-    SELECT jsonb_object_agg(job_id, delay) INTO put_off FROM unstarted WHERE delay IS NOT NULL;
-    RETURN put_off;
 END $$;
 
 -- What a worker needs to know of a job that is out of the ordinary.

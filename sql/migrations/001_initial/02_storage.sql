@@ -1,0 +1,28 @@
+-- These tables turn over all the time, so vacuum by a count of dead rows, not by a share of the
+-- table. Truncating would take a lock that stalls claims, to free pages that are needed again.
+DO $$
+DECLARE
+    hot_table text;
+BEGIN
+    FOREACH hot_table IN ARRAY ARRAY[
+        'ready_executions', 'scheduled_executions', 'blocked_executions', 'claimed_executions',
+        'semaphores', 'cooldowns', 'pending_admissions', 'unique_keys', 'enqueue_receipts',
+        'jobs', 'finished_executions'
+    ] LOOP
+        EXECUTE format(
+            'ALTER TABLE aioqueue.%I SET (autovacuum_vacuum_scale_factor = 0.02,
+                autovacuum_vacuum_threshold = 5000, autovacuum_vacuum_cost_limit = 2000,
+                vacuum_truncate = false)',
+            hot_table);
+    END LOOP;
+END $$;
+
+-- The default method makes storing a large payload several times slower.
+DO $$
+BEGIN
+    ALTER TABLE aioqueue.jobs ALTER arguments SET COMPRESSION lz4, ALTER errors SET COMPRESSION lz4;
+    ALTER TABLE aioqueue.failed_executions ALTER traceback SET COMPRESSION lz4;
+    ALTER TABLE aioqueue.finished_executions ALTER result SET COMPRESSION lz4;
+EXCEPTION WHEN feature_not_supported THEN
+    NULL;  -- a server built without it
+END $$;
