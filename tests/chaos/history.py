@@ -8,6 +8,8 @@ from tests.support import ledger
 
 _NOTICE = 20
 """Seconds after waking within which a process starts the last job of its old life."""
+_WAKING = 0.5
+"""A start this soon after a fault's end was held up by it, whatever faults come later."""
 
 
 @dataclass(slots=True)
@@ -80,5 +82,6 @@ class History:
 
 
 def _likeliest(run, faults):
-    """The first fault that had not ended when the run started, else the one just before."""
-    return next((each for each in faults if run.start < each.ended), faults[0] if faults else None)
+    """The first fault that was not over when the run started, else the one just before."""
+    pending = (each for each in faults if run.start < each.ended + _WAKING)
+    return next(pending, faults[-1] if faults else None)

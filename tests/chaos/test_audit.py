@@ -77,6 +77,18 @@ def test_only_the_loss_of_its_process_excuses_a_repeat(tmp_path, fault, is_writt
     assert breached(entries, tmp_path, [fault]) == [audit.unexplained_repeats] * (not is_excused)
 
 
+@pytest.mark.parametrize(("start", "is_excused"), [(14.001, True), (16, False)])
+def test_a_start_on_waking_is_put_down_to_that_sleep_not_to_a_later_fault(
+    tmp_path, start, is_excused
+):
+    faults = [Fault("sleep", 1, 0, 14), Fault("stop", 1, 17, 18)]
+    (tmp_path / "2.ledger").write_text(
+        "".join(json.dumps(each) + "\n" for each in ran(1, "plain", 11))
+    )
+    breaches = breached(ran(1, "plain", start, is_written=False), tmp_path, faults)
+    assert breaches == ([] if is_excused else [audit.unexplained_repeats])
+
+
 def test_a_leak_is_not_flat(tmp_path):
     readings = [(n, "gauges", 50 * 2**20, 10 + n, 15) for n in range(100)]
     trends = measures.trends(history_of(readings, tmp_path), {1: "worker"})
