@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -59,6 +60,7 @@ class EmbeddedServer:
         try:
             with self._lock("users", fcntl.LOCK_EX | fcntl.LOCK_NB):
                 self._stop()
+            self._wait_for_watcher()
         except BlockingIOError:
             # Other users remain, or the watcher is stopping the server, which this waits out.
             self._lock("users", fcntl.LOCK_SH).close()
@@ -96,6 +98,14 @@ class EmbeddedServer:
                 check=True,
             )
 
+    def _wait_for_watcher(self) -> None:
+        """Not for ever: it stays on if a new user has come meanwhile."""
+        deadline = time.monotonic() + 3
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError), self._lock("watcher", fcntl.LOCK_EX | fcntl.LOCK_NB):
+                return
+            time.sleep(0.01)
+
     def _start(self, cluster: Cluster) -> None:
         # A socket's path ends at about 100 bytes, so it cannot be inside just any directory.
         self._remove_sockets()
@@ -129,3 +139,4 @@ class EmbeddedServer:
 
 if __name__ == "__main__":
     EmbeddedServer(Path(sys.argv[1])).stop_after_last_user()
+    os._exit(0)  # the last user may be waiting to see it gone
