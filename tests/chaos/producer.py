@@ -15,13 +15,13 @@ from pathlib import Path
 import asyncpg
 
 from aioqueue import DatabaseUnavailableError, EnqueueError, enqueue, enqueue_batch, enqueue_many
+from aioqueue._store.connector import CONNECTION_ERRORS
 from tests.chaos import app
 from tests.chaos.fleet import CALM
 from tests.support.ledger import VARIABLE, note
 
 ROUND = 500
 """Jobs, of all kinds."""
-_LOST_CONNECTION = (OSError, asyncpg.PostgresError, asyncpg.InterfaceError)
 
 
 class Producer:
@@ -106,7 +106,7 @@ class Producer:
                     made = await enqueue_many(calls, conn=connection)
                     await asyncio.sleep(0.05)  # so that higher ids commit first
                     await connection.execute("COMMIT" if commits else "ROLLBACK")
-            except _LOST_CONNECTION:
+            except (*CONNECTION_ERRORS, asyncpg.PostgresError):
                 note("in doubt" if commits else "refused", tokens)
                 await asyncio.sleep(0.5)
             else:

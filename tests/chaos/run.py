@@ -89,6 +89,8 @@ async def _start(server, fleet, options):
 
 async def _drain(server, fleet, calm_at):
     await until(lambda: all(each.has_exited for each in fleet.producers), timeout=float("inf"))
+    if any(each.process.poll() for each in fleet.producers):
+        return  # nobody is left to cancel its endless jobs
     db = await asyncpg.connect(server.dsn())
     while await db.fetchval(_WORK_REMAINS, calm_at):
         await asyncio.sleep(0.5)
