@@ -47,7 +47,7 @@ async def run(server, directory, options):
         evidence.faults = faults.history
         try:
             async with asyncio.timeout(options.time_limit):
-                await _start(server, fleet, options)
+                await _start(server, fleet, directory, options)
                 evidence.began = time.time()
                 await faults.inflict(options.faults, options.spacing)
                 evidence.calm_at = time.time()
@@ -72,7 +72,7 @@ async def run(server, directory, options):
     return evidence
 
 
-async def _start(server, fleet, options):
+async def _start(server, fleet, directory, options):
     for _ in range(WORKERS):
         await fleet.add_worker()
     db = await asyncpg.connect(server.dsn())
@@ -85,6 +85,9 @@ async def _start(server, fleet, options):
         await fleet.add_producer(
             number * 10**9, -(-options.jobs // PRODUCERS), seconds, options.seed
         )
+    # A producer gives up if the database is away when it starts. It notes nothing before that.
+    ledgers = [directory / f"{each.process.pid}.ledger" for each in fleet.producers]
+    await until(lambda: all(path.exists() and path.stat().st_size for path in ledgers), timeout=60)
 
 
 async def _drain(server, fleet, calm_at):
