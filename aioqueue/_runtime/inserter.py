@@ -16,7 +16,7 @@ from aioqueue.errors import DatabaseUnavailableError, EnqueueError
 def topics_of(submission: Submission) -> set[str]:
     """Who has something to do once these jobs are committed."""
     topics = {f"queue:{queue}" for queue in set(submission.queues)}
-    if submission.options or submission.callbacks:
+    if submission.needs_dispatcher:
         topics.add("dispatcher")
     return topics
 

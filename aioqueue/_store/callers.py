@@ -63,10 +63,7 @@ def _kind(connection: object) -> str:
 
 
 def _by_name(arguments: Sequence[object]) -> dict[str, object]:
-    return {
-        f"p{number}": list(value) if isinstance(value, tuple) else value
-        for number, value in enumerate(arguments, 1)
-    }
+    return {f"p{number}": value for number, value in enumerate(arguments, 1)}
 
 
 @cache

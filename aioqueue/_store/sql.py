@@ -1,7 +1,7 @@
 """Loads the SQL files, which are written for a schema named aioqueue."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -23,6 +23,14 @@ def query(name: str, schema: str) -> str:
 def integers(values: Sequence[int]) -> str:
     """An array literal. Bound as an array, it would make asyncpg change a pooled session."""
     return f"{{{orjson.dumps(values)[1:-1].decode()}}}"
+
+
+def texts(values: Iterable[str]) -> str:
+    """For the function `split`. Drivers bind one text many times faster than an array of them.
+
+    Neither a name nor JSON can hold the separator, which is a control character.
+    """
+    return "\x1f".join(values)
 
 
 def json(value: object) -> str | None:

@@ -35,14 +35,13 @@ class Submission:
         self.tasks, self.queues, priorities, payloads, options = (
             zip(*jobs, strict=True) if jobs else ((),) * 5
         )
-        self.options = options if any(options) else None
-        self.callbacks = callbacks
+        self.needs_dispatcher = any(options) or bool(callbacks)
         self.arguments = (
-            self.tasks,
-            self.queues,
+            sql.texts(self.tasks),
+            sql.texts(self.queues),
             sql.integers(priorities),
-            payloads,
-            self.options,
+            sql.texts(payloads),
+            sql.texts([option or "{}" for option in options]) if any(options) else None,
             batch,
             sql.json(callbacks),
         )

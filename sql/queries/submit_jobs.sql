@@ -1,2 +1,2 @@
 -- Locks only the unique keys of its jobs, and gives up on those quickly.
-SELECT aioqueue.submit_jobs($1, $2, $3, $4::text::integer[], $5, $6::text[]::jsonb[], $7, $8::text::jsonb)
+SELECT aioqueue.submit_jobs($1, $2, $3, $4::text::integer[], $5, $6, $7, $8::text::jsonb)

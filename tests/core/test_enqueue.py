@@ -102,3 +102,16 @@ async def test_misuse_is_explained(jobs, note):
         await enqueue_many([note.prepare("x" * 2**20)] * 257)
     with pytest.raises(EnqueueError, match="conn must be"):
         await enqueue(note.using(conn=object()))
+
+
+async def test_no_text_runs_over_into_the_next_job(jobs):
+    @jobs.task
+    async def echo(text: str) -> str:
+        return text
+
+    texts = [chr(code) * 2 for code in range(128)] + [""]
+    async with jobs.running():
+        enqueued = await enqueue_many(echo.prepare(text) for text in texts)
+        assert [await job.result(30) for job in enqueued] == texts
+    with pytest.raises(EnqueueError, match="printable"):
+        echo.using(queue="one\x1ftwo")

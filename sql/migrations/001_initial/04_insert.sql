@@ -96,13 +96,17 @@ RETURNS bigint[] LANGUAGE sql AS $$
     FROM unnest(stored, metadata) AS given (job, more)
 $$;
 
+-- A list that was sent as one text.
+CREATE FUNCTION aioqueue.split(joined text) RETURNS text[] LANGUAGE sql IMMUTABLE
+RETURN string_to_array(joined, chr(31));
+
 -- What the library calls. Inserts jobs: on their own, as a new batch with `callbacks`, or into
 -- the running `batch`. Answers [ids, batch], with null ids if that batch is over.
 --
 -- A second call with the same token fails on the receipt's key, and so inserts nothing.
 CREATE FUNCTION aioqueue.submit_jobs(
-    token text, tasks text[], queues text[], priorities integer[], payloads text[],
-    options jsonb[], batch bigint, callbacks jsonb
+    token text, tasks text, queues text, priorities integer[], payloads text, options text,
+    batch bigint, callbacks jsonb
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
     ids bigint[];
@@ -123,7 +127,9 @@ BEGIN
         END IF;
     END IF;
 
-    ids := aioqueue.insert_jobs(tasks, queues, priorities, payloads, options, batch);
+    ids := aioqueue.insert_jobs(
+        aioqueue.split(tasks), aioqueue.split(queues), priorities, aioqueue.split(payloads),
+        aioqueue.split(options)::jsonb[], batch);
 
     IF batch IS NOT NULL THEN
         members := (SELECT count(*) FROM unnest(ids) AS id WHERE id > 0);
