@@ -114,3 +114,20 @@ async def test_a_changed_rate_reaches_a_key_that_is_used_up(dsn, rate):
             await finish(enqueued[:2])
         async with new.running():
             await finish(enqueued)
+
+
+async def test_a_large_rate_lets_all_of_its_jobs_run_at_once(dsn):
+    jobs, started = AioQueue(dsn, workers=[Worker(concurrency=500)]), []
+    release = asyncio.Event()
+
+    @jobs.task(rate=Rate(350, per=3600))
+    async def linger():
+        started.append(time.monotonic())
+        await release.wait()
+
+    async with jobs.running():
+        enqueued = await enqueue_many([linger.prepare()] * 351)
+        await until(lambda: len(started) == 350)
+        release.set()
+        await finish(enqueued[:350])
+        assert (await enqueued[350].info()).state == "blocked"

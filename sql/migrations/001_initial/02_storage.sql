@@ -17,6 +17,10 @@ BEGIN
     END LOOP;
 END $$;
 
+-- A long list of holders is rewritten at every hand-over, and compressing it would cost more
+-- than the rest of the admission.
+ALTER TABLE aioqueue.semaphores ALTER holders SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160);
+
 -- The default method makes storing a large payload several times slower.
 DO $$
 BEGIN

@@ -53,11 +53,12 @@ BEGIN
                    coalesce((gate -> 'period')::double precision, period) AS period
         ) AS terms,
         LATERAL (
-            SELECT coalesce(array_agg(holder) FILTER (WHERE NOT cools AND holder <> ALL (leavers)),
-                            '{}') AS kept,
+            -- As subqueries the lists are hashed, which keeps a large limit's cost linear.
+            SELECT coalesce(array_agg(holder) FILTER (
+                       WHERE NOT cools AND holder NOT IN (SELECT unnest(leavers))), '{}') AS kept,
                    count(*) FILTER (WHERE cools)::integer AS started
             FROM (
-                SELECT holder, terms.period IS NOT NULL AND holder = ANY (starters) AS cools
+                SELECT holder, terms.period IS NOT NULL AND holder IN (SELECT unnest(starters)) AS cools
                 FROM (SELECT unnest(declared.holders) AS holder) AS held
             ) AS slot
         ) AS split,
@@ -69,7 +70,7 @@ BEGIN
                 -- bit, to keep the list of holders short.
                 LIMIT greatest(0, least(
                     coalesce(terms.size, 0) - declared.cooling - split.started,
-                    CASE WHEN terms.period IS NOT NULL OR terms.size > 10000 THEN 1000 END
+                    CASE WHEN terms.period IS NOT NULL OR terms.size > 10000 THEN 100 END
                 ) - cardinality(split.kept))
             ) AS first
         ) AS waiters
