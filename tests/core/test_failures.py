@@ -24,10 +24,8 @@ async def test_an_error_is_kept_with_its_type_message_and_traceback(jobs, db):
     assert (error.type, error.attempt, info.attempts) == ("ValueError", 1, 1)
     assert error.message == r"no \x00 good \ud800 \x1b[2J"
     assert "in explode" in error.traceback
-    row = await db.fetchrow(
-        "SELECT error_type, error_message, traceback FROM aioqueue.failed_executions"
-    )
-    assert tuple(row) == (error.type, error.message, error.traceback)
+    row = await db.fetchrow("SELECT error_type, error_message FROM aioqueue.failed_executions")
+    assert tuple(row) == (error.type, error.message)
 
 
 @pytest.mark.parametrize(

@@ -19,8 +19,7 @@ SELECT id, priority, 'limit/one', queue, '[{"key": "limit/one", "size": 1}]', fa
 FROM jobs WHERE id % 10 = 4;
 INSERT INTO semaphores VALUES ('limit/one', 1, NULL, '{10}');
 INSERT INTO failed_executions
-SELECT id, enqueued_at, enqueued_at, task, queue, errors #>> '{0,type}', errors #>> '{0,message}',
-       errors #>> '{0,traceback}'
+SELECT id, enqueued_at, enqueued_at, task, queue, errors #>> '{0,type}', errors #>> '{0,message}'
 FROM jobs WHERE errors IS NOT NULL;
 INSERT INTO claimed_executions
 SELECT id, 1 + id / 10 % 16, 1, now(), false FROM jobs WHERE id % 10 = 5 ORDER BY id DESC LIMIT 1600;

@@ -89,8 +89,7 @@ CREATE TABLE aioqueue.failed_executions (
     task          text COLLATE "C" NOT NULL,
     queue         text COLLATE "C" NOT NULL,
     error_type    text NOT NULL,
-    error_message text NOT NULL,
-    traceback     text NOT NULL
+    error_message text NOT NULL
 );
 
 CREATE TABLE aioqueue.finished_executions (
@@ -189,8 +188,7 @@ CREATE TABLE aioqueue.processes (
 ) WITH (fillfactor = 50);
 
 CREATE TABLE aioqueue.pauses (
-    queue     text COLLATE "C" PRIMARY KEY,
-    paused_at timestamptz NOT NULL DEFAULT now()
+    queue text COLLATE "C" PRIMARY KEY
 );
 
 CREATE TABLE aioqueue.recurring_tasks (

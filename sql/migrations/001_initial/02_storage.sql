@@ -25,7 +25,6 @@ ALTER TABLE aioqueue.semaphores ALTER holders SET STORAGE EXTERNAL, SET (toast_t
 DO $$
 BEGIN
     ALTER TABLE aioqueue.jobs ALTER arguments SET COMPRESSION lz4, ALTER errors SET COMPRESSION lz4;
-    ALTER TABLE aioqueue.failed_executions ALTER traceback SET COMPRESSION lz4;
     ALTER TABLE aioqueue.finished_executions ALTER result SET COMPRESSION lz4;
 EXCEPTION WHEN feature_not_supported THEN
     NULL;  -- a server built without it

@@ -77,8 +77,8 @@ BEGIN
               AND attempts_used = 0))
     ), failed AS (
         INSERT INTO aioqueue.failed_executions
-        SELECT job_id, claimed_at, moment, task, queue, outcome -> 'error' ->> 'type',
-               outcome -> 'error' ->> 'message', outcome -> 'error' ->> 'traceback'
+        SELECT job_id, claimed_at, moment, task, queue, outcome #>> '{error,type}',
+               outcome #>> '{error,message}'
         FROM settled WHERE state = 'failed'
     ), finished AS (
         INSERT INTO aioqueue.finished_executions (job_id, started_at, finished_at, state, result_error)
