@@ -23,6 +23,8 @@ _LONGEST_SPACING = 2.0
 class Cursor:
     def __init__(self, worker: Worker) -> None:
         self.next_sweep_at = 0.0
+        self.owes_sweep = False
+        """Whether the worker has been woken since the last, maybe for a job behind the marks."""
         self._pattern_for = lru_cache(4096)(worker.pattern_for)
         self._marks: dict[tuple[str | None, int], int] = {}
         """The last id taken, by pattern and priority, with the most recent last."""
@@ -36,6 +38,7 @@ class Cursor:
     def scans(self, now: float) -> list[Scan]:
         if now >= self.next_sweep_at:
             self.next_sweep_at = now + 0.1  # until this one's cost is known
+            self.owes_sweep = False
             return self._sweep
         scans = self._sweep.copy()
         # From the end, so that splitting one scan leaves the earlier ones where they are.
@@ -49,11 +52,8 @@ class Cursor:
             scans[position : position + 1] = [*before, (pattern, priority, last_id, last_priority)]
         return scans
 
-    def is_sweep(self, scans: list[Scan]) -> bool:
-        return scans is self._sweep
-
     def advance(self, scans: list[Scan], sent_at: float, rows: Sequence[Row]) -> None:
-        if self.is_sweep(scans):
+        if scans is self._sweep:
             self._swept_at = now = time.monotonic()
             # The lesser of two, since one may have been slow only because the loop was busy.
             cost, self._last_duration = min(now - sent_at, self._last_duration), now - sent_at

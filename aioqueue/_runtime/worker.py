@@ -70,6 +70,7 @@ class WorkerRole(Role):
 
     def wake(self) -> None:
         self._next_claim_at = 0
+        self._cursor.owes_sweep = True
         self.wakeup.set()
 
     def notice(self, topics: Collection[str]) -> None:
@@ -206,8 +207,7 @@ class WorkerRole(Role):
         self._cursor.advance(scans, sent_at, rows)
         self.found_nothing = not rows
         self._has_backlog = is_full
-        if not is_full and not self._cursor.is_sweep(scans):
-            # What woke this worker may lie behind the cursor.
+        if not is_full and self._cursor.owes_sweep:
             self._next_claim_at = min(self._next_claim_at, self._cursor.next_sweep_at)
 
     def _announce(self, done: Sequence[Execution], report: Report) -> None:
