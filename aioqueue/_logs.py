@@ -70,7 +70,7 @@ def _stack_of(start: TracebackType | None) -> str:
     """Formatting a stack costs far more than a small job, and an outage repeats one many times."""
     steps, step = [], start
     while step:
-        steps.append((step.tb_frame.f_code.co_filename, step.tb_frame.f_code, step.tb_lasti))
+        steps.append((step.tb_frame.f_code.co_filename, step.tb_lineno, step.tb_lasti))
         step = step.tb_next
     path = tuple(steps)
     if path not in _stacks:
