@@ -14,7 +14,6 @@ from aioqueue._runtime.terms import apply_terms
 from aioqueue._runtime.worker import WorkerRole
 from aioqueue._store import executions, processes
 from aioqueue._store.database import Row
-from aioqueue._store.executions import Report
 from aioqueue.errors import ProcessExitError, ProcessPrunedError
 
 _BATCH_SIZE = 1000
@@ -103,10 +102,11 @@ async def _settle(
     for claim in claims:
         by_process[claim["process_id"]].append((claim, decide(claim)))
     for process_id, decisions in by_process.items():
-        report = Report()
-        for claim, outcome in decisions:
-            report.outcomes[str(claim["job_id"])] = outcome.stored(claim["claim"], ran=ran)
-        settled = await executions.settle(client.database, process_id, report)
+        stored = {
+            str(claim["job_id"]): outcome.stored(claim["claim"], ran=ran)
+            for claim, outcome in decisions
+        }
+        settled = await executions.settle(client.database, process_id, stored)
         client.signals.send(("queues", "dispatcher"))
         for claim, outcome in decisions:
             if claim["job_id"] in settled:  # and not by another process, which announces it

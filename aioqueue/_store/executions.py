@@ -60,9 +60,11 @@ async def exchange(
         raise Pruned from None
 
 
-async def settle(database: Database, process_id: int, report: Report) -> set[int]:
-    """Applies the report's outcomes. Returns the jobs that the process still held."""
-    rows = await database.fetch("settle_jobs", process_id, sql.json({"outcomes": report.outcomes}))
+async def settle(
+    database: Database, process_id: int, outcomes: dict[str, dict[str, Any]]
+) -> set[int]:
+    """Returns the jobs that the process still held."""
+    rows = await database.fetch("settle_jobs", process_id, sql.json({"outcomes": outcomes}))
     return {row[0] for row in rows}
 
 
