@@ -1,6 +1,5 @@
 """The one PostgreSQL that every system runs on."""
 
-import socket
 import tempfile
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -9,6 +8,7 @@ from pathlib import Path
 import asyncpg
 
 from aioqueue._postgres.cluster import Cluster
+from tests.support.server import free_port
 
 HOST = "127.0.0.1"
 SETTINGS = {
@@ -24,11 +24,6 @@ SETTINGS = {
     "shared_preload_libraries": "pg_stat_statements",
     "compute_query_id": "off",
 }
-
-
-def free_port() -> int:
-    with socket.create_server((HOST, 0)) as listener:
-        return int(listener.getsockname()[1])
 
 
 def dsn_for(port: int, database: str) -> str:

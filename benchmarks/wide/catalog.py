@@ -84,7 +84,7 @@ SCENARIOS = [
     hosted("batches", "Batches of 1,000", features.batched_jobs, 100_000),
     hosted("results", "Results", features.stored_results, 100_000),
     hosted("admin", "Admin", admin.bulk_admin, 50_000),
-    Wide("cli", "Command line", cli_start_up, 3, "runs", shrinks=False),
+    Wide("cli", "Command line", cli_start_up, 5, "runs", shrinks=False),
     *(
         Wide(
             f"processes-{count}",

@@ -9,8 +9,9 @@ from urllib.parse import urlsplit
 
 from aioqueue._postgres.cluster import hand_over, service_account
 from benchmarks.scenario import Figure, Run, Trial
-from benchmarks.server import HOST, dsn_for, free_port
+from benchmarks.server import HOST, dsn_for
 from benchmarks.wide.children import serving
+from tests.support.server import free_port
 
 CONFIGURATION = """
 [databases]

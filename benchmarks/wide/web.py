@@ -14,9 +14,10 @@ from aioqueue import enqueue_many
 from benchmarks.checks import expect_each_ran
 from benchmarks.percentiles import median_and_p99
 from benchmarks.scenario import Figure, Trial, expect
-from benchmarks.server import HOST, connected, free_port, settle
+from benchmarks.server import HOST, connected, settle
 from benchmarks.wide.children import serving
 from benchmarks.wide.shop import CONNECTIONS, Shop
+from tests.support.server import free_port
 
 WARM_UP = 100
 IDLE_REQUESTS = 200
