@@ -133,6 +133,31 @@ async def test_a_configuration_error_in_a_child_ends_the_run(shell):
     assert "pool_size must be" in (await shell("run", app, "--processes", 2)).refusal()
 
 
+@pytest.mark.parametrize(
+    "error", ["asyncpg.TooManyConnectionsError", "aioqueue.DatabaseUnavailableError"]
+)
+async def test_a_passing_error_in_a_successor_does_not_end_the_run(shell, submit, error):
+    app = shell.app_with(
+        f"""
+        import aioqueue, asyncpg
+
+        @jobs.resources
+        async def resources():
+            if Path("crowded").exists():
+                Path("crowded").unlink()
+                raise {error}("too many clients")
+            yield
+        """
+    )
+    parent = shell.start("run", app, "--max-jobs", 1)
+    await parent.started()
+    shell.write("crowded", "")
+    first = await (await submit("pid")).result(timeout=60)
+    await parent.says("too many clients")
+    await until(lambda: parent.logged("a child process died"))
+    assert await (await submit("pid")).result(timeout=60) != first
+
+
 async def test_children_that_cannot_start_end_the_run(shell):
     app = shell.app_with("@jobs.resources\nasync def resources():\n    yield 1 / 0")
     result = await shell("run", app, "--processes", 2)

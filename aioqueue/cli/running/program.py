@@ -17,6 +17,7 @@ from aioqueue.cli.running.plan import Plan
 from aioqueue.cli.running.pool import Pool
 from aioqueue.cli.running.runner import Runner
 from aioqueue.cli.running.shutdown import Shutdown
+from aioqueue.errors import ConfigError, SchemaError
 
 if sys.platform == "win32":
     from asyncio import new_event_loop
@@ -39,8 +40,9 @@ def execute(plan: Plan, parent: Parent | None = None) -> NoReturn:
             parent.take_leave()
     except BaseException as error:
         status = 1
-        if parent and (message := failures.message_for(error)):
-            parent.take_leave(message)
+        # Any other error may pass, so it counts as a crash, after which the parent tries again.
+        if parent and isinstance(error, ConfigError | SchemaError):
+            parent.take_leave(failures.message_for(error))
         else:
             failures.report(error)
     finally:
