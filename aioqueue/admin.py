@@ -62,8 +62,11 @@ class Admin:
         state, criteria = read_filter(filter)
         found: builtins.list[JobInfo] = []
         async for ids in self._search(state, criteria, before, min(limit, _BATCH_SIZE)):
-            infos = await inspection.jobs(self._database, ids[: limit - len(found)])
-            found += [info for info in infos if state in (None, info.state)]
+            # A job may have moved on since the search, and then the next id takes its place.
+            while ids and (room := limit - len(found)):
+                infos = await inspection.jobs(self._database, ids[:room])
+                found += [info for info in infos if state in (None, info.state)]
+                del ids[:room]
             if len(found) == limit:
                 break
         return found

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from aioqueue import AioQueue, ConfigError, JobStateError, enqueue, enqueue_many
+from aioqueue._store import inspection
 from tests.support.waiting import reaches, until
 
 
@@ -39,6 +40,20 @@ async def test_stats_and_filters(jobs, divide):
         assert await ids(jobs, queue="default", before=later.id, limit=2) == [text.id, zero.id]
         assert await ids(jobs, since=datetime.now(UTC) + timedelta(hours=1)) == []
         assert await ids(jobs, queue="'; DROP TABLE x --") == []
+
+
+async def test_a_list_skips_nothing_when_a_job_moves_on_meanwhile(jobs, divide, monkeypatch):
+    read = inspection.jobs
+
+    async def cancel_and_read(database, wanted):
+        await newest.cancel()
+        return await read(database, wanted)
+
+    async with jobs:
+        *older, newest = await enqueue_many([divide.prepare(1)] * 5)
+        await enqueue_many([jobs.remote("other").prepare()] * 2)
+        monkeypatch.setattr(inspection, "jobs", cancel_and_read)
+        assert await ids(jobs, state="ready", task="divide", limit=2) == [older[3].id, older[2].id]
 
 
 async def test_bulk_actions_by_filter_report_progress(jobs, divide):
