@@ -1,5 +1,6 @@
 """What the queue reports about itself: plain, immutable values."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -15,6 +16,27 @@ class JobState(StrEnum):
     FINISHED = "finished"
     DISCARDED = "discarded"
     CANCELLED = "cancelled"
+
+
+WAITING_STATES = (JobState.SCHEDULED, JobState.BLOCKED, JobState.READY)
+"""In the order of a job's travels."""
+
+UNFINISHED_STATES = (
+    JobState.READY,
+    JobState.CLAIMED,
+    JobState.SCHEDULED,
+    JobState.BLOCKED,
+    JobState.FAILED,
+)
+"""In the order in which they are shown."""
+
+ELIGIBLE_STATES: Mapping[str, tuple[JobState, ...]] = {
+    "retry": (JobState.FAILED,),
+    "discard": (JobState.FAILED, *WAITING_STATES),
+    "cancel": (*WAITING_STATES, JobState.CLAIMED),
+    "run_now": (JobState.SCHEDULED,),
+}
+"""The states that each action of `jobs.admin` applies to."""
 
 
 @dataclass(frozen=True, slots=True)

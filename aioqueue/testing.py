@@ -18,13 +18,12 @@ from aioqueue.app import AioQueue
 from aioqueue.errors import ConfigError, JobFailedError, JobNotFoundError
 from aioqueue.events import JobFailed, JobSettled
 from aioqueue.job import Job
-from aioqueue.records import JobInfo, JobState
+from aioqueue.records import WAITING_STATES, JobInfo, JobState
 from aioqueue.settings import Worker
 from aioqueue.task import Task
 
 P = ParamSpec("P")
 
-_WAITING = (JobState.SCHEDULED, JobState.BLOCKED, JobState.READY)
 _MOST_ROUNDS = 100
 _MOST_JOBS = 100_000
 
@@ -39,7 +38,7 @@ class Sandbox:
     async def enqueued(self, task: Task[..., Any] | None = None) -> list[JobInfo]:
         """The jobs that are waiting to run, oldest first."""
         found = await self.jobs.admin.list(task=task.name if task else None, limit=_MOST_JOBS)
-        return [info for info in reversed(found) if info.state in _WAITING]
+        return [info for info in reversed(found) if info.state in WAITING_STATES]
 
     async def assert_enqueued(
         self, task: Task[P, Any], /, *args: P.args, **kwargs: P.kwargs

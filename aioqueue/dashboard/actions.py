@@ -12,12 +12,11 @@ from starlette.routing import Route
 from aioqueue.admin import Admin
 from aioqueue.dashboard.visit import Site, Visit
 from aioqueue.errors import JobStateError
-from aioqueue.records import JobState
+from aioqueue.records import ELIGIBLE_STATES, WAITING_STATES, JobState
 
 # A server waits for its requests before it shuts down, so a long action takes several.
 _SECONDS_PER_REQUEST = 2
 _JOBS_PER_STEP = 1000
-_WAITING = (JobState.SCHEDULED, JobState.BLOCKED, JobState.READY)
 
 
 @dataclass(frozen=True)
@@ -34,22 +33,29 @@ class Action:
 ACTIONS = {
     action.name: action
     for action in (
-        Action("retry", "Retry", "Retry all", Admin.retry, (JobState.FAILED,), (JobState.FAILED,)),
+        Action(
+            "retry",
+            "Retry",
+            "Retry all",
+            Admin.retry,
+            ELIGIBLE_STATES["retry"],
+            ELIGIBLE_STATES["retry"],
+        ),
         Action(
             "run-now",
             "Run now",
             "Run all now",
             Admin.run_now,
-            (JobState.SCHEDULED,),
-            (JobState.SCHEDULED,),
+            ELIGIBLE_STATES["run_now"],
+            ELIGIBLE_STATES["run_now"],
         ),
         Action(
             "cancel",
             "Cancel",
             "Cancel all",
             Admin.cancel,
-            (*_WAITING, JobState.CLAIMED),
-            _WAITING,
+            ELIGIBLE_STATES["cancel"],
+            WAITING_STATES,
             is_final=True,
         ),
         Action(
@@ -57,7 +63,7 @@ ACTIONS = {
             "Discard",
             "Discard all",
             Admin.discard,
-            (*_WAITING, JobState.FAILED),
+            ELIGIBLE_STATES["discard"],
             (JobState.FAILED,),
             is_final=True,
         ),

@@ -11,7 +11,7 @@ from starlette.routing import Route
 from aioqueue.dashboard import charts
 from aioqueue.dashboard.fleet import Fleet
 from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
-from aioqueue.records import JobState
+from aioqueue.records import UNFINISHED_STATES, JobState
 from aioqueue.survey_records import Count, QueueSurvey
 
 T = TypeVar("T")
@@ -106,19 +106,9 @@ async def batches(visit: Visit) -> Response:
 
 
 def totals(queues: Sequence[QueueSurvey]) -> dict[JobState, Count]:
-    states = (
-        JobState.READY,
-        JobState.CLAIMED,
-        JobState.SCHEDULED,
-        JobState.BLOCKED,
-        JobState.FAILED,
-    )
     return {
-        state: Count(
-            sum(queue.counts[state].value for queue in queues),
-            all(queue.counts[state].exact for queue in queues),
-        )
-        for state in states
+        state: sum((queue.counts[state] for queue in queues), Count())
+        for state in UNFINISHED_STATES
     }
 
 

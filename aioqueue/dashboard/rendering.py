@@ -12,6 +12,7 @@ from starlette.responses import HTMLResponse, Response
 from aioqueue._logs import printable
 from aioqueue.dashboard import formats, masking, mounting, protection
 from aioqueue.errors import ConfigError, JobNotFoundError, JobStateError
+from aioqueue.records import UNFINISHED_STATES, WAITING_STATES
 
 _STATUSES: dict[type[Exception], int] = {
     ConfigError: 400,
@@ -35,6 +36,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_templates.globals.update(unfinished_states=UNFINISHED_STATES, waiting_states=WAITING_STATES)
 _templates.filters.update(
     amount=formats.amount,
     counted=formats.counted,

@@ -10,9 +10,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from aioqueue.app import AioQueue
-from aioqueue.records import QueueStats
+from aioqueue.records import UNFINISHED_STATES, QueueStats
 
-_STATES = ("scheduled", "blocked", "ready", "claimed", "failed")
 _SHORTEST_REST = 5.0
 _REST_PER_SECOND_COUNTING = 20
 _LONGEST_WAIT = 2.0
@@ -67,8 +66,8 @@ class QueueGauges(Collector):
         paused = gauge("queue_paused", "Whether the queue is paused.", "queue")
         up.add_metric([], stats is not None)
         for queue in () if stats is None else self._with_empty_queues(stats):
-            for state in _STATES:
-                depth.add_metric([queue.name, state], getattr(queue, state))
+            for state in UNFINISHED_STATES:
+                depth.add_metric([queue.name, state.value], getattr(queue, state))
             oldest = queue.oldest_ready_age
             age.add_metric([queue.name], oldest.total_seconds() if oldest else 0)
             paused.add_metric([queue.name], queue.paused)
