@@ -1,12 +1,18 @@
 """The terms by which `jobs.admin` picks jobs."""
 
+from collections.abc import AsyncIterator
 from datetime import datetime
 from typing import Any, TypedDict
 
 from aioqueue import _checks
+from aioqueue._store import inspection
+from aioqueue._store.database import Database
 from aioqueue._store.inspection import Criteria
 from aioqueue.errors import ConfigError
 from aioqueue.records import JobState
+
+BATCH_SIZE = 1000
+_WIDEST_WINDOW = 16_000
 
 
 class Filter(TypedDict, total=False):
@@ -42,3 +48,20 @@ def read_filter(filter: Filter) -> tuple[JobState | None, Criteria]:
     state = terms.pop("state", None)
     known = None if state is None else JobState(_checks.choice("state", state, list(JobState)))
     return known, Criteria(**terms)
+
+
+async def matching_ids(
+    database: Database,
+    state: JobState | None,
+    criteria: Criteria,
+    before: int | None = None,
+    window: int = _WIDEST_WINDOW,
+) -> AsyncIterator[list[int]]:
+    """Newest first, in batches. Looks at `window` jobs at first, and then at ever more."""
+    while True:
+        ids, before = await inspection.search(database, state, criteria, before, window)
+        for start in range(0, len(ids), BATCH_SIZE):
+            yield ids[start : start + BATCH_SIZE]
+        if before is None:
+            return
+        window = min(4 * window, _WIDEST_WINDOW)

@@ -55,7 +55,8 @@ async def states(database: Database, ids: Sequence[int]) -> dict[int, JobState]:
 
 async def act(database: Database, action: str, ids: Sequence[int]) -> set[int]:
     """Retries, discards, cancels or hastens jobs. Returns those that it reached."""
-    return {row[0] for row in await database.fetch(f"{action}_jobs", sql.integers(ids))}
+    query = "hasten_jobs" if action == "run_now" else f"{action}_jobs"
+    return {row[0] for row in await database.fetch(query, sql.integers(ids))}
 
 
 async def batch(database: Database, batch_id: int) -> BatchInfo | None:

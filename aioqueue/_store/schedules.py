@@ -60,7 +60,7 @@ async def run_now(database: Database, key: str, tick: datetime | None = None) ->
 
 
 async def listed(
-    database: Database, after: str, limit: int | None, containing: str = ""
+    database: Database, after: str = "", limit: int | None = None, containing: str = ""
 ) -> list[ScheduleInfo]:
     return [_info(row) for row in await database.fetch("list_schedules", after, limit, containing)]
 

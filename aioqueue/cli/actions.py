@@ -9,13 +9,11 @@ import click
 from rich.console import Console
 
 from aioqueue._filters import Filter
-from aioqueue._store import inspection
-from aioqueue.admin import _ELIGIBLE
 from aioqueue.app import AioQueue
 from aioqueue.cli import options, output
-from aioqueue.cli.target import Target, database_time
+from aioqueue.cli.target import Target
 from aioqueue.errors import JobStateError
-from aioqueue.records import JobState
+from aioqueue.records import ELIGIBLE_STATES, JobState
 
 _DONE = {"retry": "retried", "discard": "discarded", "cancel": "cancelled"}
 _LONG = 1000
@@ -81,28 +79,36 @@ cancel = _command(
     destroys=True,
 )
 
-Outcome = tuple[int, dict[int, JobState | None]]
-"""How many jobs were changed, and the states of those that were named but did not qualify."""
+Skipped = dict[int, JobState | None]
+"""The states of the jobs that were named but do not qualify. None if there is no such job."""
+Outcome = tuple[int, Skipped]
 
 
 async def _by_id(jobs: AioQueue, action: str, ids: list[int], asks: bool) -> Outcome:
-    states = await inspection.states(jobs._client().database, ids)
-    skipped = {each: states.get(each) for each in ids if states.get(each) not in _ELIGIBLE[action]}
-    total = len(ids) - len(skipped)
-    if asks and total:
-        _confirm(f"{action.capitalize()} {output.counted(total, 'job')}?")
-    with _progress(action, total) as advance:
+    ids, skipped = await _qualifying(jobs, action, ids)
+    if asks and ids:
+        _confirm(f"{action.capitalize()} {output.counted(len(ids), 'job')}?")
+        ids, moved_on = await _qualifying(jobs, action, ids)  # the answer may have taken long
+        skipped |= moved_on
+    with _progress(action, len(ids)) as advance:
         return await getattr(jobs.admin, action)(ids, on_progress=advance), skipped
 
 
+async def _qualifying(jobs: AioQueue, action: str, ids: list[int]) -> tuple[list[int], Skipped]:
+    states = {job.id: job.state for job in await jobs.admin.survey.jobs(ids)}
+    eligible = ELIGIBLE_STATES[action]
+    skipped = {each: states.get(each) for each in ids if states.get(each) not in eligible}
+    return [each for each in ids if each not in skipped], skipped
+
+
 async def _by_filter(jobs: AioQueue, action: str, filter: Filter, asks: bool) -> Outcome:
-    states = _ELIGIBLE[action]
+    states = ELIGIBLE_STATES[action]
     if state := filter.get("state", None if action == "cancel" else JobState.FAILED):
         if state not in states:
             raise JobStateError(f"Only {', '.join(states)} jobs can be {_DONE[action]}")
         states = (JobState(state),)
     # Jobs that arrive while the question waits for its answer are not part of it.
-    now = await database_time(jobs)
+    now = await jobs.admin.survey.now()
     terms: Filter = {**filter, "until": min(filter.get("until") or now, now)}
     total = 0
     for each in states:

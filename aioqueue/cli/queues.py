@@ -7,7 +7,7 @@ import click
 from aioqueue import _checks
 from aioqueue.app import AioQueue
 from aioqueue.cli import options, output
-from aioqueue.cli.target import Target, database_time
+from aioqueue.cli.target import Target
 from aioqueue.records import ProcessInfo, QueueStats
 from aioqueue.settings import ROLES
 
@@ -22,7 +22,7 @@ def status(target: Target, as_json: bool) -> None:
 
     async def look(jobs: AioQueue) -> tuple[list[QueueStats], list[ProcessInfo], datetime]:
         admin = jobs.admin
-        return await admin.stats(), await admin.processes(), await database_time(jobs)
+        return await admin.stats(), await admin.processes(), await admin.survey.now()
 
     queues, processes, now = target.connect_and(look)
     if as_json:

@@ -8,7 +8,6 @@ import traceback
 from collections.abc import Awaitable, Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
-from datetime import datetime
 from pathlib import Path
 from typing import TypeVar
 
@@ -55,11 +54,6 @@ class Target:
                 return await work(jobs)
 
         return asyncio.run(connected())
-
-
-async def database_time(jobs: AioQueue) -> datetime:
-    now: datetime = await jobs._client().database.fetch_value("get_time")
-    return now
 
 
 def place_in_app(frames: traceback.StackSummary) -> str:

@@ -38,11 +38,26 @@ async def test_discard_takes_waiting_jobs_only_when_told(shell, submit):
 
 async def test_a_running_job_can_be_cancelled_but_not_discarded(shell, submit):
     job = await submit("hold", name="a")
-    shell.start("run", APP)
+    shell.start("run", APP, "--queues", "default")
     await shell.holder_of("a")
-    assert "cannot be discarded" in (await shell("discard", job.id, "--yes")).refusal()
+    waiting = await submit("pid", queue="idle")
+    result = await shell("discard", job.id, waiting.id, "--yes", "--json")
+    assert result.status == 1
+    assert result.json() == {"discarded": 1, "skipped": {str(job.id): "claimed"}}
     assert (await shell("cancel", job.id, "--yes")).out == "Cancelled 1 job.\n"
     await reaches(job, "cancelled")
+
+
+async def test_a_job_that_starts_during_the_question_is_named_and_the_rest_go_ahead(shell, submit):
+    starting, waiting = await submit("hold", name="a"), await submit("pid", queue="idle")
+    terminal = shell.on_terminal("discard", starting.id, waiting.id)
+    await terminal.says("Discard 2 jobs?")
+    shell.start("run", APP, "--queues", "default")
+    await shell.holder_of("a")
+    terminal.type("y\n")
+    assert await terminal.exit_code() == 1
+    assert f"Job {starting.id} is claimed, so it was not discarded." in terminal.output
+    assert await states(starting, waiting) == ["claimed", "discarded"]
 
 
 @pytest.mark.parametrize("action", ["discard", "cancel"])
