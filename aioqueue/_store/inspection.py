@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+import asyncpg
+
 from aioqueue._store import sql
 from aioqueue._store.database import Database, Row
 from aioqueue.records import (
@@ -55,8 +57,11 @@ async def states(database: Database, ids: Sequence[int]) -> dict[int, JobState]:
 
 async def act(database: Database, action: str, ids: Sequence[int]) -> set[int]:
     """Retries, discards, cancels or hastens jobs. Returns those that it reached."""
-    query = "hasten_jobs" if action == "run_now" else f"{action}_jobs"
-    return {row[0] for row in await database.fetch(query, sql.integers(ids))}
+    try:
+        rows = await database.fetch("act_on_jobs", action, sql.integers(ids))
+    except asyncpg.LockNotAvailableError:
+        return set()
+    return {row[0] for row in rows}
 
 
 async def batch(database: Database, batch_id: int) -> BatchInfo | None:

@@ -12,6 +12,7 @@ from aioqueue._store import sql
 from aioqueue._store.database import Database, Row
 from aioqueue._store.submissions import KeyIsLocked
 from aioqueue._timing import Timing
+from aioqueue.errors import EnqueueError
 from aioqueue.records import ScheduleInfo
 
 
@@ -55,7 +56,14 @@ async def fire(database: Database, firings: Sequence[dict[str, Any]]) -> int:
 
 
 async def run_now(database: Database, key: str, tick: datetime | None = None) -> int | None:
-    job_id: int | None = await database.fetch_value("run_schedule", key, tick)
+    """A duplicate has the negated id of its twin. None if there is no such schedule."""
+    try:
+        job_id: int | None = await database.fetch_value("run_schedule", key, tick)
+    except asyncpg.LockNotAvailableError:
+        raise EnqueueError(
+            f"The schedule {key!r} was not run: a transaction that is still open has enqueued "
+            "a job with the same unique key. Try again when it has ended."
+        ) from None
     return job_id
 
 

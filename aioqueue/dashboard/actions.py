@@ -118,7 +118,7 @@ async def resume(visit: Visit) -> Response:
 
 async def run_schedule(visit: Visit) -> Response:
     job = await visit.jobs.admin.run_schedule(visit.inputs.text("key"))
-    return visit.redirect(f"jobs/{job.id}", done="run")
+    return visit.redirect(f"jobs/{job.id}", done="duplicate" if job.duplicate else "run")
 
 
 def _action(visit: Visit) -> Action:

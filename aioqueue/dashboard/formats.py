@@ -16,6 +16,7 @@ _NOTICES = {
     "pause": "Paused the queue. Its running jobs will finish.",
     "resume": "Resumed the queue.",
     "run": "Enqueued an extra run.",
+    "duplicate": "No extra run was enqueued: the task is unique, and this job has its key.",
 }
 
 

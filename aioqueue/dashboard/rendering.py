@@ -11,13 +11,14 @@ from starlette.responses import HTMLResponse, Response
 
 from aioqueue._logs import printable
 from aioqueue.dashboard import formats, masking, mounting, protection
-from aioqueue.errors import ConfigError, JobNotFoundError, JobStateError
+from aioqueue.errors import ConfigError, EnqueueError, JobNotFoundError, JobStateError
 from aioqueue.records import UNFINISHED_STATES, WAITING_STATES
 
 _STATUSES: dict[type[Exception], int] = {
     ConfigError: 400,
     JobNotFoundError: 404,
     JobStateError: 409,
+    EnqueueError: 409,
 }
 _NOTICE_FIELDS = ("done", "changed")
 

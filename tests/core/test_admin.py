@@ -3,7 +3,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from aioqueue import AioQueue, ConfigError, JobStateError, enqueue, enqueue_many
+from aioqueue import AioQueue, ConfigError, JobStateError, Limit, Unique, enqueue, enqueue_many
 from aioqueue._store import inspection
 from tests.support.waiting import reaches, until
 
@@ -100,6 +100,35 @@ async def test_unclear_or_impossible_actions_are_refused(jobs):
                 await jobs.admin.cancel(**unclear)
         assert await jobs.admin.cancel([]) == 0
         release.set()
+
+
+async def test_run_now_goes_around_a_job_that_an_open_debounce_holds(dsn, db):
+    jobs = AioQueue(dsn, database_timeout=2)
+    task = jobs.task(lambda: None, unique=Unique(replace=True))
+    async with jobs:
+        other = await enqueue(task.using(unique=False, delay=3600))
+        held = await enqueue(task)
+        await enqueue(task.using(delay=3600))
+        async with db.transaction():
+            await enqueue(task.using(conn=db, delay=3600))
+            async with jobs.running():
+                await reaches(held, "scheduled")
+            with pytest.raises(JobStateError, match=f"Job {held.id} is locked"):
+                await jobs.admin.run_now([other.id, held.id])
+            assert (await other.info()).state == "ready"
+        assert await jobs.admin.run_now(held.id) == 1
+
+
+async def test_an_action_gives_up_on_a_limit_that_an_open_deletion_holds(dsn, db):
+    jobs = AioQueue(dsn, database_timeout=2)
+    task = jobs.task(lambda: None, limit=Limit(1))
+    async with jobs:
+        deleted, job = await enqueue(task), await enqueue(task)
+        async with db.transaction():
+            await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", deleted.id)
+            with pytest.raises(JobStateError, match="locked by another transaction"):
+                await job.cancel()
+        assert await job.cancel()
 
 
 async def test_a_pause_outlives_processes(jobs, divide):

@@ -97,3 +97,18 @@ async def test_a_recurring_task_is_run_now(client, jobs):
 
     await jobs.admin.unschedule("digest:4")
     assert (await press(client, page, "recurring/run")).status_code == 404
+
+
+async def test_running_a_unique_recurring_task_says_when_nothing_was_enqueued(client, jobs, db):
+    digest = jobs.remote("digest", unique="one")
+    await jobs.admin.schedule("digest", "@yearly", digest.prepare())
+    page = await client.get("recurring")
+    async with db.transaction():
+        twin = await enqueue(digest.using(conn=db))
+        refused = await press(client, page, "recurring/run")
+    assert (refused.status_code, "same unique key" in text_of(refused)) == (409, True)
+
+    shown = await press(client, page, "recurring/run")
+    assert "No extra run" in text_of(shown) and shown.url.path.endswith(f"/jobs/{twin.id}")
+    await twin.cancel()
+    assert "Enqueued an extra run." in text_of(await press(client, page, "recurring/run"))

@@ -119,3 +119,30 @@ BEGIN
     PERFORM aioqueue.place_jobs(hastened);
     RETURN hastened;
 END $$;
+
+-- Applies an action of jobs.admin without waiting long for anyone's open transaction.
+CREATE FUNCTION aioqueue.act_on_jobs(action text, ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql
+-- A job that is being deleted by hand keeps its semaphores and its batch locked.
+SET lock_timeout = '250ms' SET enable_seqscan = off SET jit = off AS $$
+BEGIN
+    IF action IN ('retry', 'run_now') THEN
+        -- These two update the job's own row, which a debounce locks.
+        ids := ARRAY(SELECT id FROM aioqueue.jobs WHERE id = ANY (ids) FOR NO KEY UPDATE SKIP LOCKED);
+    END IF;
+    CASE action
+        WHEN 'retry' THEN RETURN aioqueue.retry_jobs(ids);
+        WHEN 'run_now' THEN RETURN aioqueue.hasten_jobs(ids);
+        WHEN 'discard' THEN RETURN aioqueue.end_jobs(ids, 'discarded');
+        WHEN 'cancel' THEN RETURN aioqueue.end_jobs(ids, 'cancelled');
+    END CASE;
+END $$;
+
+-- Enqueues an extra run, which leaves the schedule's ticks as they are. Returns the job's id,
+-- negated for a duplicate, or null if there is no such schedule.
+CREATE FUNCTION aioqueue.run_schedule(schedule text, tick timestamptz) RETURNS bigint LANGUAGE sql
+-- The job may be unique, and a caller may hold its key.
+SET lock_timeout = '250ms' AS $$
+    SELECT (aioqueue.insert_stored_jobs(
+        ARRAY[job], ARRAY[jsonb_build_object('schedule', key, 'tick', tick)]))[1]
+    FROM aioqueue.recurring_tasks WHERE key = schedule
+$$;
