@@ -10,12 +10,17 @@ class Janitor(Role):
     """Takes small batches, one after another for as long as they come back full."""
 
     name = "janitor"
+    _after_key = ""
+    """Unique keys can be millions, so each step looks at one batch and the next goes on from it."""
 
     async def poll(self) -> float:
         age = self.settings.keep_finished
         jobs = 0 if age is None else await executions.clear_finished(self.database, age, BATCH_SIZE)
         if jobs == BATCH_SIZE:
             return 0
-        if await executions.clear_leftovers(self.database, age, BATCH_SIZE) == BATCH_SIZE:
+        leftovers, self._after_key = await executions.clear_leftovers(
+            self.database, age, BATCH_SIZE, self._after_key
+        )
+        if leftovers == BATCH_SIZE:
             return 0
         return 10 if age is None else min(max(age / 10, 0.5), 10)

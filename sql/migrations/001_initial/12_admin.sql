@@ -146,3 +146,30 @@ SET lock_timeout = '250ms' AS $$
         ARRAY[job], ARRAY[jsonb_build_object('schedule', key, 'tick', tick)]))[1]
     FROM aioqueue.recurring_tasks WHERE key = schedule
 $$;
+
+-- Deletes the keys that ended jobs have left behind, among the `size` keys that follow `after`.
+-- Skips locked rows. Returns where to go on, which after the last key is the start.
+CREATE FUNCTION aioqueue.sweep_unique_keys(after text, size integer) RETURNS text LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
+DECLARE
+    last_key text;
+BEGIN
+    WITH seen AS (
+        SELECT key, job_id FROM aioqueue.unique_keys WHERE key > after ORDER BY key LIMIT size
+    ), spent AS MATERIALIZED (
+        -- Not EXISTS, which may be planned as a hash of the whole table.
+        SELECT key, job_id FROM seen
+        WHERE (SELECT true FROM aioqueue.jobs WHERE id = seen.job_id) IS NULL
+           OR (SELECT true FROM aioqueue.finished_executions WHERE job_id = seen.job_id)
+           OR (SELECT true FROM aioqueue.failed_executions WHERE job_id = seen.job_id)
+    ), swept AS (
+        DELETE FROM aioqueue.unique_keys WHERE key = ANY (ARRAY(
+            SELECT locked.key FROM spent, LATERAL (
+                -- By job as well, since a new one may have taken the key after it was seen.
+                SELECT key FROM aioqueue.unique_keys
+                WHERE key = spent.key AND job_id = spent.job_id FOR UPDATE SKIP LOCKED
+            ) AS locked))
+    )
+    SELECT max(key) INTO last_key FROM seen HAVING count(*) = size;
+    RETURN coalesce(last_key, '');
+END $$;

@@ -1,0 +1,51 @@
+import pytest
+
+from aioqueue import AioQueue, enqueue, enqueue_many
+from aioqueue._runtime import janitor
+from aioqueue._store import executions
+from tests.support.waiting import until
+
+
+async def key_holders(db):
+    return {row[0] for row in await db.fetch("SELECT job_id FROM aioqueue.unique_keys")}
+
+
+async def leave_key_behind(task, db):
+    twin = await enqueue(task)
+    async with db.transaction():
+        await enqueue(task.using(conn=db))
+        await twin.cancel()
+    assert twin.id in await key_holders(db)
+    return twin
+
+
+@pytest.mark.parametrize("keep_finished", [0, 5])
+async def test_the_key_of_an_ended_job_is_found_among_live_ones(
+    dsn, db, monkeypatch, keep_finished
+):
+    monkeypatch.setattr(janitor, "BATCH_SIZE", 2)
+    jobs = AioQueue(dsn, keep_finished=keep_finished)
+    task = jobs.remote("sync")
+    async with jobs:
+        live = await enqueue_many(task.using(unique=key).prepare() for key in "abcdf")
+        ended = await leave_key_behind(task.using(unique="e"), db)
+
+        async def is_swept():
+            return ended.id not in await key_holders(db)
+
+        async with jobs.running(["dispatcher"]):
+            await until(is_swept)
+    assert await key_holders(db) == {job.id for job in live}
+
+
+async def test_the_sweep_is_bounded_skips_a_locked_key_and_starts_over(jobs, db):
+    task = jobs.remote("sync")
+    async with jobs:
+        database = jobs._client().database
+        a, _, c = [await leave_key_behind(task.using(unique=key), db) for key in "abc"]
+        async with db.transaction():
+            await db.execute("SELECT FROM aioqueue.unique_keys WHERE job_id = $1 FOR UPDATE", a.id)
+            _, after_key = await executions.clear_leftovers(database, None, 2)
+        assert await key_holders(db) == {a.id, c.id}
+        assert await executions.clear_leftovers(database, None, 2, after_key) == (0, "")
+        assert await key_holders(db) == {a.id}
