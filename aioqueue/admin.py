@@ -134,7 +134,10 @@ class Admin:
         return Job(self._app, job_id)
 
     async def clear_finished(self, older_than: Duration = 0) -> int:
-        """Deletes finished, discarded and cancelled jobs. Never failed ones."""
+        """Deletes finished, discarded and cancelled jobs, and returns how many. Never failed ones.
+
+        Finished batches go too once they are an hour older, since their callbacks read them.
+        """
         age, began = _checks.seconds("older_than", older_than), time.monotonic()
         total, cleared = 0, BATCH_SIZE
         while cleared == BATCH_SIZE:
@@ -143,6 +146,11 @@ class Admin:
                 self._database, age + time.monotonic() - began, BATCH_SIZE
             )
             total += cleared
+        cleared = BATCH_SIZE
+        while cleared == BATCH_SIZE:
+            cleared, _ = await executions.clear_leftovers(
+                self._database, age + time.monotonic() - began, BATCH_SIZE
+            )
         return total
 
     @property

@@ -1,6 +1,6 @@
 import pytest
 
-from aioqueue import AioQueue, enqueue, enqueue_many
+from aioqueue import AioQueue, enqueue, enqueue_batch, enqueue_many
 from aioqueue._runtime import janitor
 from aioqueue._store import executions
 from tests.support.waiting import until
@@ -49,3 +49,17 @@ async def test_the_sweep_is_bounded_skips_a_locked_key_and_starts_over(jobs, db)
         assert await key_holders(db) == {a.id, c.id}
         assert await executions.clear_leftovers(database, None, 2, after_key) == (0, "")
         assert await key_holders(db) == {a.id}
+
+
+async def test_clear_finished_takes_old_batches_even_if_everything_is_kept(dsn, db):
+    async with AioQueue(dsn, keep_finished=None) as jobs:
+        recent, unfinished = [await enqueue_batch([jobs.remote("a").prepare()]) for _ in range(2)]
+        await recent.jobs[0].cancel()
+        await db.execute(
+            """INSERT INTO aioqueue.batches (finished_at, total, callbacks)
+               SELECT now() - interval '2 hours', 0, '{}' FROM generate_series(1, 1500)"""
+        )
+        await jobs.admin.clear_finished(older_than=7200)
+        assert await db.fetchval("SELECT count(*) FROM aioqueue.batches") == 1502
+        await jobs.admin.clear_finished()
+        assert [batch.id for batch in await jobs.admin.survey.batches()] == [unfinished.id, recent.id]
