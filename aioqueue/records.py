@@ -117,6 +117,8 @@ class ProcessInfo:
     running: int
     started_at: datetime
     last_heartbeat_at: datetime
+    overdue: bool
+    """Whether that heartbeat is older than the process's own `prune_after`."""
 
 
 @dataclass(frozen=True, slots=True)

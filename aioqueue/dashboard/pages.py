@@ -77,7 +77,6 @@ async def processes(visit: Visit) -> Response:
         fleet=fleet,
         page=page,
         running=await admin.survey.longest_running(ids, _JOBS_PER_PROCESS),
-        late_before=visit.now - timedelta(seconds=visit.jobs.settings.prune_after),
     )
 
 

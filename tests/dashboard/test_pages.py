@@ -1,6 +1,8 @@
 import asyncio
 from datetime import timedelta
 
+import pytest
+
 from aioqueue import AioQueue, Limit, Rate, Retry, current_job, enqueue, enqueue_batch
 from tests.dashboard.support import PAGES, listed_ids, next_page, read, store, text_of
 from tests.support.waiting import reaches, until
@@ -141,16 +143,17 @@ async def test_a_waiting_job_tells_what_else_holds_it_up(client, jobs):
     assert "No worker has known the task elsewhere" in text and "No running worker" not in text
 
 
-async def test_a_silent_process_is_marked(client, dsn, db):
-    async with AioQueue(dsn, heartbeat_interval=60).running(["dispatcher"]):
-
-        async def is_marked_when_late():
-            await db.execute(
-                "UPDATE aioqueue.processes SET last_heartbeat_at = now() - '90 s'::interval"
-            )
-            return "Heartbeat overdue" in await read(client, "processes")
-
-        await until(is_marked_when_late)
+@pytest.mark.parametrize(("silence", "badge"), [(90, "Alive"), (300, "Heartbeat overdue")])
+async def test_a_silent_process_is_judged_by_its_own_settings(client, db, silence, badge):
+    await db.execute(
+        """INSERT INTO aioqueue.processes (
+               last_heartbeat_at, prune_after, stall_timeout, pid, concurrency, hostname, instance,
+               roles, queues, schedules, tasks)
+           VALUES (now() - make_interval(secs => $1), '240 s', '300 s', 7, 0, 'slow', '',
+                   '{dispatcher}', '{}', '{}', '{}')""",
+        silence,
+    )
+    assert f"slow pid 7 {badge}" in await read(client, "processes")
 
 
 async def test_batches_show_their_progress_and_link_to_members(client, jobs):
