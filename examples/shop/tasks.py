@@ -27,7 +27,7 @@ async def database() -> AsyncIterator[async_sessionmaker[AsyncSession]]:
 
 @jobs.task(
     queue="payments",
-    retry=Retry(attempts=3, wait=0.5, on=GatewayBusy),
+    retry=Retry(attempts=5, wait=0.5),  # any error, including a timeout or a dead process
     limit=Limit(1, key="{email}"),  # one charge at a time for each customer
     timeout=30,
 )
@@ -35,8 +35,10 @@ async def charge(order_id: UUID, email: str) -> None:
     async with current_job().state.begin() as session:
         order = await session.get_one(Order, order_id)
         if order.status != "placed":
-            return  # delivery is at least once, so a second run must do no harm
-        await call_gateway(order.total)
+            return
+        # A run can die between the charge and the commit. The next has the same id, so the
+        # gateway knows not to charge again.
+        await call_gateway(order.total, idempotency_key=f"charge-{current_job().id}")
         order.status = "paid"
         await enqueue(send_receipt.using(conn=session), order.id)
         log.info("charged", total=str(order.total))
@@ -62,8 +64,12 @@ async def report_revenue() -> Decimal:
 jobs.recurring("revenue", "0 6 * * *", report_revenue.prepare(), timezone="Europe/Paris")
 
 
-async def call_gateway(total: Decimal) -> None:
-    """Plays a payment provider that is slow, and turns large sums away at first."""
+gateway_charges: dict[str, Decimal] = {}
+
+
+async def call_gateway(total: Decimal, *, idempotency_key: str) -> None:
+    """Plays a slow payment provider that charges once per key, and refuses large sums at first."""
     await asyncio.sleep(0.2)
     if total > 100 and current_job().attempt == 1:
         raise GatewayBusy("try again shortly")
+    gateway_charges.setdefault(idempotency_key, total)

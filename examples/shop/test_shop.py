@@ -6,6 +6,8 @@ from uuid import UUID
 import httpx
 import pytest
 
+from aioqueue import JobTimeoutError, ProcessPrunedError
+from examples.shop import tasks
 from examples.shop.app import app, database
 from examples.shop.tasks import charge, jobs
 
@@ -54,6 +56,27 @@ async def test_a_busy_gateway_is_tried_again(client, job_queue):
 
     assert [error.type for error in charged.errors] == ["GatewayBusy"]
     assert await status(client, order_id) == "complete"
+
+
+@pytest.mark.parametrize("error", [JobTimeoutError, ProcessPrunedError, ConnectionError])
+async def test_a_run_that_is_cut_short_after_paying_is_finished_and_charges_once(
+    client, job_queue, monkeypatch, error
+):
+    call_gateway = tasks.call_gateway
+
+    async def pay_and_fail(*args, **kwargs):
+        monkeypatch.setattr(tasks, "call_gateway", call_gateway)
+        await call_gateway(*args, **kwargs)
+        raise error
+
+    monkeypatch.setattr(tasks, "call_gateway", pay_and_fail)
+    monkeypatch.setattr(tasks, "gateway_charges", {})
+    order_id = await place(client, "10")
+
+    await job_queue.run(delayed=True)
+
+    assert await status(client, order_id) == "complete"
+    assert list(tasks.gateway_charges.values()) == [Decimal(10)]
 
 
 async def test_the_morning_report_adds_up_paid_orders(client, job_queue):
