@@ -9,10 +9,10 @@ from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse
 
 from aioqueue import _checks
+from aioqueue._sockets import listen
 from aioqueue.app import AioQueue
 from aioqueue.dashboard.access import Check, Verdict, is_same
 from aioqueue.dashboard.app import dashboard
-from aioqueue.errors import ConfigError
 
 
 async def serve(
@@ -20,7 +20,8 @@ async def serve(
 ) -> None:
     """Connects, prints the URL to open, and serves until INT or TERM. Port 0 takes a free one."""
     secret = secrets.token_urlsafe(32)
-    with _listen(_checks.name("host", host), _checks.integer("port", port, 0, 65_535)) as listener:
+    host, port = _checks.name("host", host), _checks.integer("port", port, 0, 65_535)
+    with listen("The dashboard", host, port) as listener:
         address, port = listener.getsockname()[:2]
         # Browsers share cookies between ports, and two dashboards must not share this one.
         auth = _knows(secret, cookie=f"aioqueue_dashboard_{port}")
@@ -49,17 +50,6 @@ class _Server(uvicorn.Server):
     def handle_exit(self, sig: int, frame: FrameType | None) -> None:
         """Uvicorn's own would raise the signal again, before the app has disconnected."""
         self.should_exit = True
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        listener = socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise ConfigError(f"Cannot listen on {host} port {port}: {error.strerror}") from None
-    # asyncio sets this only on its own sockets, and without it each page waits 40 ms for an ACK.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return listener
 
 
 def _knows(secret: str, cookie: str) -> Check:

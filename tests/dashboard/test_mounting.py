@@ -100,7 +100,7 @@ async def test_alone_it_serves_loopback_behind_a_secret(dsn, db, launch, strange
 
 async def test_a_port_that_cannot_be_used_is_a_clear_error(jobs):
     async with hosted(Starlette()) as url:
-        with pytest.raises(ConfigError, match=r"Cannot listen on 127\.0\.0\.1"):
+        with pytest.raises(ConfigError, match=r"cannot listen on 127\.0\.0\.1"):
             await serve(jobs, port=int(url.rpartition(":")[2]))
     with pytest.raises(ConfigError, match="port must be"):
         await serve(jobs, port=70_000)

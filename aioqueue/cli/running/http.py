@@ -2,7 +2,6 @@
 
 import dataclasses
 import logging
-import socket
 import threading
 from collections.abc import Callable
 
@@ -13,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from aioqueue._logs import log
-from aioqueue.errors import ConfigError
+from aioqueue._sockets import listen
 from aioqueue.integrations.prometheus import Metrics
 from aioqueue.records import Health
 
@@ -32,18 +31,10 @@ def serve(address: tuple[str, int], health: Callable[[], Health], metrics: Metri
     app = Starlette(
         routes=[Route("/live", live), Route("/ready", ready), Route("/metrics", metrics)]
     )
-    listener = _listen(*address)
+    listener = listen("--http", *address)
     config = uvicorn.Config(
         app, lifespan="off", ws="none", log_config=None, log_level=logging.WARNING, access_log=False
     )
     run = uvicorn.Server(config).run
     threading.Thread(target=run, args=[[listener]], name="aioqueue-http", daemon=True).start()
     log.info("serving /live, /ready and /metrics", host=address[0], port=listener.getsockname()[1])
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family)
-    except OSError as error:
-        raise ConfigError(f"--http cannot listen on {host}:{port}: {error.strerror}") from None
