@@ -62,4 +62,7 @@ async def test_clear_finished_takes_old_batches_even_if_everything_is_kept(dsn, 
         await jobs.admin.clear_finished(older_than=7200)
         assert await db.fetchval("SELECT count(*) FROM aioqueue.batches") == 1502
         await jobs.admin.clear_finished()
-        assert [batch.id for batch in await jobs.admin.survey.batches()] == [unfinished.id, recent.id]
+        assert [batch.id for batch in await jobs.admin.survey.batches()] == [
+            unfinished.id,
+            recent.id,
+        ]

@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from aioqueue import AioQueue, Limit, Rate, Retry, current_job, enqueue, enqueue_batch
+from aioqueue import Limit, Rate, Retry, current_job, enqueue, enqueue_batch
 from tests.dashboard.support import PAGES, listed_ids, next_page, read, store, text_of
 from tests.support.waiting import reaches, until
 
