@@ -1,11 +1,13 @@
 """Holds the session that listens for signals and shows that the process lives."""
 
+from contextlib import suppress
+
 from aioqueue._logs import log
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._store import processes
 from aioqueue._store.connector import Connector
-from aioqueue.errors import DatabaseUnavailableError
+from aioqueue.errors import ConfigError, DatabaseUnavailableError
 
 _FOREVER = 10**6
 
@@ -23,10 +25,19 @@ class Listener(Role):
             if dsn
             else self.database.connector
         )
-        self._is_failing = False
+        self._is_failing = self._was_refused = False
 
     def problem(self) -> None:
         """Polling and heartbeats cover for this role."""
+
+    async def check(self) -> None:
+        """Raises if the server refuses `listen_dsn`, which nothing else uses."""
+        if self.settings.listen_dsn:
+            try:
+                with suppress(DatabaseUnavailableError):
+                    (await self._connector.connect()).terminate()
+            except ConfigError as error:
+                raise ConfigError(f"listen_dsn cannot be used. {error}") from None
 
     async def poll(self) -> float:
         try:
@@ -36,6 +47,13 @@ class Listener(Role):
                 log.info("not listening for now; polling covers it", reason=str(error))
             self._is_failing = True
             return 0.5
+        except ConfigError as error:  # says nothing about the connections of the other roles
+            if not self._was_refused:
+                log.warning(
+                    "not listening, since it is refused; polling goes on", reason=str(error)
+                )
+            self._was_refused = True
+            return self.settings.heartbeat_interval
 
     async def _hold_session(self) -> float:
         process_id, signals = self.process.id, self.process.client.signals
@@ -48,7 +66,7 @@ class Listener(Role):
                     "behind a pooler: polling only, unless listen_dsn gives a direct connection"
                 )
                 return _FOREVER
-            self._is_failing = False
+            self._is_failing = self._was_refused = False
             signals.deliver(("queues", "dispatcher", "scheduler"))  # for what was sent meanwhile
             while self.process.id == process_id:
                 await watch(self.settings.heartbeat_interval)

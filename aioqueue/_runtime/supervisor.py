@@ -36,8 +36,9 @@ class Supervisor:
         self._settings = process.client.settings
         self._database = process.client.database
         self._heartbeat = Heartbeat(process)
+        self._listener = Listener(process)
         self._workers: list[WorkerRole] = []
-        self._roles: list[Role] = [self._heartbeat, Listener(process)]
+        self._roles: list[Role] = [self._heartbeat, self._listener]
         if "worker" in process.roles:
             self._workers = [WorkerRole(process, each, present) for each in self._settings.workers]
             self._roles += [*self._workers, Canceller(process, self._workers)]
@@ -55,6 +56,8 @@ class Supervisor:
             await self.process.client.check()
         except DatabaseUnavailableError as error:
             self.process.lose_database(error)
+        else:
+            await self._listener.check()
 
     async def start(self) -> None:
         if not self.process.database_problem:
