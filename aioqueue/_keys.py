@@ -1,6 +1,5 @@
 """The keys of limits, rates and unique jobs, made from a job's arguments."""
 
-import dataclasses
 import hashlib
 import inspect
 import re
@@ -8,9 +7,8 @@ import string
 from collections.abc import Callable, Collection
 from typing import Any
 
-import pydantic
-
 from aioqueue import _checks
+from aioqueue._spelling import VERBATIM_TYPES, exact, readable
 from aioqueue.errors import ConfigError
 from aioqueue.policies import Key, Limit, Rate, Unique
 
@@ -55,11 +53,7 @@ class Gate:
 class UniqueRule:
     def __init__(self, policy: Unique, task: str, names: Collection[str] | None) -> None:
         self.policy = policy
-        key = (
-            (lambda **arguments: _digest(_canonical(arguments)))
-            if policy.key is None
-            else policy.key
-        )
+        key = (lambda **arguments: _digest(exact(arguments))) if policy.key is None else policy.key
         self._key = _key_maker(_escape(task), key, task, names)
 
     def stored(self, arguments: Arguments) -> dict[str, Any]:
@@ -97,7 +91,19 @@ def _template(template: str, task: str) -> tuple[list[str], KeyMaker]:
     except ValueError as error:
         raise ConfigError(f"Task {task}: the key {template!r} is malformed: {error}") from None
     used = [re.split(r"[.\[]", field)[0] for field in fields if field is not None]
-    return used, template.format_map
+
+    def fill(arguments: Arguments) -> str:
+        for name in used:
+            if type(arguments[name]) not in VERBATIM_TYPES:
+                return _KeyFormatter().vformat(template, (), arguments)
+        return template.format_map(arguments)  # the same text, several times faster
+
+    return used, fill
+
+
+class _KeyFormatter(string.Formatter):
+    def format_field(self, value: object, format_spec: str) -> str:
+        return format(value, format_spec) if format_spec else readable(value)
 
 
 def _function(function: Callable[..., object], task: str) -> tuple[list[str], KeyMaker]:
@@ -108,8 +114,8 @@ def _function(function: Callable[..., object], task: str) -> tuple[list[str], Ke
         each.name for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
     ]
     if any(each.kind is each.VAR_KEYWORD for each in parameters):
-        return used, lambda arguments: str(function(**arguments))
-    return used, lambda arguments: str(function(**{name: arguments[name] for name in used}))
+        return used, lambda arguments: readable(function(**arguments))
+    return used, lambda arguments: readable(function(**{name: arguments[name] for name in used}))
 
 
 def _escape(scope: str) -> str:
@@ -118,19 +124,3 @@ def _escape(scope: str) -> str:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
-
-
-def _canonical(value: object) -> str:
-    """The same text for equal values in every process, whatever their keys' order."""
-    if isinstance(value, pydantic.BaseModel):
-        return type(value).__name__ + _canonical(dict(value))
-    if dataclasses.is_dataclass(value):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return type(value).__name__ + _canonical(fields)
-    if isinstance(value, dict):
-        return f"{{{','.join(sorted(map(_canonical, value.items())))}}}"
-    if isinstance(value, set | frozenset):
-        return f"{{{','.join(sorted(map(_canonical, value)))}}}"
-    if isinstance(value, list | tuple):
-        return f"[{','.join(map(_canonical, value))}]"
-    return repr(value)
