@@ -242,11 +242,11 @@ class AioQueue:
 
     @property
     def dsn(self) -> str:
-        """The DSN in use while connected. For `embedded:`, the URL of its server."""
+        """While connected, the database's URL, spelled so that asyncpg and libpq read it."""
         client = self._connections.any_client()
-        if client is None:
+        if client is None or client.database.connector.dsn is None:
             raise NotConnectedError("jobs.dsn is known once the app is connected")
-        return client.database.connector.text
+        return client.database.connector.dsn.url()
 
     def job(self, job_id: int) -> Job[Any]:
         return Job(self, _checks.row_id(job_id))

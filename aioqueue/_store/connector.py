@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 import asyncpg
 
-from aioqueue._store import dsn, sql
+from aioqueue._store import sql
+from aioqueue._store.dsn import Dsn, parse
 from aioqueue.errors import ConfigError, DatabaseUnavailableError
 
 if TYPE_CHECKING:
@@ -40,9 +41,10 @@ class Connector:
                 "postgresql://user:password@host/database for your server, or embedded:DIRECTORY "
                 "for a private one in development."
             )
-        self.text = text
         self.embedded = _embedded_server(text)
-        self._dsn = None if self.embedded else dsn.parse(text)
+        self.dsn = None if self.embedded else parse(text)
+        """For an embedded server, known once it has been joined."""
+        self._must_join = self.embedded is not None
         self._schema = schema
         self._timeout = timeout
         self._first_host = 0
@@ -51,7 +53,7 @@ class Connector:
         """Behind a pooler, only a transaction of its own can set a statement's isolation."""
 
     async def connect(self) -> "asyncpg.Connection[asyncpg.Record]":
-        target = self._dsn or await self._join_embedded()
+        target = self.dsn if self.dsn and not self._must_join else await self._join_embedded()
         problems = []
         for offset in range(len(target.hosts)):
             index = (self._first_host + offset) % len(target.hosts)
@@ -73,21 +75,21 @@ class Connector:
                 self._first_host = index
                 return connection
         if self.embedded:
-            self._dsn = None  # the next attempt starts the server again if it has died
+            self._must_join = True  # the next attempt starts the server again if it has died
         raise DatabaseUnavailableError(f"Cannot reach PostgreSQL at {'; '.join(problems)}")
 
     async def close(self) -> None:
         if self.embedded:
             await anyio.to_thread.run_sync(self.embedded.leave)
 
-    async def _join_embedded(self) -> dsn.Dsn:
+    async def _join_embedded(self) -> Dsn:
         assert self.embedded
-        self.text = await anyio.to_thread.run_sync(self.embedded.join)
-        self._dsn = dsn.parse(self.text)
-        return self._dsn
+        self.dsn = parse(await anyio.to_thread.run_sync(self.embedded.join))
+        self._must_join = False
+        return self.dsn
 
     async def _open(
-        self, target: dsn.Dsn, host: str | None, port: int | None
+        self, target: Dsn, host: str | None, port: int | None
     ) -> "asyncpg.Connection[asyncpg.Record]":
         # Named statements are only safe once it is known that no pooler is in between.
         caches_statements = self.pooled is False

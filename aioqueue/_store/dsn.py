@@ -1,10 +1,11 @@
 """Reads a DSN as people paste it. No message here repeats a value that could be a password."""
 
+import os
 import re
 import ssl
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import unquote, urlencode
+from urllib.parse import quote, unquote, urlencode
 
 from aioqueue.errors import ConfigError
 
@@ -28,6 +29,40 @@ class Dsn:
     says_pooled: bool
     options: dict[str, Any] = field(repr=False)
     """For asyncpg.connect."""
+    parameters: dict[str, str] = field(repr=False)
+    """What a URL's query must say to be as strict as `options`."""
+
+    def url(self, database: str | None = None) -> str:
+        """In the form that asyncpg and libpq both read."""
+        user, password = self.options["user"], self.options["password"]
+        credentials = _quoted(user or "") + (f":{_quoted(password)}" if password else "")
+        database = database or self.options["database"]
+        query: dict[str, object] = {}
+        host, port = self.hosts[0]
+        if len(self.hosts) == 1 and (host is None or host.startswith("/")):
+            authority = ""
+            query = {name: value for name, value in (("host", host), ("port", port)) if value}
+        else:
+            authority = ",".join(_address(*each) for each in self.hosts)
+        if len(self.hosts) > 1:
+            query["target_session_attrs"] = "primary"
+        query |= self.parameters
+        return (
+            f"postgresql://{credentials and f'{credentials}@'}{authority}"
+            + (f"/{_quoted(database)}" if database else "")
+            + (f"?{urlencode(query, quote_via=quote)}" if query else "")
+        )
+
+
+def _quoted(text: str) -> str:
+    return quote(text, safe="")
+
+
+def _address(host: str | None, port: int | None) -> str:
+    name = _quoted(host or os.environ.get("PGHOST") or "localhost")
+    if host and ":" in host and not host.startswith("/"):
+        name = f"[{quote(host, safe=':')}]"
+    return f"{name}:{port}" if port else name
 
 
 def parse(text: str) -> Dsn:
@@ -59,7 +94,9 @@ def parse(text: str) -> Dsn:
         "ssl": _secure(parameters),
     }
     options["dsn"] = "postgresql://?" + urlencode({"application_name": "aioqueue", **parameters})
-    return Dsn(hosts, float(timeout) or None, says_pooled, options)
+    if options["ssl"]:
+        parameters |= _verifying(parameters.get("sslrootcert", ""))
+    return Dsn(hosts, float(timeout) or None, says_pooled, options, parameters)
 
 
 def _read_url(rest: str) -> dict[str, str]:
@@ -158,3 +195,12 @@ def _secure(parameters: dict[str, str]) -> ssl.SSLContext | None:
     if parameters.get("ssl_min_protocol_version") == "TLSv1.3":
         context.minimum_version = ssl.TLSVersion.TLSv1_3
     return context
+
+
+def _verifying(roots: str) -> dict[str, str]:
+    """The context from `_secure`, as parameters. asyncpg takes "system" for the name of a file,
+    so where the system has no file of roots, it refuses to connect.
+    """
+    if roots.lower() in ("", "system"):
+        roots = ssl.get_default_verify_paths().cafile or "system"
+    return {"sslmode": "verify-full", "sslrootcert": roots}

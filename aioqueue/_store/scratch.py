@@ -1,6 +1,5 @@
 """Throwaway databases, for users' tests."""
 
-import re
 import secrets
 
 import asyncpg
@@ -13,9 +12,8 @@ async def create(connector: Connector) -> tuple[str, str]:
     """Returns the new database's name and DSN."""
     name = f"aioqueue_test_{secrets.token_hex(8)}"
     await _execute(connector, f"CREATE DATABASE {name} TEMPLATE template0")
-    if url := re.fullmatch(r"(\S+://(?:[^?]*@)?[^/?]*)[^?]*(.*)", connector.text):
-        return name, f"{url[1]}/{name}{url[2]}" + (f"&dbname={name}" if "dbname=" in url[2] else "")
-    return name, f"{connector.text} dbname={name}"
+    assert connector.dsn
+    return name, connector.dsn.url(database=name)
 
 
 async def drop(connector: Connector, name: str) -> None:

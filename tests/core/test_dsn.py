@@ -1,11 +1,23 @@
 import ssl
+import subprocess
 import traceback
 
+import asyncpg
 import pytest
 
 from aioqueue import AioQueue, ConfigError, DatabaseUnavailableError
+from aioqueue._postgres.cluster import hand_over
 from aioqueue._store.dsn import parse
-from tests.support.server import free_port
+from aioqueue.testing import sandbox
+from tests.support.server import free_port, running_server
+
+
+async def value_at(url, query):
+    connection = await asyncpg.connect(url)
+    try:
+        return await connection.fetchval(query)
+    finally:
+        await connection.close()
 
 
 @pytest.mark.parametrize(
@@ -31,6 +43,69 @@ async def test_spellings_that_people_paste(server, dsn, spelling):
     text = spelling.format(port=server.port, name=dsn.rpartition("/")[2], closed=free_port())
     async with AioQueue(text) as jobs:
         assert await jobs.admin.stats() == []
+        assert await value_at(jobs.dsn, "SELECT current_database()") == dsn.rpartition("/")[2]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "postgresql://postgres:w?rd@127.0.0.1:{port}/postgres",
+        "jdbc:postgresql://127.0.0.1:{port}?user=postgres&dbname=postgres",
+        "'host=127.0.0.1 port={port} user=postgres'",
+    ],
+)
+async def test_a_sandbox_gets_its_own_database_on_any_spelling(server, spelling):
+    async with sandbox(AioQueue(), spelling.format(port=server.port)) as queue:
+        name = await value_at(queue.dsn, "SELECT current_database()")
+        assert name.startswith("aioqueue_test_")
+
+
+@pytest.mark.parametrize(
+    ("text", "url"),
+    [
+        ("postgres://me:p@s/s?@[::1]:5/a b", "postgresql://me:p%40s%2Fs%3F@[::1]:5/a%20b"),
+        ("host=/run/pg port=5 dbname=db", "postgresql:///db?host=%2Frun%2Fpg&port=5"),
+        ("port=5 options='-c a=b'", "postgresql://?port=5&options=-c%20a%3Db"),
+        ("host=a,/b port=5", "postgresql://a:5,%2Fb:5?target_session_attrs=primary"),
+        ("host=a ssl=true sslcert=c", "postgresql://a?sslcert=c&sslmode=require"),
+    ],
+)
+def test_the_url_for_other_clients(text, url):
+    assert parse(text).url() == url
+    assert parse(url).hosts == parse(text).hosts
+
+
+@pytest.fixture(scope="module")
+def tls_server():
+    """Its certificate, server.crt, is self-signed for 127.0.0.1. other.crt is a stranger's."""
+    with running_server(fsync="off") as server:
+        data = server.cluster.data
+        for name in ("server", "other"):
+            request = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -addext"
+            files = ["-keyout", data / f"{name}.key", "-out", data / f"{name}.crt"]
+            command = [*request.split(), "subjectAltName=IP:127.0.0.1", *files]
+            subprocess.run(command, check=True, capture_output=True)
+        hand_over(data / "server.key")
+        server.stop()
+        server.settings["ssl"] = "on"
+        server.start()
+        yield server
+
+
+@pytest.mark.parametrize(
+    "parameters",
+    ["sslrootcert=system", "sslmode=require&channel_binding=require", "channel_binding=require"],
+)
+async def test_the_url_verifies_the_server_as_the_app_does(tls_server, monkeypatch, parameters):
+    def url(host, roots):
+        monkeypatch.setenv("SSL_CERT_FILE", str(tls_server.cluster.data / roots))
+        return parse(f"postgresql://postgres@{host}:{tls_server.port}/postgres?{parameters}").url()
+
+    query = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
+    assert await value_at(url("127.0.0.1", "server.crt"), query)
+    for impostor in (url("127.0.0.1", "other.crt"), url("localhost", "server.crt")):
+        with pytest.raises(ssl.SSLCertVerificationError):
+            await value_at(impostor, query)
 
 
 @pytest.mark.parametrize("password", ["p@s/s#w?rd", "12/34", "a:b", "100%25"])
