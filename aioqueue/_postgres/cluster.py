@@ -24,8 +24,9 @@ def program_directory() -> Path:
     if not directory or not Path(directory, "initdb").is_file():
         raise ConfigError(
             f"PostgreSQL's server programs are not in {directory or 'any known place'}. Install "
-            "them (apt install postgresql, brew install postgresql@18) or set AIOQUEUE_PG_BIN "
-            "to the directory that holds initdb."
+            "them with `apt install postgresql`, or with `brew install postgresql@18` and "
+            "`export AIOQUEUE_PG_BIN=$(brew --prefix postgresql@18)/bin`. If you have them, set "
+            "AIOQUEUE_PG_BIN to the directory that holds initdb."
         )
     return Path(directory).absolute()
 

@@ -1,5 +1,6 @@
 import os
 import pwd
+import shutil
 import stat
 import subprocess
 
@@ -8,6 +9,7 @@ import pytest
 
 from aioqueue import AioQueue, ConfigError, enqueue
 from aioqueue._postgres.cluster import program_directory
+from tests.support.programs import ROOT
 from tests.support.waiting import until
 
 
@@ -76,5 +78,22 @@ async def test_missing_programs_are_explained(tmp_path, launch):
     env = {"AIOQUEUE_PG_BIN": str(tmp_path), "AIOQUEUE_DSN": f"embedded:{tmp_path}"}
     program = launch("-m", "aioqueue", "migrate", env=env)
     assert await program.exit_code() != 0
-    assert "AIOQUEUE_PG_BIN" in program.output
+    assert "AIOQUEUE_PG_BIN=$(brew --prefix postgresql@18)/bin" in program.output
     assert "Traceback" not in program.output
+
+
+async def test_a_checkouts_own_build_leaves_the_readmes_directory_free(tmp_path):
+    script, tools = tmp_path / "scripts/with-postgres", tmp_path / "tools"
+    script.parent.mkdir()
+    shutil.copy(ROOT / "scripts/with-postgres", script)
+    tools.mkdir()  # all of the PATH, so that the script finds no server and no other installer
+    for name in ("dirname", "mkdir", "ln"):
+        (tools / name).symlink_to(shutil.which(name))
+    installer = tools / "micromamba"
+    installer.write_text(f'#!/bin/sh\nmkdir -p "$5" && ln -s "{program_directory()}" "$5/bin"\n')
+    installer.chmod(0o755)
+
+    command = [script, "/bin/sh", "-c", 'echo "$AIOQUEUE_PG_BIN"']
+    found = subprocess.check_output(command, env={"PATH": str(tools)}, text=True)
+    assert found.startswith(str(tmp_path))
+    await AioQueue(f"embedded:{tmp_path}/.postgres").migrate()
