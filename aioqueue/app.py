@@ -1,7 +1,6 @@
 """The app: where tasks are declared, and what connects and runs them."""
 
 import asyncio
-import dataclasses
 import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -72,30 +71,22 @@ class AioQueue:
         pool_size: int = 6,
         database_timeout: Duration = 10,
     ) -> None:
-        span = partial(_checks.seconds, positive=True)
-        heartbeat_interval = span("heartbeat_interval", heartbeat_interval)
-        self.settings = Settings(
+        self.settings = Settings.parse(
             dsn=dsn,
             listen_dsn=listen_dsn,
-            schema=_checks.name("schema", schema),
-            workers=tuple(workers) if isinstance(workers, Sequence) else (workers,),
+            schema=schema,
+            workers=workers,
             listen=listen,
-            keep_finished=None
-            if keep_finished is None
-            else _checks.seconds("keep_finished", keep_finished),
-            shutdown_timeout=_checks.seconds("shutdown_timeout", shutdown_timeout),
-            dispatch_interval=span("dispatch_interval", dispatch_interval),
-            dispatch_batch_size=_checks.integer(
-                "dispatch_batch_size", dispatch_batch_size, 1, 100_000
-            ),
+            keep_finished=keep_finished,
+            shutdown_timeout=shutdown_timeout,
+            dispatch_interval=dispatch_interval,
+            dispatch_batch_size=dispatch_batch_size,
             heartbeat_interval=heartbeat_interval,
-            prune_after=4 * heartbeat_interval
-            if prune_after is None
-            else span("prune_after", prune_after),
-            stall_timeout=span("stall_timeout", stall_timeout),
-            unknown_task_timeout=span("unknown_task_timeout", unknown_task_timeout),
-            pool_size=_checks.integer("pool_size", pool_size, 1, 1000),
-            database_timeout=span("database_timeout", database_timeout),
+            prune_after=prune_after,
+            stall_timeout=stall_timeout,
+            unknown_task_timeout=unknown_task_timeout,
+            pool_size=pool_size,
+            database_timeout=database_timeout,
         )
         self.admin = Admin(self)
         self._retry = retry_rules(retry)
@@ -266,7 +257,7 @@ class AioQueue:
         return client
 
     def _configure(self, **changes: Any) -> None:
-        self.settings = dataclasses.replace(self.settings, **changes)
+        self.settings = self.settings.changed(**changes)
 
     def _schedule(
         self,

@@ -1,14 +1,22 @@
-"""How an app connects and runs. `AioQueue` documents each setting."""
+"""How an app connects and runs. docs/configuration.md describes each setting."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, Self
 
 from aioqueue import _checks
 from aioqueue._checks import Duration
 from aioqueue.errors import ConfigError
 
 ROLES = ("worker", "dispatcher", "scheduler")
+
+
+def parse_roles(roles: Sequence[str]) -> list[str]:
+    """From a list of names, or one string with commas."""
+    listed = roles.split(",") if isinstance(roles, str) else roles
+    return list(dict.fromkeys(_checks.choice("A role", role, ROLES) for role in listed))
 
 
 @dataclass(frozen=True, init=False)
@@ -68,18 +76,71 @@ class Settings:
     pool_size: int
     database_timeout: float
 
+    @classmethod
+    def parse(cls, **given: Any) -> Self:
+        """From the values as users give them."""
+        values = {name: _PARSERS[name](name, value) for name, value in given.items()}
+        if values["prune_after"] is None:
+            values["prune_after"] = 4 * values["heartbeat_interval"]
+        return cls(**values)
+
+    def changed(self, **changes: Any) -> Self:
+        return self.parse(**vars(self) | changes)
+
     def __post_init__(self) -> None:
-        if not all(isinstance(dsn, str | None) for dsn in (self.dsn, self.listen_dsn)):
-            raise ConfigError("A DSN must be a string")
-        if not all(isinstance(worker, Worker) for worker in self.workers):
-            raise ConfigError("workers must be a list of Worker")
-        # The name ends up inside function bodies and string literals, so quoting is not enough.
-        if not re.fullmatch(r"(?!pg_)[\w -]+", self.schema) or len(self.schema.encode()) > 63:
-            raise ConfigError(
-                f"The schema's name, {self.schema!r}, must be up to 63 bytes of letters, digits, "
-                'spaces, "_" and "-", and not start with "pg_"'
-            )
         if self.prune_after < 3 * self.heartbeat_interval:
             raise ConfigError("prune_after must be at least three times heartbeat_interval")
         if self.stall_timeout < self.prune_after:
             raise ConfigError("stall_timeout must be at least prune_after")
+
+
+_Parser = Callable[[str, Any], object]
+
+
+def _optional(parse: _Parser) -> _Parser:
+    return lambda what, value: None if value is None else parse(what, value)
+
+
+def _dsn(what: str, value: object) -> str:
+    if not isinstance(value, str):
+        raise ConfigError(f"{what} must be a string")
+    return value
+
+
+def _schema(what: str, value: object) -> str:
+    name = _checks.name(what, value)
+    # The name ends up inside function bodies and string literals, so quoting is not enough.
+    if not re.fullmatch(r"(?!pg_)[\w -]+", name) or len(name.encode()) > 63:
+        raise ConfigError(
+            f"The schema's name, {name!r}, must be up to 63 bytes of letters, digits, "
+            'spaces, "_" and "-", and not start with "pg_"'
+        )
+    return name
+
+
+def _workers(what: str, value: object) -> tuple[Worker, ...]:
+    workers = tuple(value) if isinstance(value, Sequence) else (value,)
+    if not all(isinstance(worker, Worker) for worker in workers):
+        raise ConfigError(f"{what} must be a list of Worker")
+    return workers
+
+
+_span = partial(_checks.seconds, positive=True)
+
+_PARSERS: dict[str, _Parser] = {
+    "dsn": _optional(_dsn),
+    "listen_dsn": _optional(_dsn),
+    "schema": _schema,
+    "workers": _workers,
+    "listen": lambda what, value: bool(value),
+    "keep_finished": _optional(_checks.seconds),
+    "shutdown_timeout": _checks.seconds,
+    "dispatch_interval": _span,
+    "dispatch_batch_size": partial(_checks.integer, lowest=1, highest=100_000),
+    "heartbeat_interval": _span,
+    "prune_after": _optional(_span),
+    "stall_timeout": _span,
+    "unknown_task_timeout": _span,
+    "pool_size": partial(_checks.integer, lowest=1, highest=1000),
+    "database_timeout": _span,
+}

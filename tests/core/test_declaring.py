@@ -53,6 +53,14 @@ def test_a_bad_declaration_names_its_cause(declare, cause):
         declare()
 
 
+def test_changed_settings_are_checked_like_new_ones():
+    jobs = AioQueue()
+    jobs._configure(schema=" mine ", shutdown_timeout=timedelta(minutes=1))
+    assert (jobs.settings.schema, jobs.settings.shutdown_timeout) == ("mine", 60)
+    with pytest.raises(ConfigError, match="pool_size"):
+        jobs._configure(pool_size=0)
+
+
 def test_input_as_people_type_it():
     assert Worker(queues=" urgent, mail* ").queues == ("urgent", "mail*")
     assert Worker(polling_interval=timedelta(seconds=2)).polling_interval == 2
