@@ -2,17 +2,20 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
+from typing import Any, TypeVar
 
 from aioqueue._logs import log, traceback_of
+from aioqueue.errors import ConfigError
 from aioqueue.events import Event, InternalError
 
 Listener = Callable[[Any], object]
 Middleware = Callable[[Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 EnqueueHook = Callable[[Any], AbstractContextManager[dict[str, Any]]]
 """Wraps an enqueue of some calls, and yields metadata to store with their jobs."""
+
+L = TypeVar("L", bound=Listener)
 
 
 class Hooks:
@@ -22,6 +25,29 @@ class Hooks:
         self.around_enqueue: list[EnqueueHook] = []
         self.listeners: list[tuple[type[Event], Listener]] = []
         self._deliveries: set[asyncio.Task[None]] = set()
+
+    def set_resources(self, generator: Callable[[], AsyncIterator[Any]]) -> None:
+        if not _has_shape(generator, inspect.isasyncgenfunction, 0):
+            raise ConfigError("@jobs.resources needs an `async def` with a yield and no parameters")
+        if self.resources:
+            raise ConfigError("An app has one @jobs.resources")
+        self.resources = asynccontextmanager(generator)
+
+    def add_middleware(self, middleware: Middleware) -> None:
+        if not _has_shape(middleware, inspect.iscoroutinefunction, 2):
+            raise ConfigError("@jobs.around needs an `async def middleware(job, call_next)`")
+        self.middleware.append(middleware)
+
+    def listening_for(self, kind: type[Event]) -> Callable[[L], L]:
+        """A decorator that adds a listener."""
+        if not (isinstance(kind, type) and issubclass(kind, Event)):
+            raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
+
+        def add(listener: L) -> L:
+            self.listeners.append((kind, listener))
+            return listener
+
+        return add
 
     def emit(self, event: Event) -> None:
         """Calls the listeners. Async ones run beside the caller, so none can hold it up."""
@@ -60,3 +86,14 @@ class Hooks:
             log.error("internal error", source="listener", exception=traceback_of(error))
         else:
             self.report("listener", error)
+
+
+def _has_shape(
+    function: Callable[..., object], is_kind: Callable[[object], bool], count: int
+) -> bool:
+    """Whether a hook is the right kind of function, and takes `count` arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    return is_kind(function)

@@ -1,7 +1,6 @@
 """The app: where tasks are declared, and what connects and runs them."""
 
 import asyncio
-import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from datetime import timedelta, tzinfo
@@ -19,7 +18,6 @@ from aioqueue._runtime.connections import Connections
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.supervisor import Supervisor
 from aioqueue._store import migrations
-from aioqueue._timing import Timing
 from aioqueue.admin import Admin
 from aioqueue.current import CurrentJob
 from aioqueue.errors import ConfigError, NotConnectedError
@@ -155,38 +153,23 @@ class AioQueue:
         missed: Literal["latest", "skip", "all"] = "latest",
     ) -> None:
         """Enqueues `call` at each tick of a cron expression or an interval."""
-        entry = self._schedule(key, schedule, call, timezone, missed)
-        if self._declarations.schedules.setdefault(entry.key, entry) != entry:
-            raise ConfigError(f"Two schedules have the key {entry.key!r}")
+        self._declarations.add_schedule(Schedule.parse(key, schedule, call, timezone, missed))
 
     def resources(self, generator: G) -> G:
         """Declares an async generator that runs once in each process with workers. What it
         yields is `current_job().state`.
         """
-        if not _has_shape(generator, inspect.isasyncgenfunction, 0):
-            raise ConfigError("@jobs.resources needs an `async def` with a yield and no parameters")
-        if self._declarations.hooks.resources:
-            raise ConfigError("An app has one @jobs.resources")
-        self._declarations.hooks.resources = asynccontextmanager(generator)
+        self._declarations.hooks.set_resources(generator)
         return generator
 
     def around(self, middleware: M) -> M:
         """Wraps each run in `async def middleware(job, call_next)`. The first is outermost."""
-        if not _has_shape(middleware, inspect.iscoroutinefunction, 2):
-            raise ConfigError("@jobs.around needs an `async def middleware(job, call_next)`")
-        self._declarations.hooks.middleware.append(middleware)
+        self._declarations.hooks.add_middleware(middleware)
         return middleware
 
     def on(self, kind: type[E]) -> Callable[[Callable[[E], R]], Callable[[E], R]]:
         """Calls a function, plain or async, with each event of a kind from `aioqueue.events`."""
-        if not (isinstance(kind, type) and issubclass(kind, Event)):
-            raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
-
-        def register(listener: Callable[[E], R]) -> Callable[[E], R]:
-            self._declarations.hooks.listeners.append((kind, listener))
-            return listener
-
-        return register
+        return self._declarations.hooks.listening_for(kind)
 
     @property
     def tasks(self) -> Mapping[str, Task[..., Any]]:
@@ -259,21 +242,7 @@ class AioQueue:
     def _configure(self, **changes: Any) -> None:
         self.settings = self.settings.changed(**changes)
 
-    def _schedule(
-        self,
-        key: str,
-        schedule: str | Duration,
-        call: Call[Any],
-        timezone: str | tzinfo,
-        missed: str,
-    ) -> Schedule:
-        key = _checks.name("A schedule's key", key)
-        if not isinstance(call, Call) or call.task._conn is not None or "at" in call.task._time:
-            raise ConfigError(f"Schedule {key!r} needs task.prepare(...), without conn or at")
-        try:
-            return Schedule(key, Timing.parse(schedule, timezone, missed), call._job)
-        except ConfigError as error:
-            raise ConfigError(f"Schedule {key!r}: {error}") from None
+    _schedule = staticmethod(Schedule.parse)
 
     @asynccontextmanager
     async def _supervised(
@@ -300,14 +269,3 @@ class AioQueue:
                         await supervisor.stop()
                 finally:
                     self._supervisors.remove(supervisor)
-
-
-def _has_shape(
-    function: Callable[..., object], is_kind: Callable[[object], bool], count: int
-) -> bool:
-    """Whether a hook is the right kind of function, and takes `count` arguments."""
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    return is_kind(function)
