@@ -2,12 +2,10 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import timedelta, tzinfo
 from functools import partial
 from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
-
-import anyio
 
 from aioqueue import _checks
 from aioqueue._checks import Duration
@@ -15,7 +13,7 @@ from aioqueue._declarations import Declarations, Schedule, TaskDefinition
 from aioqueue._hooks import Middleware
 from aioqueue._runtime.client import Client
 from aioqueue._runtime.connections import Connections
-from aioqueue._runtime.process import Process
+from aioqueue._runtime.lifecycle import Lifecycle
 from aioqueue._runtime.supervisor import Supervisor
 from aioqueue._store import migrations
 from aioqueue.admin import Admin
@@ -91,8 +89,9 @@ class AioQueue:
         self._tasks: dict[str, Task[..., Any]] = {}
         self._declarations = Declarations()
         self._connections = Connections(lambda: self.settings)
-        self._entered: dict[asyncio.AbstractEventLoop, list[AsyncExitStack]] = {}
-        self._supervisors: list[Supervisor] = []
+        self._lifecycle = Lifecycle(
+            self._connections, self._declarations, partial(CurrentJob, self)
+        )
 
     # Declaring
 
@@ -179,17 +178,11 @@ class AioQueue:
 
     async def __aenter__(self) -> Self:
         """Connects, for enqueue and admin. Runs no jobs."""
-        stack = AsyncExitStack()
-        await stack.enter_async_context(self._connections.connected())
-        self._entered.setdefault(asyncio.get_running_loop(), []).append(stack)
+        await self._lifecycle.enter()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        loop = asyncio.get_running_loop()
-        stack = self._entered[loop].pop()
-        if not self._entered[loop]:
-            del self._entered[loop]
-        await stack.aclose()
+        await self._lifecycle.leave()
 
     @asynccontextmanager
     async def running(self, roles: Sequence[str] = ROLES) -> AsyncIterator[Self]:
@@ -210,9 +203,7 @@ class AioQueue:
 
     def health(self) -> Health:
         """From memory, so it answers at once whatever the database and the jobs are doing."""
-        if not self._supervisors:
-            return Health(live=True, ready=False, problems=["not running"])
-        return self._supervisors[-1].health()
+        return self._lifecycle.health()
 
     @property
     def dsn(self) -> str:
@@ -244,28 +235,7 @@ class AioQueue:
 
     _schedule = staticmethod(Schedule.parse)
 
-    @asynccontextmanager
-    async def _supervised(
+    def _supervised(
         self, roles: Sequence[str], instance: str | None = None
-    ) -> AsyncIterator[Supervisor]:
-        listed = roles.split(",") if isinstance(roles, str) else roles
-        roles = list(dict.fromkeys(_checks.choice("A role", role, ROLES) for role in listed))
-        if problems := self._declarations.problems():
-            raise ConfigError("\n".join(problems))
-        async with AsyncExitStack() as stack:
-            client = await stack.enter_async_context(self._connections.held())
-            process = Process(client, self._declarations, roles, instance)
-            supervisor = Supervisor(process, partial(CurrentJob, self))
-            await supervisor.connect()
-            if "worker" in roles and (resources := self._declarations.hooks.resources):
-                process.state = await stack.enter_async_context(resources())
-            await supervisor.start()
-            self._supervisors.append(supervisor)
-            try:
-                yield supervisor
-            finally:
-                try:
-                    with anyio.CancelScope(shield=True):
-                        await supervisor.stop()
-                finally:
-                    self._supervisors.remove(supervisor)
+    ) -> AbstractAsyncContextManager[Supervisor]:
+        return self._lifecycle.supervised(roles, instance)

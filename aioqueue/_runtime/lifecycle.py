@@ -1,0 +1,81 @@
+"""Connects an app and runs its roles, and so knows its health."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
+
+import anyio
+
+from aioqueue._declarations import Declarations
+from aioqueue._runtime.connections import Connections
+from aioqueue._runtime.execution import Execution
+from aioqueue._runtime.process import Process
+from aioqueue._runtime.supervisor import Supervisor
+from aioqueue.records import Health
+from aioqueue.settings import parse_roles
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        connections: Connections,
+        declarations: Declarations,
+        present: Callable[[Execution], object],
+    ) -> None:
+        self._connections = connections
+        self._declarations = declarations
+        self._present = present
+        self._entered: dict[asyncio.AbstractEventLoop, list[AsyncExitStack]] = {}
+        self._starting: list[Supervisor] = []
+        self._running: list[Supervisor] = []
+
+    async def enter(self) -> None:
+        stack = AsyncExitStack()
+        await stack.enter_async_context(self._connections.connected())
+        self._entered.setdefault(asyncio.get_running_loop(), []).append(stack)
+
+    async def leave(self) -> None:
+        loop = asyncio.get_running_loop()
+        stack = self._entered[loop].pop()
+        if not self._entered[loop]:
+            del self._entered[loop]
+        await stack.aclose()
+
+    @asynccontextmanager
+    async def supervised(
+        self, roles: Sequence[str], instance: str | None = None
+    ) -> AsyncIterator[Supervisor]:
+        roles = parse_roles(roles)
+        self._declarations.check()
+        async with AsyncExitStack() as stack:
+            client = await stack.enter_async_context(self._connections.held())
+            process = Process(client, self._declarations, roles, instance)
+            supervisor = Supervisor(process, self._present)
+            self._starting.append(supervisor)
+            try:
+                await supervisor.connect()
+                if "worker" in roles and (resources := self._declarations.hooks.resources):
+                    process.state = await stack.enter_async_context(resources())
+                await supervisor.start()
+            finally:
+                self._starting.remove(supervisor)
+            self._running.append(supervisor)
+            try:
+                yield supervisor
+            finally:
+                try:
+                    with anyio.CancelScope(shield=True):
+                        await supervisor.stop()
+                finally:
+                    self._running.remove(supervisor)
+
+    def health(self) -> Health:
+        if self._running:
+            return self._running[-1].health()
+        if self._starting:
+            return Health(live=True, ready=False, problems=["starting"])
+        if not self._entered:
+            return Health(live=True, ready=False, problems=["not connected"])
+        # Only a request would find the database back, and an app that is not ready gets none.
+        # So a failed enqueue must not count against it.
+        return Health(live=True, ready=True, problems=[])
