@@ -94,7 +94,7 @@ class Settings:
             raise ConfigError("stall_timeout must be at least prune_after")
 
 
-_Parser = Callable[[str, Any], object]
+_Parser = Callable[[str, Any], Any]
 
 
 def _optional(parse: _Parser) -> _Parser:
