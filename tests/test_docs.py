@@ -46,6 +46,14 @@ async def test_python_examples(page, dsn, server, monkeypatch):
                 await test(job_queue)
 
 
+async def test_the_whole_script(dsn, tmp_path, launch):
+    script = tmp_path / "script.py"
+    script.write_text(examples(ROOT / "docs/enqueueing.md", "python")[0])
+    program = launch(script, env={"AIOQUEUE_DSN": dsn})
+    assert await program.exit_code() == 0
+    assert "Hello, user 7" in program.output
+
+
 @pytest.mark.parametrize("page", pages_with("sql"))
 async def test_sql_examples(page, db):
     for example in examples(page, "sql"):

@@ -9,6 +9,7 @@ from aioqueue import (
     Limit,
     Retry,
     Unique,
+    current_job,
     enqueue,
     enqueue_many,
 )
@@ -81,6 +82,19 @@ async def test_an_unfinished_key_lasts_through_retries_and_ends_with_the_job(job
         assert not successor.duplicate
         await successor.cancel()
     assert await db.fetchval("SELECT count(*) FROM aioqueue.unique_keys") == 0
+
+
+async def test_an_unfinished_twin_is_replaced_while_it_waits_for_a_retry(jobs):
+    @jobs.task(unique=Unique("page", during="unfinished", replace=True), retry=Retry(2, wait=3600))
+    async def index(version: int) -> tuple[int, int]:
+        assert version > 1
+        return version, current_job().attempt
+
+    async with jobs.running():
+        job = await enqueue(index, 1)
+        await reaches(job, "scheduled")
+        assert await enqueue(index, 2) == job
+        assert await job.result(30) == (2, 2)
 
 
 async def test_a_debounce_takes_the_last_arguments_and_time(jobs):
