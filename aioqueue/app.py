@@ -1,15 +1,11 @@
 """The app: where tasks are declared, and what connects and runs them."""
 
 import asyncio
-import dataclasses
-import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import timedelta, tzinfo
 from functools import partial
 from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
-
-import anyio
 
 from aioqueue import _checks
 from aioqueue._checks import Duration
@@ -17,10 +13,9 @@ from aioqueue._declarations import Declarations, Schedule, TaskDefinition
 from aioqueue._hooks import Middleware
 from aioqueue._runtime.client import Client
 from aioqueue._runtime.connections import Connections
-from aioqueue._runtime.process import Process
+from aioqueue._runtime.lifecycle import Lifecycle
 from aioqueue._runtime.supervisor import Supervisor
 from aioqueue._store import migrations
-from aioqueue._timing import Timing
 from aioqueue.admin import Admin
 from aioqueue.current import CurrentJob
 from aioqueue.errors import ConfigError, NotConnectedError
@@ -72,38 +67,31 @@ class AioQueue:
         pool_size: int = 6,
         database_timeout: Duration = 10,
     ) -> None:
-        span = partial(_checks.seconds, positive=True)
-        heartbeat_interval = span("heartbeat_interval", heartbeat_interval)
-        self.settings = Settings(
+        self.settings = Settings.parse(
             dsn=dsn,
             listen_dsn=listen_dsn,
-            schema=_checks.name("schema", schema),
-            workers=tuple(workers) if isinstance(workers, Sequence) else (workers,),
+            schema=schema,
+            workers=workers,
             listen=listen,
-            keep_finished=None
-            if keep_finished is None
-            else _checks.seconds("keep_finished", keep_finished),
-            shutdown_timeout=_checks.seconds("shutdown_timeout", shutdown_timeout),
-            dispatch_interval=span("dispatch_interval", dispatch_interval),
-            dispatch_batch_size=_checks.integer(
-                "dispatch_batch_size", dispatch_batch_size, 1, 100_000
-            ),
+            keep_finished=keep_finished,
+            shutdown_timeout=shutdown_timeout,
+            dispatch_interval=dispatch_interval,
+            dispatch_batch_size=dispatch_batch_size,
             heartbeat_interval=heartbeat_interval,
-            prune_after=4 * heartbeat_interval
-            if prune_after is None
-            else span("prune_after", prune_after),
-            stall_timeout=span("stall_timeout", stall_timeout),
-            unknown_task_timeout=span("unknown_task_timeout", unknown_task_timeout),
-            pool_size=_checks.integer("pool_size", pool_size, 1, 1000),
-            database_timeout=span("database_timeout", database_timeout),
+            prune_after=prune_after,
+            stall_timeout=stall_timeout,
+            unknown_task_timeout=unknown_task_timeout,
+            pool_size=pool_size,
+            database_timeout=database_timeout,
         )
         self.admin = Admin(self)
         self._retry = retry_rules(retry)
         self._tasks: dict[str, Task[..., Any]] = {}
         self._declarations = Declarations()
         self._connections = Connections(lambda: self.settings)
-        self._entered: dict[asyncio.AbstractEventLoop, list[AsyncExitStack]] = {}
-        self._supervisors: list[Supervisor] = []
+        self._lifecycle = Lifecycle(
+            self._connections, self._declarations, partial(CurrentJob, self)
+        )
 
     # Declaring
 
@@ -164,38 +152,23 @@ class AioQueue:
         missed: Literal["latest", "skip", "all"] = "latest",
     ) -> None:
         """Enqueues `call` at each tick of a cron expression or an interval."""
-        entry = self._schedule(key, schedule, call, timezone, missed)
-        if self._declarations.schedules.setdefault(entry.key, entry) != entry:
-            raise ConfigError(f"Two schedules have the key {entry.key!r}")
+        self._declarations.add_schedule(Schedule.parse(key, schedule, call, timezone, missed))
 
     def resources(self, generator: G) -> G:
         """Declares an async generator that runs once in each process with workers. What it
         yields is `current_job().state`.
         """
-        if not _has_shape(generator, inspect.isasyncgenfunction, 0):
-            raise ConfigError("@jobs.resources needs an `async def` with a yield and no parameters")
-        if self._declarations.hooks.resources:
-            raise ConfigError("An app has one @jobs.resources")
-        self._declarations.hooks.resources = asynccontextmanager(generator)
+        self._declarations.hooks.set_resources(generator)
         return generator
 
     def around(self, middleware: M) -> M:
         """Wraps each run in `async def middleware(job, call_next)`. The first is outermost."""
-        if not _has_shape(middleware, inspect.iscoroutinefunction, 2):
-            raise ConfigError("@jobs.around needs an `async def middleware(job, call_next)`")
-        self._declarations.hooks.middleware.append(middleware)
+        self._declarations.hooks.add_middleware(middleware)
         return middleware
 
     def on(self, kind: type[E]) -> Callable[[Callable[[E], R]], Callable[[E], R]]:
         """Calls a function, plain or async, with each event of a kind from `aioqueue.events`."""
-        if not (isinstance(kind, type) and issubclass(kind, Event)):
-            raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
-
-        def register(listener: Callable[[E], R]) -> Callable[[E], R]:
-            self._declarations.hooks.listeners.append((kind, listener))
-            return listener
-
-        return register
+        return self._declarations.hooks.listening_for(kind)
 
     @property
     def tasks(self) -> Mapping[str, Task[..., Any]]:
@@ -205,17 +178,11 @@ class AioQueue:
 
     async def __aenter__(self) -> Self:
         """Connects, for enqueue and admin. Runs no jobs."""
-        stack = AsyncExitStack()
-        await stack.enter_async_context(self._connections.connected())
-        self._entered.setdefault(asyncio.get_running_loop(), []).append(stack)
+        await self._lifecycle.enter()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        loop = asyncio.get_running_loop()
-        stack = self._entered[loop].pop()
-        if not self._entered[loop]:
-            del self._entered[loop]
-        await stack.aclose()
+        await self._lifecycle.leave()
 
     @asynccontextmanager
     async def running(self, roles: Sequence[str] = ROLES) -> AsyncIterator[Self]:
@@ -236,17 +203,15 @@ class AioQueue:
 
     def health(self) -> Health:
         """From memory, so it answers at once whatever the database and the jobs are doing."""
-        if not self._supervisors:
-            return Health(live=True, ready=False, problems=["not running"])
-        return self._supervisors[-1].health()
+        return self._lifecycle.health()
 
     @property
     def dsn(self) -> str:
-        """The DSN in use while connected. For `embedded:`, the URL of its server."""
+        """While connected, the database's URL, spelled so that asyncpg and libpq read it."""
         client = self._connections.any_client()
-        if client is None:
+        if client is None or client.database.connector.dsn is None:
             raise NotConnectedError("jobs.dsn is known once the app is connected")
-        return client.database.connector.text
+        return client.database.connector.dsn.url()
 
     def job(self, job_id: int) -> Job[Any]:
         return Job(self, _checks.row_id(job_id))
@@ -266,57 +231,11 @@ class AioQueue:
         return client
 
     def _configure(self, **changes: Any) -> None:
-        self.settings = dataclasses.replace(self.settings, **changes)
+        self.settings = self.settings.changed(**changes)
 
-    def _schedule(
-        self,
-        key: str,
-        schedule: str | Duration,
-        call: Call[Any],
-        timezone: str | tzinfo,
-        missed: str,
-    ) -> Schedule:
-        key = _checks.name("A schedule's key", key)
-        if not isinstance(call, Call) or call.task._conn is not None or "at" in call.task._time:
-            raise ConfigError(f"Schedule {key!r} needs task.prepare(...), without conn or at")
-        try:
-            return Schedule(key, Timing.parse(schedule, timezone, missed), call._job)
-        except ConfigError as error:
-            raise ConfigError(f"Schedule {key!r}: {error}") from None
+    _schedule = staticmethod(Schedule.parse)
 
-    @asynccontextmanager
-    async def _supervised(
+    def _supervised(
         self, roles: Sequence[str], instance: str | None = None
-    ) -> AsyncIterator[Supervisor]:
-        listed = roles.split(",") if isinstance(roles, str) else roles
-        roles = list(dict.fromkeys(_checks.choice("A role", role, ROLES) for role in listed))
-        if problems := self._declarations.problems():
-            raise ConfigError("\n".join(problems))
-        async with AsyncExitStack() as stack:
-            client = await stack.enter_async_context(self._connections.held())
-            process = Process(client, self._declarations, roles, instance)
-            supervisor = Supervisor(process, partial(CurrentJob, self))
-            await supervisor.connect()
-            if "worker" in roles and (resources := self._declarations.hooks.resources):
-                process.state = await stack.enter_async_context(resources())
-            await supervisor.start()
-            self._supervisors.append(supervisor)
-            try:
-                yield supervisor
-            finally:
-                try:
-                    with anyio.CancelScope(shield=True):
-                        await supervisor.stop()
-                finally:
-                    self._supervisors.remove(supervisor)
-
-
-def _has_shape(
-    function: Callable[..., object], is_kind: Callable[[object], bool], count: int
-) -> bool:
-    """Whether a hook is the right kind of function, and takes `count` arguments."""
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    return is_kind(function)
+    ) -> AbstractAsyncContextManager[Supervisor]:
+        return self._lifecycle.supervised(roles, instance)
