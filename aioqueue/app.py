@@ -233,8 +233,6 @@ class AioQueue:
     def _configure(self, **changes: Any) -> None:
         self.settings = self.settings.changed(**changes)
 
-    _schedule = staticmethod(Schedule.parse)
-
     def _supervised(
         self, roles: Sequence[str], instance: str | None = None
     ) -> AbstractAsyncContextManager[Supervisor]:

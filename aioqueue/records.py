@@ -139,5 +139,5 @@ class Health:
     live: bool
     """False only if a restart would help: a role has died or stalled."""
     ready: bool
-    """Whether the roles can do their work right now."""
+    """Whether the roles can do their work right now or, with none, whether the app is connected."""
     problems: list[str]

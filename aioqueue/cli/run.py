@@ -6,11 +6,10 @@ from typing import Any
 
 import click
 
-from aioqueue import _checks
 from aioqueue.cli import failures, logs, options
 from aioqueue.cli.running.plan import Plan
 from aioqueue.cli.target import Target
-from aioqueue.settings import ROLES, Worker
+from aioqueue.settings import ROLES, Worker, parse_roles
 
 _COUNT = click.IntRange(1)
 
@@ -54,7 +53,7 @@ def run(target: Target, roles: str, processes: int | None, **given: Any) -> None
     is_recycled = given["max_jobs"] or given["max_memory"]
     plan = Plan(
         target=target,
-        roles=[_checks.choice("A role", role, ROLES) for role in roles.split(",")],
+        roles=parse_roles(roles),
         processes=processes or (1 if is_recycled else None),
         **given,
     )

@@ -1,7 +1,6 @@
 from decimal import Decimal
 from uuid import UUID, uuid4
 
-from sqlalchemy import make_url
 from sqlalchemy.ext.asyncio import AsyncEngine, create_async_engine
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column
 
@@ -20,4 +19,4 @@ class Order(Base):
 
 
 def engine_for(dsn: str) -> AsyncEngine:
-    return create_async_engine(make_url(dsn).set(drivername="postgresql+asyncpg"))
+    return create_async_engine("postgresql+asyncpg://", connect_args={"dsn": dsn})

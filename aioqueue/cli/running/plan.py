@@ -7,7 +7,6 @@ from typing import Literal
 
 from aioqueue.app import AioQueue
 from aioqueue.cli.target import Target
-from aioqueue.errors import ConfigError
 from aioqueue.records import Health
 from aioqueue.settings import Worker
 
@@ -38,8 +37,7 @@ class Plan:
     def load(self) -> AioQueue:
         jobs = self.target.load()
         jobs._configure(workers=self.workers(jobs.settings.workers))
-        if problems := jobs._declarations.problems():
-            raise ConfigError("\n".join(problems))
+        jobs._declarations.check()
         return jobs
 
     def workers(self, configured: Sequence[Worker]) -> tuple[Worker, ...]:
