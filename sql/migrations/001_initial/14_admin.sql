@@ -123,7 +123,7 @@ END $$;
 -- Applies an action of jobs.admin without waiting long for anyone's open transaction.
 CREATE FUNCTION aioqueue.act_on_jobs(action text, ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql
 -- A job that is being deleted by hand keeps its semaphores and its batch locked.
-SET lock_timeout = '250ms' SET enable_seqscan = off SET jit = off AS $$
+SET lock_timeout = '250ms' AS $$
 BEGIN
     IF action IN ('retry', 'run_now') THEN
         -- These two update the job's own row, which a debounce locks.
@@ -135,41 +135,4 @@ BEGIN
         WHEN 'discard' THEN RETURN aioqueue.end_jobs(ids, 'discarded');
         WHEN 'cancel' THEN RETURN aioqueue.end_jobs(ids, 'cancelled');
     END CASE;
-END $$;
-
--- Enqueues an extra run, which leaves the schedule's ticks as they are. Returns the job's id,
--- negated for a duplicate, or null if there is no such schedule.
-CREATE FUNCTION aioqueue.run_schedule(schedule text, tick timestamptz) RETURNS bigint LANGUAGE sql
--- The job may be unique, and a caller may hold its key.
-SET lock_timeout = '250ms' AS $$
-    SELECT (aioqueue.insert_stored_jobs(
-        ARRAY[job], ARRAY[jsonb_build_object('schedule', key, 'tick', tick)]))[1]
-    FROM aioqueue.recurring_tasks WHERE key = schedule
-$$;
-
--- Deletes the keys that ended jobs have left behind, among the `size` keys that follow `after`.
--- Skips locked rows. Returns where to go on, which after the last key is the start.
-CREATE FUNCTION aioqueue.sweep_unique_keys(after text, size integer) RETURNS text LANGUAGE plpgsql
-SET enable_seqscan = off SET enable_bitmapscan = off SET jit = off AS $$
-DECLARE
-    last_key text;
-BEGIN
-    WITH seen AS (
-        SELECT key, job_id FROM aioqueue.unique_keys WHERE key > after ORDER BY key LIMIT size
-    ), spent AS MATERIALIZED (
-        -- Not EXISTS, which may be planned as a hash of the whole table.
-        SELECT key, job_id FROM seen
-        WHERE (SELECT true FROM aioqueue.jobs WHERE id = seen.job_id) IS NULL
-           OR (SELECT true FROM aioqueue.finished_executions WHERE job_id = seen.job_id)
-           OR (SELECT true FROM aioqueue.failed_executions WHERE job_id = seen.job_id)
-    ), swept AS (
-        DELETE FROM aioqueue.unique_keys WHERE key = ANY (ARRAY(
-            SELECT locked.key FROM spent, LATERAL (
-                -- By job as well, since a new one may have taken the key after it was seen.
-                SELECT key FROM aioqueue.unique_keys
-                WHERE key = spent.key AND job_id = spent.job_id FOR UPDATE SKIP LOCKED
-            ) AS locked))
-    )
-    SELECT max(key) INTO last_key FROM seen HAVING count(*) = size;
-    RETURN coalesce(last_key, '');
 END $$;

@@ -1,2 +1,0 @@
--- Skips locked rows.
-SELECT unnest(aioqueue.hasten_jobs($1::text::bigint[]))
