@@ -66,3 +66,14 @@ async def test_clear_finished_takes_old_batches_even_if_everything_is_kept(dsn, 
             unfinished.id,
             recent.id,
         ]
+
+
+async def test_clearing_passes_over_a_job_that_a_transaction_holds(dsn, db):
+    async with AioQueue(dsn, database_timeout=2) as jobs:
+        held, free = await enqueue_many([jobs.remote("a").prepare()] * 2)
+        await jobs.admin.cancel([held.id, free.id])
+        async with db.transaction():
+            await db.execute("SELECT FROM aioqueue.jobs WHERE id = $1 FOR KEY SHARE", held.id)
+            assert await jobs.admin.clear_finished() == 1
+        assert [job.id for job in await jobs.admin.list()] == [held.id]
+        assert await jobs.admin.clear_finished() == 1

@@ -6,7 +6,10 @@ DECLARE
 BEGIN
     WITH expired AS (
         DELETE FROM aioqueue.finished_executions WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM aioqueue.finished_executions WHERE finished_at <= now() - age
+            SELECT ctid FROM aioqueue.finished_executions
+            WHERE finished_at <= now() - age
+              -- A caller's transaction may hold the job's own row.
+              AND (SELECT true FROM aioqueue.jobs WHERE id = job_id FOR UPDATE SKIP LOCKED)
             ORDER BY finished_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
         RETURNING job_id
     )
