@@ -77,3 +77,11 @@ async def test_clearing_passes_over_a_job_that_a_transaction_holds(dsn, db):
             assert await jobs.admin.clear_finished() == 1
         assert [job.id for job in await jobs.admin.list()] == [held.id]
         assert await jobs.admin.clear_finished() == 1
+
+
+async def test_an_outcome_that_outlived_its_job_is_cleared(jobs, db):
+    await db.execute(
+        "INSERT INTO aioqueue.finished_executions VALUES (7, now(), now(), 'finished')"
+    )
+    async with jobs:
+        assert await jobs.admin.clear_finished() == 1

@@ -9,7 +9,8 @@ BEGIN
             SELECT ctid FROM aioqueue.finished_executions
             WHERE finished_at <= now() - age
               -- A caller's transaction may hold the job's own row.
-              AND (SELECT true FROM aioqueue.jobs WHERE id = job_id FOR UPDATE SKIP LOCKED)
+              AND coalesce((SELECT true FROM aioqueue.jobs WHERE id = job_id FOR UPDATE SKIP LOCKED),
+                           (SELECT false FROM aioqueue.jobs WHERE id = job_id), true)
             ORDER BY finished_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
         RETURNING job_id
     )
