@@ -11,7 +11,7 @@ from benchmarks.server import connected
 from benchmarks.systems.adapter import Setup
 from benchmarks.systems.remote import Remote, actor
 
-IDLE_SECONDS = 5
+IDLE_SPELLS, IDLE_SECONDS = 3, 4
 SINGLE_SHARE = 0.02
 
 READING = """
@@ -49,7 +49,12 @@ async def database_costs(trial: Trial) -> list[Figure]:
         async with actor(trial.system, setup, install=True) as worker:
             await worker.ask("work", 0)
             await asyncio.sleep(1)
-            figures = await cost("an idle second", IDLE_SECONDS, asyncio.sleep(IDLE_SECONDS))
+            spells = [
+                await cost("an idle second", IDLE_SECONDS, asyncio.sleep(IDLE_SECONDS))
+                for _ in range(IDLE_SPELLS)
+            ]
+            # The median by WAL, since the new schema sets off one autovacuum of the catalogs.
+            figures = sorted(spells, key=lambda spell: spell[1].value)[IDLE_SPELLS // 2]
 
         async with actor(trial.system, setup) as worker:
             bulk = worker.ask("enqueue_many", trial.size, 1000)
