@@ -28,9 +28,10 @@ def integers(values: Sequence[int]) -> str:
 def texts(values: Iterable[str]) -> str:
     """For the function `split`. Drivers bind one text many times faster than an array of them.
 
-    Neither a name nor JSON can hold the separator, which is a control character.
+    Neither a name nor JSON can hold this control character. PostgreSQL searches for a run of
+    them in strides of its length, which tells on a large payload.
     """
-    return "\x1f".join(values)
+    return ("\x1f" * 8).join(values)
 
 
 def json(value: object) -> str | None:

@@ -98,7 +98,7 @@ $$;
 
 -- A list that was sent as one text.
 CREATE FUNCTION aioqueue.split(joined text) RETURNS text[] LANGUAGE sql IMMUTABLE
-RETURN string_to_array(joined, chr(31));
+RETURN string_to_array(joined, repeat(chr(31), 8));
 
 -- What the library calls. Inserts jobs: on their own, as a new batch with `callbacks`, or into
 -- the running `batch`. Answers [ids, batch], with null ids if that batch is over.
