@@ -125,7 +125,7 @@ class Declarations:
             except ConfigError as error:
                 problems.append(str(error))
             for gate in task.gates:
-                first, other = groups.setdefault(gate.scope, (task.name, gate))
+                first, other = groups.setdefault(gate.group, (task.name, gate))
                 if (other.terms, other.drops) != (gate.terms, gate.drops):
                     problems.append(
                         f"Tasks {first} and {task.name} give the group {gate.policy.group!r} "

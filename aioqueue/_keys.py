@@ -22,7 +22,10 @@ class Gate:
     def __init__(self, policy: Limit | Rate, task: str, names: Collection[str] | None) -> None:
         self.policy = policy
         group = task if policy.group is None else _checks.name("A group's name", policy.group)
-        self.scope = f"{type(policy).__name__.lower()}/{_escape(group)}"
+        self.group = f"{type(policy).__name__.lower()}/{_escape(group)}"
+        self.drops = isinstance(policy, Limit) and policy.on_conflict == "discard"
+        # Dropping changes the rank, and jobs that took the same keys in two orders would deadlock.
+        self.scope = f"dropping-{self.group}" if self.drops else self.group
         self.key = _key_maker(self.scope, policy.key, task, names)
         self.terms: dict[str, Any] = {"size": policy.size}
         milliseconds = ""
@@ -30,7 +33,6 @@ class Gate:
             period = max(1, round(_checks.seconds("per", policy.per) * 1000))
             self.terms["period"] = period / 1000
             milliseconds = str(period)
-        self.drops = isinstance(policy, Limit) and policy.on_conflict == "discard"
         self._slot_prefix = f"{policy.size} {milliseconds} "
 
     @property

@@ -58,6 +58,8 @@ class WorkerRole(Role):
         """Slots that are running, awaiting their settlement, or being claimed for."""
         self._share = min(math.ceil(worker.concurrency / self.lanes), _LARGEST_EXCHANGE)
         self._cursor = Cursor(worker)
+        self._has_second_gates = any(len(task.gates) > 1 for task in self.tasks.values())
+        """A waiter that passes its first gate needs a dispatcher to admit it at the second."""
         self._has_backlog = False
         self._next_claim_at = 0.0
         self._next_adoption_at = 0.0
@@ -214,9 +216,10 @@ class WorkerRole(Role):
         client, activity = self.process.client, self.process.activity
         activity.finished += len(report.finished)
         activity.errored += sum("error" in outcome for outcome in report.outcomes.values())
-        if report.outcomes or report.started:
+        freed_slots = any(each.row[SLOTS] for each in done)
+        if report.outcomes or report.started or (freed_slots and self._has_second_gates):
             client.signals.send(("queues", "dispatcher"))
-        elif any(execution.row[SLOTS] or execution.details for execution in done):
+        elif freed_slots or any(each.details and each.details.get("batch_id") for each in done):
             client.signals.send(("queues",))  # for the waiters or callbacks that they let in
         if any("unknown" in outcome for outcome in report.outcomes.values()):
             client.signals.send_elsewhere(("adoption",))

@@ -131,3 +131,37 @@ async def test_a_large_rate_lets_all_of_its_jobs_run_at_once(dsn):
         release.set()
         await finish(enqueued[:350])
         assert (await enqueued[350].info()).state == "blocked"
+
+
+async def test_a_slot_is_handed_on_through_the_rate_without_a_poll(dsn):
+    jobs = AioQueue(dsn, dispatch_interval=3600, listen=False)
+
+    @jobs.task(limit=Limit(1, key="{key}"), rate=Rate(1000, per=3600))
+    async def call(key: int):
+        await asyncio.sleep(0.05)  # outlasts the wake-up that its start gives the dispatcher
+
+    async with jobs.running():
+        await finish(await enqueue_many([call.prepare(1)] * 4))
+
+
+@pytest.mark.parametrize("policies", [("block", "discard"), ("discard", "block")])
+async def test_a_backlog_outlives_a_change_in_the_order_of_its_gates(dsn, db, policies):
+    async def call(): ...
+
+    old, new = AioQueue(dsn), AioQueue(dsn)
+    task, _ = [
+        app.task(call, rate=Rate(3, per=0.05), limit=Limit(1, on_conflict=policy))
+        for app, policy in zip((old, new), policies, strict=True)
+    ]
+
+    async def is_admitted():
+        return not await db.fetchval("SELECT count(*) FROM aioqueue.pending_admissions")
+
+    async with old.running(["dispatcher"]):
+        async with db.transaction():
+            await enqueue_many([task.prepare()] * 10, conn=db)
+            # As retries are, so that either kind of limit has a backlog.
+            await db.execute("UPDATE aioqueue.blocked_executions SET droppable = false")
+        await until(is_admitted)
+    async with new.running():
+        await finish([new.job(job_id) for job_id in range(1, 11)])
