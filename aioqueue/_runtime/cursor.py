@@ -24,7 +24,7 @@ class Cursor:
     def __init__(self, worker: Worker) -> None:
         self.next_sweep_at = 0.0
         self.owes_sweep = False
-        """Whether the worker has been woken since the last, maybe for a job behind the marks."""
+        """Whether a job may lie behind the marks: there has been a signal or a backlog since."""
         self._pattern_for = lru_cache(4096)(worker.pattern_for)
         self._marks: dict[tuple[str | None, int], int] = {}
         """The last id taken, by pattern and priority, with the most recent last."""

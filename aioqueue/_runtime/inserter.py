@@ -53,6 +53,7 @@ class Inserter:
                     self.outage = None
                     raise
                 self.outage = error
+                await asyncio.sleep(random.uniform(0.05, 0.2))
             else:
                 self.outage = None
                 self._signals.send(topics_of(submission))

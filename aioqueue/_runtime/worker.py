@@ -130,7 +130,7 @@ class WorkerRole(Role):
         except BaseException as error:
             self._done += done
             self._started += report.started
-            self._next_claim_at = 0
+            self._next_claim_at, self._cursor.owes_sweep = 0, True
             if process_id != self.process.id and isinstance(error, executions.Pruned):
                 return 0  # old news
             self.process.doubt_claims()
@@ -209,7 +209,9 @@ class WorkerRole(Role):
         self._cursor.advance(scans, sent_at, rows)
         self.found_nothing = not rows
         self._has_backlog = is_full
-        if not is_full and self._cursor.owes_sweep:
+        if is_full:
+            self._cursor.owes_sweep = True
+        elif self._cursor.owes_sweep:
             self._next_claim_at = min(self._next_claim_at, self._cursor.next_sweep_at)
 
     def _announce(self, done: Sequence[Execution], report: Report) -> None:
