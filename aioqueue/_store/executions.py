@@ -63,8 +63,8 @@ async def exchange(
 async def settle(
     database: Database, process_id: int, outcomes: dict[str, dict[str, Any]]
 ) -> set[int]:
-    """Returns the jobs that the process still held."""
-    rows = await database.fetch("settle_jobs", process_id, sql.json({"outcomes": outcomes}))
+    """Returns the jobs settled, which leaves out those that the process no longer held."""
+    rows = await database.fetch("settle_jobs", process_id, sql.json(outcomes))
     return {row[0] for row in rows}
 
 

@@ -1,13 +1,19 @@
 -- For claims whose worker cannot speak for them. Locks them in id order, since several
--- processes may be at it, and then their semaphores and batches. Returns the ids settled.
-WITH held AS MATERIALIZED (
-    SELECT ARRAY(
-        SELECT job_id FROM aioqueue.claimed_executions
-        WHERE job_id = ANY (ARRAY(SELECT jsonb_object_keys($2::text::jsonb -> 'outcomes')::bigint))
-          AND process_id = $1
-        ORDER BY job_id FOR UPDATE
-    ) AS ids
+-- processes may be at it, and then their semaphores and batches. Passes over a crashed job whose
+-- own row a caller holds. Returns the ids settled.
+WITH given AS MATERIALIZED (
+    SELECT $2::text::jsonb
+), held AS MATERIALIZED (
+    SELECT job_id, (TABLE given) -> job_id::text AS outcome FROM aioqueue.claimed_executions
+    WHERE job_id = ANY (ARRAY(SELECT jsonb_object_keys((TABLE given))::bigint))
+      AND process_id = $1
+    ORDER BY job_id FOR UPDATE OF claimed_executions
+), free AS MATERIALIZED (
+    SELECT array_agg(job_id) AS ids, jsonb_object_agg(job_id, outcome) AS outcomes FROM held
+    WHERE NOT outcome ? 'ran'
+       OR (SELECT true FROM aioqueue.jobs WHERE id = job_id FOR NO KEY UPDATE SKIP LOCKED)
 ), settled AS MATERIALIZED (
-    SELECT ids, aioqueue.settle($1, '{}', '{}', $2::text::jsonb, true) FROM held WHERE ids <> '{}'
+    SELECT ids, aioqueue.settle($1, '{}', '{}', jsonb_build_object('outcomes', outcomes), true)
+    FROM free WHERE ids IS NOT NULL
 )
 SELECT unnest(ids) FROM settled

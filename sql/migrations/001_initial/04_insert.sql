@@ -113,7 +113,7 @@ DECLARE
     members integer;
     answer text;
 BEGIN
-    IF token IS NOT NULL AND options IS NOT NULL THEN
+    IF token IS NOT NULL AND strpos(options, '"unique":') > 0 THEN
         -- This commit is shared, so it must not wait long for one caller's unique key.
         SET LOCAL lock_timeout = '25ms';
     END IF;

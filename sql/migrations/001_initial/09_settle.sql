@@ -45,7 +45,7 @@ BEGIN
                        || (outcome -> 'error'
                            || jsonb_build_object('attempt', attempts_used + 1, 'at', moment))
                    END,
-                   -- Once admitted, a job is never again dropped as a conflict.
+                   -- Having come this far, a job is never again dropped as a conflict.
                    CASE WHEN outcome ? 'gates' THEN nullif(outcome -> 'gates', '[]')
                         ELSE gates #- '{0,discard}' END,
                    CASE WHEN outcome ? 'unknown' AND NOT aioqueue.is_known(task)
@@ -63,8 +63,9 @@ BEGIN
             SELECT task, queue, gates, unique_key, batch_id, unknown_since, attempts_used
             FROM aioqueue.jobs WHERE id = job_id LIMIT 1
         ) AS job
-        -- Not a job that someone deleted while the update waited for its row.
-        WHERE NOT outcome ?| '{error,ran,gates,unknown}' OR job_id IN (TABLE recorded)
+        -- Not a job that someone is deleting: both ways wait for its row, and then find none.
+        WHERE CASE WHEN outcome ?| '{error,ran,gates,unknown}' THEN job_id IN (TABLE recorded)
+                   ELSE (SELECT true FROM aioqueue.jobs WHERE id = job_id FOR KEY SHARE) END
     ), unstarted AS (
         -- A job that goes back without having run is still waiting, as far as its key goes.
         UPDATE aioqueue.unique_keys SET started = false WHERE key = ANY (ARRAY(
@@ -142,7 +143,10 @@ BEGIN
     IF starters IS NOT NULL THEN
         departures := ARRAY(
             SELECT (id, gates, unique_key, batch_id, 'finished')::aioqueue.departure
-            FROM aioqueue.jobs WHERE id = ANY (starters));
+            FROM aioqueue.jobs AS job
+            -- Deleting a member counts it too. All else that a departure does is safe to repeat.
+            WHERE id = ANY (starters) AND (batch_id IS NULL OR (
+                SELECT true FROM aioqueue.jobs WHERE id = job.id FOR KEY SHARE)));
     END IF;
     IF succeeded IS NOT NULL THEN
         PERFORM aioqueue.delete_bare_jobs(succeeded);
