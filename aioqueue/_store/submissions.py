@@ -1,5 +1,6 @@
 """Inserts jobs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,6 +12,9 @@ from aioqueue._declarations import NewJob
 from aioqueue._store import callers, sql
 from aioqueue._store.database import Database
 from aioqueue.errors import EnqueueError, JobStateError, SchemaError
+
+_DISPATCHED = re.compile('"(at|delay|gates|replace)":')
+"""The options that can leave a job scheduled or blocked."""
 
 
 class KeyIsLocked(Exception):
@@ -35,13 +39,14 @@ class Submission:
         self.tasks, self.queues, priorities, payloads, options = (
             zip(*jobs, strict=True) if jobs else ((),) * 5
         )
-        self.needs_dispatcher = any(options) or bool(callbacks)
+        joined = sql.texts([option or "{}" for option in options]) if any(options) else None
+        self.needs_dispatcher = bool(callbacks or (joined and _DISPATCHED.search(joined)))
         self.arguments = (
             sql.texts(self.tasks),
             sql.texts(self.queues),
             sql.integers(priorities),
             sql.texts(payloads),
-            sql.texts([option or "{}" for option in options]) if any(options) else None,
+            joined,
             batch,
             sql.json(callbacks),
         )

@@ -148,7 +148,10 @@ BEGIN
     IF jsonb_array_length(scans) > 16 THEN
         SELECT coalesce(jsonb_agg(listed), '[]') INTO scans FROM jsonb_array_elements(scans) AS listed
         WHERE listed ->> 0 LIKE '%*' OR (
-            SELECT true FROM aioqueue.ready_executions WHERE queue = listed ->> 0 LIMIT 1);
+            SELECT true FROM aioqueue.ready_executions
+            WHERE queue = listed ->> 0 AND priority <= (listed -> 3)::integer AND (priority, job_id)
+                > ((listed -> 1)::integer, least((listed -> 2)::bigint, lowest_admitted - 1))
+            LIMIT 1);
     END IF;
 
     FOR n IN 0 .. jsonb_array_length(scans) - 1 LOOP

@@ -8,9 +8,10 @@ CREATE FUNCTION aioqueue.withdraw_jobs(
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     ids constant bigint[] := ARRAY(SELECT job_id FROM unnest(departures));
+    keys constant text[] := aioqueue.gate_keys(departures);
     withdrawn bigint[];
 BEGIN
-    PERFORM aioqueue.lock_semaphores(aioqueue.gate_keys(departures));
+    PERFORM aioqueue.lock_semaphores(keys);
     WITH scheduled AS (
         DELETE FROM aioqueue.scheduled_executions WHERE job_id = ANY (ARRAY(
             SELECT job_id FROM aioqueue.scheduled_executions
@@ -18,7 +19,8 @@ BEGIN
         RETURNING job_id
     ), blocked AS (
         DELETE FROM aioqueue.blocked_executions
-        WHERE job_id = ANY (ids) AND array_position(aioqueue.gate_keys(departures), key) > 0
+        -- IS TRUE makes it a hashed filter, not a join that could walk each key's waiters.
+        WHERE job_id = ANY (ids) AND (key IN (SELECT unnest(keys))) IS TRUE
         RETURNING job_id
     ), ready AS (
         DELETE FROM aioqueue.ready_executions WHERE ctid = ANY (ARRAY(

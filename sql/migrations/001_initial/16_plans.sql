@@ -8,7 +8,8 @@ DECLARE
 BEGIN
     FOREACH entry_point IN ARRAY ARRAY[
         'submit_jobs', 'enqueue', 'exchange', 'settle', 'dispatch', 'adopt_jobs', 'fire_schedules',
-        'clear_finished', 'sweep_unique_keys', 'act_on_jobs', 'apply_terms', 'insert_stored_jobs'
+        'clear_finished', 'sweep_unique_keys', 'act_on_jobs', 'apply_terms', 'insert_stored_jobs',
+        'cascade_deleted_jobs'
     ] LOOP
         EXECUTE format(
             'ALTER FUNCTION aioqueue.%I SET enable_seqscan = off SET enable_bitmapscan = off
