@@ -11,7 +11,7 @@ from aioqueue._actions import Ids
 from aioqueue._checks import Duration
 from aioqueue._declarations import Schedule
 from aioqueue._filters import BATCH_SIZE, Filter, has_terms, matching_ids, read_filter
-from aioqueue._store import executions, inspection, schedules
+from aioqueue._store import clearing, inspection, schedules
 from aioqueue._store.database import Database
 from aioqueue.errors import ConfigError, JobNotFoundError
 from aioqueue.job import Job
@@ -143,13 +143,13 @@ class Admin:
         total, cleared = 0, BATCH_SIZE
         while cleared == BATCH_SIZE:
             # The cut-off stands still, or a busy queue would keep this going.
-            cleared = await executions.clear_finished(
+            cleared = await clearing.clear_finished(
                 self._database, age + time.monotonic() - began, BATCH_SIZE
             )
             total += cleared
         cleared = BATCH_SIZE
         while cleared == BATCH_SIZE:
-            cleared, _ = await executions.clear_leftovers(
+            cleared, _ = await clearing.clear_leftovers(
                 self._database, age + time.monotonic() - began, BATCH_SIZE
             )
         return total

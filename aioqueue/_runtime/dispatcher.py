@@ -3,14 +3,16 @@
 import asyncio
 
 from aioqueue._runtime.role import Role
-from aioqueue._store import executions
+from aioqueue._store import dispatching
 
 
 class Dispatcher(Role):
     name = "dispatcher"
 
     async def poll(self) -> float:
-        moved, next_in = await executions.dispatch(self.database, self.settings.dispatch_batch_size)
+        moved, next_in = await dispatching.dispatch(
+            self.database, self.settings.dispatch_batch_size
+        )
         if moved:
             self.process.client.signals.send(("queues",))
             return 0

@@ -1,7 +1,7 @@
 """Clears finished jobs and spent bookkeeping."""
 
 from aioqueue._runtime.role import Role
-from aioqueue._store import executions
+from aioqueue._store import clearing
 
 BATCH_SIZE = 2000
 
@@ -15,10 +15,10 @@ class Janitor(Role):
 
     async def poll(self) -> float:
         age = self.settings.keep_finished
-        jobs = 0 if age is None else await executions.clear_finished(self.database, age, BATCH_SIZE)
+        jobs = 0 if age is None else await clearing.clear_finished(self.database, age, BATCH_SIZE)
         if jobs == BATCH_SIZE:
             return 0
-        leftovers, self._after_key = await executions.clear_leftovers(
+        leftovers, self._after_key = await clearing.clear_leftovers(
             self.database, age, BATCH_SIZE, self._after_key
         )
         if leftovers == BATCH_SIZE:

@@ -5,7 +5,7 @@ import time
 from contextvars import Context
 
 from aioqueue._runtime.wakeup import Wakeup
-from aioqueue._store import executions
+from aioqueue._store import inspection
 from aioqueue._store.database import Database, Row
 from aioqueue.errors import DatabaseUnavailableError, NotConnectedError
 
@@ -63,7 +63,7 @@ class Results:
         # Only for those who already wait: a later one's job may be too new for this snapshot.
         asking = {job_id: waiters.copy() for job_id, waiters in self.waiters.items()}
         try:
-            endings = await executions.endings(self._database, list(asking))
+            endings = await inspection.endings(self._database, list(asking))
         except DatabaseUnavailableError:
             await asyncio.sleep(0.5)
             return

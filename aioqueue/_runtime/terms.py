@@ -1,7 +1,7 @@
 """Brings the semaphores in line with this code's limits and rates, once after a start."""
 
 from aioqueue._runtime.process import Process
-from aioqueue._store import executions
+from aioqueue._store import dispatching
 
 _BATCH_SIZE = 1000
 
@@ -14,5 +14,5 @@ async def apply_terms(process: Process) -> None:
     }
     after: str | None = ""
     while after is not None:
-        after = await executions.apply_terms(process.client.database, terms, after, _BATCH_SIZE)
+        after = await dispatching.apply_terms(process.client.database, terms, after, _BATCH_SIZE)
     process.client.signals.deliver(("queues", "dispatcher"))

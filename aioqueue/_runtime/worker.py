@@ -15,7 +15,7 @@ from aioqueue._runtime.execution import Execution, Interruption, blank_context
 from aioqueue._runtime.outcomes import Outcome
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
-from aioqueue._store import executions
+from aioqueue._store import dispatching, executions
 from aioqueue._store.database import Row
 from aioqueue._store.executions import ATTEMPT, ID, QUEUE, SLOTS, TASK, WAITED, Report
 from aioqueue.settings import Worker
@@ -155,7 +155,7 @@ class WorkerRole(Role):
         any more, and those workers would claim them again.
         """
         self._next_adoption_at = time.monotonic() + self.settings.heartbeat_interval
-        if await executions.adopt(self.database, list(self.tasks), self.worker.queues, wanted):
+        if await dispatching.adopt(self.database, list(self.tasks), self.worker.queues, wanted):
             self._next_adoption_at = self._cursor.next_sweep_at = 0
             self.process.client.signals.deliver(("dispatcher",))
 

@@ -86,24 +86,6 @@ async def write_progress(
     await database.fetch("update_progress", job_id, process_id, claim, sql.json(progress))
 
 
-async def dispatch(database: Database, batch_size: int) -> tuple[bool, float | None]:
-    [(moved, next_in)] = await database.fetch("dispatch_jobs", batch_size)
-    return moved, next_in
-
-
-async def adopt(database: Database, tasks: Sequence[str], queues: Sequence[str], most: int) -> int:
-    return int(await database.fetch_value("adopt_jobs", tasks, queues, most))
-
-
-async def apply_terms(
-    database: Database, terms: dict[str, Any], after: str, batch_size: int
-) -> str | None:
-    last_key: str | None = await database.fetch_value(
-        "apply_terms", sql.json(terms), after, batch_size
-    )
-    return last_key
-
-
 async def work_remains(
     database: Database,
     process_id: int,
@@ -113,19 +95,3 @@ async def work_remains(
     dispatches: bool,
 ) -> bool:
     return bool(await database.fetch_value("find_work", process_id, queues, tasks, dispatches))
-
-
-async def clear_finished(database: Database, age: float, batch_size: int) -> int:
-    return int(await database.fetch_value("clear_finished", age, batch_size))
-
-
-async def clear_leftovers(
-    database: Database, age: float | None, batch_size: int, after_key: str = ""
-) -> tuple[int, str]:
-    """Returns the most rows taken from one table, and the `after_key` to go on with."""
-    [(cleared, after_key)] = await database.fetch("clear_leftovers", age, batch_size, after_key)
-    return cleared, after_key
-
-
-async def endings(database: Database, ids: Sequence[int]) -> list[Row]:
-    return await database.fetch("list_endings", sql.integers(ids))

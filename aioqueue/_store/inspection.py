@@ -65,8 +65,8 @@ async def act(database: Database, action: str, ids: Sequence[int]) -> set[int]:
 
 
 async def batch(database: Database, batch_id: int) -> BatchInfo | None:
-    rows = await database.fetch("get_batch", batch_id)
-    return BatchInfo(**rows[0]) if rows else None
+    rows = await database.fetch("list_batches", batch_id, 1)
+    return BatchInfo(**rows[0]) if rows and rows[0]["id"] == batch_id else None
 
 
 async def queues(database: Database) -> list[QueueStats]:
@@ -100,3 +100,7 @@ def _job(row: Row) -> JobInfo:
         "result": row["result"] and json.loads(row["result"]),
     }
     return JobInfo(**{**row, **decoded})
+
+
+async def endings(database: Database, ids: Sequence[int]) -> list[Row]:
+    return await database.fetch("list_endings", sql.integers(ids))

@@ -27,7 +27,7 @@ async def id_at(database: Database, moment: datetime, shift: timedelta) -> int:
 
 
 async def batches(database: Database, before: int | None, limit: int) -> list[BatchInfo]:
-    rows = await database.fetch("list_batches", before or 2**63 - 1, limit)
+    rows = await database.fetch("list_batches", (before or 2**63) - 1, limit)
     return [BatchInfo(**row) for row in rows]
 
 

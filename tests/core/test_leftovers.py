@@ -2,7 +2,7 @@ import pytest
 
 from aioqueue import AioQueue, enqueue, enqueue_batch, enqueue_many
 from aioqueue._runtime import janitor
-from aioqueue._store import executions
+from aioqueue._store import clearing
 from tests.support.waiting import until
 
 
@@ -45,9 +45,9 @@ async def test_the_sweep_is_bounded_skips_a_locked_key_and_starts_over(jobs, db)
         a, _, c = [await leave_key_behind(task.using(unique=key), db) for key in "abc"]
         async with db.transaction():
             await db.execute("SELECT FROM aioqueue.unique_keys WHERE job_id = $1 FOR UPDATE", a.id)
-            _, after_key = await executions.clear_leftovers(database, None, 2)
+            _, after_key = await clearing.clear_leftovers(database, None, 2)
         assert await key_holders(db) == {a.id, c.id}
-        assert await executions.clear_leftovers(database, None, 2, after_key) == (0, "")
+        assert await clearing.clear_leftovers(database, None, 2, after_key) == (0, "")
         assert await key_holders(db) == {a.id}
 
 

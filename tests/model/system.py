@@ -7,7 +7,7 @@ import asyncpg
 
 from aioqueue import AioQueue, ProcessPrunedError
 from aioqueue._runtime import recovery
-from aioqueue._store import executions, processes
+from aioqueue._store import dispatching, executions, processes
 from aioqueue._store.executions import ID, Report
 from tests.model.app import TASKS, jobs
 from tests.model.model import Claim
@@ -88,4 +88,4 @@ class System:
 
     async def dispatch(self):
         """Returns whether anything moved."""
-        return (await executions.dispatch(self.database, 1000))[0]
+        return (await dispatching.dispatch(self.database, 1000))[0]

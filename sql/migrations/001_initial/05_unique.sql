@@ -1,13 +1,18 @@
+-- A job that ends while its key is locked leaves the key behind instead of waiting.
+CREATE FUNCTION aioqueue.has_ended(job bigint) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN NOT EXISTS (SELECT FROM aioqueue.jobs WHERE id = job)
+        OR EXISTS (SELECT FROM aioqueue.finished_executions WHERE job_id = job)
+        OR EXISTS (SELECT FROM aioqueue.failed_executions WHERE job_id = job);
+END $$;
+
 -- Whether a new job may take over a unique key. Volatile, so that it sees a job that was
 -- committed while its caller waited for the key's lock.
 CREATE FUNCTION aioqueue.is_free(taken aioqueue.unique_keys) RETURNS boolean
 LANGUAGE plpgsql VOLATILE AS $$
 BEGIN
     RETURN taken.started AND NOT taken.until_end
-        -- A job that ends while its key is locked leaves the key behind instead of waiting.
-        OR NOT EXISTS (SELECT FROM aioqueue.jobs WHERE id = taken.job_id)
-        OR EXISTS (SELECT FROM aioqueue.finished_executions WHERE job_id = taken.job_id)
-        OR EXISTS (SELECT FROM aioqueue.failed_executions WHERE job_id = taken.job_id)
+        OR aioqueue.has_ended(taken.job_id)
         -- It is due, and only put off for a duplicate. A stream of those must not starve it.
         OR NOT taken.until_end AND EXISTS (
             SELECT FROM aioqueue.scheduled_executions

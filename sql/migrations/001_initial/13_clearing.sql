@@ -30,11 +30,7 @@ BEGIN
     WITH seen AS (
         SELECT key, job_id FROM aioqueue.unique_keys WHERE key > after ORDER BY key LIMIT size
     ), spent AS MATERIALIZED (
-        -- Not EXISTS, which may be planned as a hash of the whole table.
-        SELECT key, job_id FROM seen
-        WHERE (SELECT true FROM aioqueue.jobs WHERE id = seen.job_id) IS NULL
-           OR (SELECT true FROM aioqueue.finished_executions WHERE job_id = seen.job_id)
-           OR (SELECT true FROM aioqueue.failed_executions WHERE job_id = seen.job_id)
+        SELECT key, job_id FROM seen WHERE aioqueue.has_ended(job_id)
     ), swept AS (
         DELETE FROM aioqueue.unique_keys WHERE key = ANY (ARRAY(
             SELECT locked.key FROM spent, LATERAL (
