@@ -1,4 +1,4 @@
-"""The rows of the comparison. Sizes and rounds are set so that it takes about ten minutes."""
+"""The rows of the comparison. Sizes are set so that it takes about half an hour."""
 
 from functools import partial
 
@@ -49,17 +49,15 @@ SCENARIOS = [
     ),
     Compared(
         "latency",
-        "Enqueue to start, embedded",
+        "Enqueue to start, one process",
         partial(latency, embedded=True),
-        300,
-        rounds=1,
+        500,
     ),
     Compared(
         "latency-across",
         "Enqueue to start, across processes",
         partial(latency, embedded=False),
-        300,
-        rounds=1,
+        500,
     ),
     Compared(
         "drain-limited",
@@ -72,7 +70,8 @@ SCENARIOS = [
             "oban": "has limits per key only in its paid edition",
         },
         remark="A key is an entrypoint in pgqueuer, a lock in procrastinate and a named queue in "
-        "Graphile Worker, which deletes finished jobs and fetches 500 ahead.",
+        "Graphile Worker, which deletes finished jobs and fetches 500 ahead. aioqueue admits each "
+        "key's first job before the clock starts.",
         baseline="drain",
     ),
     Compared(
@@ -80,10 +79,9 @@ SCENARIOS = [
         "Drain with an old snapshot open",
         drain_behind_snapshot,
         1_000_000,
-        smaller=SLOW_DRAINS | {"pgqueuer": 100_000, "graphile": 200_000},
+        smaller=SLOW_DRAINS | {"pgqueuer": 100_000},
         remark="Dead rows pile up as a drain goes on, so fewer jobs flatter a system. "
         "Graphile Worker deletes finished jobs.",
-        rounds=1,
         baseline="drain",
     ),
     Scenario(
@@ -91,8 +89,8 @@ SCENARIOS = [
         "Drain among stored jobs",
         drain_among_stored,
         100_000,
-        remark="For each drained job, 50 finished, 10 scheduled and 4 blocked ones are stored.",
-        rounds=1,
+        remark="For each drained job, 50 finished, 10 scheduled and 4 blocked ones are stored. "
+        "Their slots' holders are in a paused queue, which also makes each claim dearer.",
         baseline="drain",
     ),
     Compared("memory-idle", "Memory of an idle worker", idle_memory, 100, rounds=1, shrinks=False),

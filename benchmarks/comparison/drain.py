@@ -45,9 +45,9 @@ async def drain(
     return await work_off(trial, setup)
 
 
-async def drain_behind_snapshot(trial: Trial) -> list[Figure]:
+async def drain_behind_snapshot(trial: Trial, keys: int = 0) -> list[Figure]:
     """An open snapshot, such as a report's or a backup's, keeps every dead row in place."""
-    setup = Setup(trial.dsn)
+    setup = Setup(trial.dsn, keys=keys)
     await fill(trial, setup)
     async with (
         connected(trial.direct_dsn) as reader,

@@ -1,7 +1,9 @@
 """A drain on tables that already hold millions of other jobs."""
 
+import asyncpg
+
 from aioqueue import AioQueue, Limit, enqueue_many
-from benchmarks.checks import expect_rows
+from benchmarks.checks import expect_rows, until_none
 from benchmarks.comparison.drain import BATCH, fill, work_off
 from benchmarks.scenario import Figure, Trial
 from benchmarks.server import connected
@@ -39,7 +41,7 @@ async def drain_among_stored(trial: Trial) -> list[Figure]:
     async with connected(trial.direct_dsn) as database:
         await database.execute(ADD_FINISHED, FINISHED * trial.size)
         await database.execute(ADD_SCHEDULED, SCHEDULED * trial.size)
-        await _add_blocked(jobs, BLOCKED * trial.size)
+        await _add_blocked(jobs, database, BLOCKED * trial.size)
         setup = Setup(trial.dsn)
         await fill(trial, setup)
         figures = await work_off(trial, setup)
@@ -50,7 +52,7 @@ async def drain_among_stored(trial: Trial) -> list[Figure]:
     return figures
 
 
-async def _add_blocked(jobs: AioQueue, count: int) -> None:
+async def _add_blocked(jobs: AioQueue, database: asyncpg.Connection, count: int) -> None:
     """Each key's slot goes to a job in a paused queue, so the rest wait for good."""
 
     @jobs.task(name="limited", limit=Limit(1, key="{key}"))
@@ -61,3 +63,5 @@ async def _add_blocked(jobs: AioQueue, count: int) -> None:
         await enqueue_many([limited.using(queue="paused").prepare(key) for key in range(KEYS)])
         for _ in range(count // BATCH):
             await enqueue_many([limited.prepare(number % KEYS) for number in range(BATCH)])
+    async with jobs.running(["dispatcher"]):
+        await until_none(database, "SELECT FROM aioqueue.pending_admissions")

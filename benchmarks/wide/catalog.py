@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from benchmarks.comparison.drain import drain
+from benchmarks.comparison.drain import drain, drain_behind_snapshot
 from benchmarks.comparison.enqueue import enqueue
 from benchmarks.comparison.latency import latency
 from benchmarks.scenario import Run, Scenario
@@ -32,7 +32,7 @@ BASICS: list[tuple[str, str, Run, int]] = [
     ("drain", "drain", drain, 50_000),
     ("enqueue-concurrent", "enqueue, 64 callers", partial(enqueue, callers=64), 30_000),
     ("enqueue-single", "enqueue, one caller", partial(enqueue, callers=1), 1000),
-    ("latency", "enqueue to start, embedded", partial(latency, embedded=True), 300),
+    ("latency", "enqueue to start, one process", partial(latency, embedded=True), 300),
     ("latency-across", "enqueue to start, across processes", partial(latency, embedded=False), 300),
 ]
 
@@ -67,6 +67,12 @@ SCENARIOS = [
         served="tenant-*",
     ),
     hosted("due-at-once", "Scheduled jobs all due at once", shapes.due_at_once, 1_000_000),
+    Wide(
+        "limited-snapshot",
+        "1,000 keys at Limit(1), with an old snapshot open",
+        partial(drain_behind_snapshot, keys=1000),
+        100_000,
+    ),
     hosted("failure-storm", "Every job fails", storms.failure_storm, 20_000),
     hosted("retry-storm", "Every job succeeds at its third attempt", storms.retry_storm, 10_000),
     hosted("unique", "Unique jobs", features.unique_jobs, 50_000),
