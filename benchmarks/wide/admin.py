@@ -3,6 +3,7 @@
 import time
 from collections.abc import Awaitable
 
+from aioqueue import Limit
 from benchmarks.scenario import Figure, Trial, expect
 from benchmarks.wide.rig import Rig, rate
 
@@ -15,6 +16,9 @@ async def bulk_admin(trial: Trial) -> list[Figure]:
     async def broken(number: int) -> None:
         rig.ran(number)
         raise ConnectionError("the service is down")
+
+    @rig.jobs.task(name="limited", limit=Limit(1, key=lambda number: number % 1000))
+    async def limited(number: int) -> None: ...
 
     async def act(label: str, action: Awaitable[int]) -> Figure:
         began = time.monotonic()
@@ -36,7 +40,9 @@ async def bulk_admin(trial: Trial) -> list[Figure]:
             await act("clear_finished", admin.clear_finished()),
         ]
         await rig.fill(later.prepare)
-        return [*figures, await act("discard", admin.discard(state="scheduled"))]
+        figures.append(await act("discard", admin.discard(state="scheduled")))
+        await rig.fill(limited.prepare)
+        return [*figures, await act("cancel, blocked", admin.cancel(state="blocked"))]
 
 
 async def _look(label: str, query: Awaitable[object]) -> Figure:
