@@ -92,7 +92,7 @@ async def store(db, state, count, *, task="work", queue="default", error="ValueE
         "ready": "enqueued_at, 0, false, false, queue",
         "scheduled": "now() + interval '1 day', queue",
         "blocked": "0, 'key', queue, gates, false",
-        "failed": "now(), now(), task, queue, errors #>> '{0,type}', errors #>> '{0,message}', ''",
+        "failed": "now(), now(), task, queue, errors #>> '{0,type}', errors #>> '{0,message}'",
         "finished": "now(), now(), 'finished'",
     }[state]
     await db.execute(
