@@ -42,7 +42,7 @@ async def bulk_admin(trial: Trial) -> list[Figure]:
         await rig.fill(later.prepare)
         figures.append(await act("discard", admin.discard(state="scheduled")))
         await rig.fill(limited.prepare)
-        return [*figures, await act("cancel, blocked", admin.cancel(state="blocked"))]
+        return [*figures, await act("cancel, blocked", admin.cancel(task="limited"))]
 
 
 async def _look(label: str, query: Awaitable[object]) -> Figure:
