@@ -6,7 +6,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
 from typing import Any, TypeVar
 
-from aioqueue._logs import log, traceback_of
+from aioqueue._logs import log
+from aioqueue._text import traceback_of
 from aioqueue.errors import ConfigError
 from aioqueue.events import Event, InternalError
 

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from aioqueue import enqueuing
-from aioqueue._logs import printable
 from aioqueue._runtime.execution import Execution, current_execution
 from aioqueue._store.executions import ATTEMPT, ID, QUEUE, TASK
+from aioqueue._submitting import destination, listed_calls, submit
+from aioqueue._text import printable
 from aioqueue.errors import JobStateError
 from aioqueue.job import Batch, Job
 from aioqueue.task import Call
@@ -79,11 +79,11 @@ class CurrentJob:
 class CurrentBatch(Batch):
     async def add(self, calls: Iterable[Call[Any]], conn: object = None) -> list[Job[Any]]:
         """Adds members. The batch cannot finish first, since the job that adds them is one."""
-        listed = enqueuing.listed_calls(calls)
+        listed = listed_calls(calls)
         if not listed:
             return []
-        app, conn = enqueuing.destination(listed, conn)
-        receipt = await enqueuing.submit(app, listed, conn, batch=self.id)
+        app, conn = destination(listed, conn)
+        receipt = await submit(app, listed, conn, batch=self.id)
         return [Job(app, job_id) for job_id in receipt.ids]
 
 

@@ -15,13 +15,14 @@ from structlog.contextvars import bind_contextvars
 
 from aioqueue import errors, events
 from aioqueue._declarations import TaskDefinition
-from aioqueue._logs import log, printable
+from aioqueue._logs import log
 from aioqueue._runtime import outcomes, preflight, threads
 from aioqueue._runtime.outcomes import Outcome
 from aioqueue._runtime.progress import ProgressWriter
 from aioqueue._store import executions
 from aioqueue._store.database import Row
 from aioqueue._store.executions import ARGUMENTS, ATTEMPT, DETAILS, ID, QUEUE, SLOTS, TASK, WAITED
+from aioqueue._text import printable
 
 if TYPE_CHECKING:
     from aioqueue._runtime.worker import WorkerRole

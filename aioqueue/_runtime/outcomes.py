@@ -7,7 +7,8 @@ from typing import Any
 from aioqueue import events
 from aioqueue._declarations import TaskDefinition
 from aioqueue._hooks import Hooks
-from aioqueue._logs import log, logs_each_job, message_of, printable, traceback_of
+from aioqueue._logs import log, logs_each_job
+from aioqueue._text import message_of, printable, traceback_of
 from aioqueue.policies import ErrorTypes, Snooze
 
 _ENDINGS: dict[type[events.JobSettled], str] = {

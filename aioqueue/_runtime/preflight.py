@@ -6,11 +6,12 @@ from typing import Any
 
 from aioqueue import errors, events
 from aioqueue._declarations import TaskDefinition
-from aioqueue._logs import log, printable
+from aioqueue._logs import log
 from aioqueue._runtime import outcomes
 from aioqueue._runtime.outcomes import Outcome
 from aioqueue._store.database import Row
 from aioqueue._store.executions import ATTEMPT, SLOTS, TASK
+from aioqueue._text import printable
 
 
 def without_code(row: Row, details: Mapping[str, Any], timeout: float) -> Outcome:

@@ -7,7 +7,7 @@ import traceback
 import click
 from click.exceptions import NoArgsIsHelpError
 
-from aioqueue._logs import printable
+from aioqueue._text import printable
 from aioqueue.errors import AioQueueError, ConfigError
 
 _PASSWORD = re.compile(r"(://[^:/\s]*:).*(?=@)|(password\s*=\s*)(?:'[^']*'|[^\s&]+)", re.IGNORECASE)

@@ -7,7 +7,8 @@ import sys
 import structlog
 from structlog.typing import EventDict, Processor
 
-from aioqueue._logs import logs_each_job, printable
+from aioqueue._logs import logs_each_job
+from aioqueue._text import printable
 
 LEVELS = ("debug", "info", "warning", "error")
 FORMATS = ("text", "json")

@@ -12,7 +12,7 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
-from aioqueue._logs import printable
+from aioqueue._text import printable
 from aioqueue.records import JobState
 
 _COLOURS = {

@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from aioqueue._logs import printable
+from aioqueue._text import printable
 from aioqueue.dashboard import formats, masking, mounting, protection
 from aioqueue.errors import ConfigError, EnqueueError, JobNotFoundError, JobStateError
 from aioqueue.records import UNFINISHED_STATES, WAITING_STATES

@@ -5,8 +5,8 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from weakref import WeakSet
 
-from aioqueue._logs import message_of, traceback_of
 from aioqueue._runtime.execution import Interruption
+from aioqueue._text import message_of, traceback_of
 from aioqueue.app import AioQueue
 from aioqueue.current import CurrentJob
 from aioqueue.errors import JobTimeoutError

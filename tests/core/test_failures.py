@@ -8,7 +8,7 @@ from datetime import timedelta
 import pytest
 
 from aioqueue import AioQueue, JobTimeoutError, Limit, Retry, Snooze, Worker, current_job, enqueue
-from aioqueue._logs import traceback_of
+from aioqueue._text import traceback_of
 from aioqueue.policies import exponential_wait
 from tests.support.waiting import reaches, until
 
