@@ -3,7 +3,7 @@
 import asyncpg
 
 from aioqueue import AioQueue, Limit, enqueue_many
-from benchmarks.checks import expect_rows, until_none
+from benchmarks.checks import expect_rows
 from benchmarks.comparison.drain import BATCH, fill, work_off
 from benchmarks.scenario import Figure, Trial
 from benchmarks.server import connected
@@ -63,5 +63,5 @@ async def _add_blocked(jobs: AioQueue, database: asyncpg.Connection, count: int)
         await enqueue_many([limited.using(queue="paused").prepare(key) for key in range(KEYS)])
         for _ in range(count // BATCH):
             await enqueue_many([limited.prepare(number % KEYS) for number in range(BATCH)])
-    async with jobs.running(["dispatcher"]):
-        await until_none(database, "SELECT FROM aioqueue.pending_admissions")
+    while await database.fetchval("SELECT moved FROM aioqueue.dispatch($1)", KEYS):
+        pass  # or the timed process would have these admissions to make

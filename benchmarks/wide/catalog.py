@@ -1,4 +1,4 @@
-"""The wide scenarios. Each runs once unless more rounds are asked for."""
+"""The wide scenarios."""
 
 from collections.abc import Callable
 from functools import partial
@@ -16,7 +16,6 @@ from benchmarks.wide.processes import shared_drain
 from benchmarks.wide.start_up import cli_start_up
 from benchmarks.wide.steady import steady
 
-Wide = partial(Scenario, rounds=1)
 WITH_PGQUEUER = ("aioqueue", "pgqueuer")
 
 
@@ -24,7 +23,7 @@ def hosted(
     name: str, title: str, run: Callable[..., Any], size: int, **parameters: object
 ) -> Scenario:
     """A scenario that runs aioqueue in its own process instead of commanding actors."""
-    return Wide(name, title, isolated(partial(run, **parameters)), size)
+    return Scenario(name, title, isolated(partial(run, **parameters)), size)
 
 
 # What is repeated over a slow network and through PgBouncer.
@@ -39,8 +38,8 @@ BASICS: list[tuple[str, str, Run, int]] = [
 SCENARIOS = [
     hosted("transactions", "SQLAlchemy, 16 sessions", web.transactions, 5000),
     # These two start uvicorn, which is the fresh process.
-    Wide("endpoint", "FastAPI endpoint, 16 clients", web.endpoint, 3000, "requests"),
-    Wide("host-latency", "Request to a host with an embedded worker", web.host_latency, 200_000),
+    Scenario("endpoint", "FastAPI endpoint, 16 clients", web.endpoint, 3000, "requests"),
+    Scenario("host-latency", "Request to a web app that runs a worker", web.host_latency, 200_000),
     hosted("payload-100b", "100 B arguments", payloads.text_payload, 100_000, length=100),
     hosted("payload-10kb", "10 kB arguments", payloads.text_payload, 10_000, length=10_000),
     hosted("payload-1mb", "1 MB arguments", payloads.text_payload, 300, length=1_000_000),
@@ -67,7 +66,7 @@ SCENARIOS = [
         served="tenant-*",
     ),
     hosted("due-at-once", "Scheduled jobs all due at once", shapes.due_at_once, 1_000_000),
-    Wide(
+    Scenario(
         "limited-snapshot",
         "1,000 keys at Limit(1), with an old snapshot open",
         partial(drain_behind_snapshot, keys=1000),
@@ -90,9 +89,9 @@ SCENARIOS = [
     hosted("batches", "Batches of 1,000", features.batched_jobs, 100_000),
     hosted("results", "Results", features.stored_results, 100_000),
     hosted("admin", "Admin", admin.bulk_admin, 50_000),
-    Wide("cli", "Command line", cli_start_up, 5, "runs", shrinks=False),
+    Scenario("cli", "Command line", cli_start_up, 5, "runs", shrinks=False),
     *(
-        Wide(
+        Scenario(
             f"processes-{count}",
             f"Drain, worker processes: {count}",
             partial(shared_drain, processes=count),
@@ -100,9 +99,11 @@ SCENARIOS = [
         )
         for count in (1, 2, 4, 16)
     ),
-    Wide("delay-added", "Slow network, added to a round trip", added_round_trip, 500, "queries"),
+    Scenario(
+        "delay-added", "Slow network, added to a round trip", added_round_trip, 500, "queries"
+    ),
     *(
-        Wide(
+        Scenario(
             f"delay-{name}",
             f"Slow network, {title}",
             partial(over_slow_network, run),
@@ -113,12 +114,18 @@ SCENARIOS = [
         for name, title, run, size in BASICS
     ),
     *(
-        Wide(f"pgbouncer-{name}", f"PgBouncer, {title}", partial(through_pgbouncer, run), size)
+        Scenario(f"pgbouncer-{name}", f"PgBouncer, {title}", partial(through_pgbouncer, run), size)
         for name, title, run, size in BASICS
     ),
-    Wide("costs", "Database work", costs.database_costs, 50_000),
+    Scenario("costs", "Database work", costs.database_costs, 50_000),
 ]
 
-STEADY = Wide(
-    "steady", "Steady load with retention", isolated(steady), 1200, "seconds", time_limit=None
+STEADY = Scenario(
+    "steady",
+    "Steady load with retention",
+    isolated(steady),
+    1200,
+    "seconds",
+    rounds=1,
+    time_limit=None,
 )
