@@ -1,4 +1,4 @@
-"""The rows of the comparison. Sizes are set so that it takes about half an hour."""
+"""The rows of the comparison. Sizes are set so that it takes about 25 minutes."""
 
 from functools import partial
 
