@@ -4,9 +4,8 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any
 
 from aioqueue import _checks
 from aioqueue._hooks import Hooks
@@ -15,9 +14,6 @@ from aioqueue._timing import Timing
 from aioqueue.codec import Codec
 from aioqueue.errors import ConfigError
 from aioqueue.policies import ErrorTypes, Limit, Rate, Retry
-
-if TYPE_CHECKING:
-    from aioqueue.task import Call
 
 NewJob = tuple[str, str, int, str, str | None]
 """A job ready to insert: task, queue, priority, arguments and options, the last two as JSON."""
@@ -74,24 +70,6 @@ class Schedule:
     key: str
     timing: Timing
     job: NewJob
-
-    @classmethod
-    def parse(
-        cls,
-        key: str,
-        schedule: str | _checks.Duration,
-        call: "Call[Any]",
-        timezone: str | tzinfo,
-        missed: str,
-    ) -> Self:
-        key = _checks.name("A schedule's key", key)
-        is_call = hasattr(call, "_job")  # its class is in a layer above this one
-        if not is_call or call.task._conn is not None or "at" in call.task._time:
-            raise ConfigError(f"Schedule {key!r} needs task.prepare(...), without conn or at")
-        try:
-            return cls(key, Timing.parse(schedule, timezone, missed), call._job)
-        except ConfigError as error:
-            raise ConfigError(f"Schedule {key!r}: {error}") from None
 
 
 @dataclass

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from aioqueue import _actions, _checks
 from aioqueue._actions import Ids
 from aioqueue._checks import Duration
-from aioqueue._declarations import Schedule
 from aioqueue._filters import BATCH_SIZE, Filter, has_terms, matching_ids, read_filter
+from aioqueue._scheduling import parse_schedule
 from aioqueue._store import clearing, inspection, schedules
 from aioqueue._store.database import Database
 from aioqueue.errors import ConfigError, JobNotFoundError
@@ -109,7 +109,7 @@ class Admin:
         missed: Literal["latest", "skip", "all"] = "latest",
     ) -> None:
         """Creates or changes a recurring task that lives in the database, not in code."""
-        entry = Schedule.parse(key, schedule, call, timezone, missed)
+        entry = parse_schedule(key, schedule, call, timezone, missed)
         is_static = entry.key in self._app._declarations.schedules
         if is_static or not await schedules.save(self._database, [entry], declared_by=None):
             raise ConfigError(f"The schedule {entry.key!r} is declared in code; change it there")

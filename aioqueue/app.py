@@ -9,12 +9,13 @@ from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
 from aioqueue import _checks
 from aioqueue._checks import Duration
-from aioqueue._declarations import Declarations, Schedule, TaskDefinition
+from aioqueue._declarations import Declarations, TaskDefinition
 from aioqueue._hooks import Middleware
 from aioqueue._runtime.client import Client
 from aioqueue._runtime.connections import Connections
 from aioqueue._runtime.lifecycle import Lifecycle
 from aioqueue._runtime.supervisor import Supervisor
+from aioqueue._scheduling import parse_schedule
 from aioqueue._store import migrations
 from aioqueue.admin import Admin
 from aioqueue.current import CurrentJob
@@ -152,7 +153,7 @@ class AioQueue:
         missed: Literal["latest", "skip", "all"] = "latest",
     ) -> None:
         """Enqueues `call` at each tick of a cron expression or an interval."""
-        self._declarations.add_schedule(Schedule.parse(key, schedule, call, timezone, missed))
+        self._declarations.add_schedule(parse_schedule(key, schedule, call, timezone, missed))
 
     def resources(self, generator: G) -> G:
         """Declares an async generator that runs once in each process with workers. What it
