@@ -79,7 +79,7 @@ SCENARIOS = [
         "Drain with an old snapshot open",
         drain_behind_snapshot,
         1_000_000,
-        smaller=SLOW_DRAINS | {"pgqueuer": 100_000},
+        smaller=SLOW_DRAINS,
         remark="Dead rows pile up as a drain goes on, so fewer jobs flatter a system. "
         "Graphile Worker deletes finished jobs.",
         baseline="drain",
