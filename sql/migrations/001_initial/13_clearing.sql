@@ -8,7 +8,7 @@ BEGIN
         DELETE FROM aioqueue.finished_executions WHERE ctid = ANY (ARRAY(
             SELECT ctid FROM aioqueue.finished_executions
             WHERE finished_at <= now() - age
-              -- A caller's transaction may hold the job's own row.
+              -- Passes over a job whose own row a caller holds, but not one whose row is gone.
               AND coalesce((SELECT true FROM aioqueue.jobs WHERE id = job_id FOR UPDATE SKIP LOCKED),
                            (SELECT false FROM aioqueue.jobs WHERE id = job_id), true)
             ORDER BY finished_at LIMIT batch_size FOR UPDATE SKIP LOCKED))
