@@ -74,6 +74,7 @@ class Supervisor:
 
     async def stop(self) -> None:
         self.process.stopping = True
+        self._allow_claims(False)
         try:
             await self._finish_jobs()
         finally:
@@ -89,25 +90,25 @@ class Supervisor:
         await self.process.hooks.finish_deliveries(_HURRIED_CLEAN_UP_TIME)
 
     async def drained(self) -> None:
-        """Returns when nothing is left that these workers could run now."""
-        process = self.process
-        queues = [queue for worker in self._workers for queue in worker.worker.queues]
+        """Returns when nothing is left that these workers could run now.
+
+        They then claim no more until it is called again. Another process that sees a job taken
+        may leave, counting on the taker to run what that job enqueues.
+        """
+        self._allow_claims(True)
         while True:
             await self._until(
                 lambda: (
-                    process.registered.is_set()
+                    self.process.registered.is_set()
                     and all(worker.found_nothing and not worker.running for worker in self._workers)
                 )
             )
+            self._allow_claims(False)
+            await self._until(self._is_settled)
             with suppress(DatabaseUnavailableError):
-                if not await executions.work_remains(
-                    self._database,
-                    process.id,
-                    queues or ["*"],
-                    list(process.declarations.tasks),
-                    dispatches="dispatcher" in process.roles,
-                ):
+                if not await self._work_remains():
                     return
+            self._allow_claims(True)
             await asyncio.sleep(0.02)
 
     async def idle(self) -> None:
@@ -134,6 +135,24 @@ class Supervisor:
         for role in self._roles:
             role.notice(topics)
 
+    def _allow_claims(self, is_allowed: bool) -> None:
+        for worker in self._workers:
+            worker.may_claim = is_allowed
+            worker.wakeup.set()
+
+    def _is_settled(self) -> bool:
+        return all(worker.is_settled for worker in self._workers)
+
+    async def _work_remains(self) -> bool:
+        process = self.process
+        return await executions.work_remains(
+            self._database,
+            process.id,
+            [queue for worker in self._workers for queue in worker.worker.queues] or ["*"],
+            list(process.declarations.tasks),
+            dispatches="dispatcher" in process.roles,
+        )
+
     async def _run_roles(self) -> None:
         try:
             with self._scope:
@@ -150,14 +169,11 @@ class Supervisor:
         def running() -> int:
             return sum(len(worker.running) for worker in self._workers)
 
-        def is_settled() -> bool:
-            return all(worker.is_settled for worker in self._workers)
-
         if running():
             log.info("stopping; waiting for jobs", running=running())
         try:
             await self._until(
-                lambda: self._is_hurried or (not running() and is_settled()),
+                lambda: self._is_hurried or (not running() and self._is_settled()),
                 self._settings.shutdown_timeout,
             )
         finally:
@@ -165,7 +181,7 @@ class Supervisor:
                 worker.interrupt_all(Interruption.SHUTDOWN)
         clean_up_time = _HURRIED_CLEAN_UP_TIME if self._is_hurried else _CLEAN_UP_TIME
         await self._until(lambda: not running(), clean_up_time)
-        await self._until(is_settled, self._patience())
+        await self._until(self._is_settled, self._patience())
         if running():
             log.warning("some jobs did not stop; putting them back all the same", running=running())
 

@@ -49,6 +49,7 @@ class WorkerRole(Role):
         self.is_observed = False
         self.threads = anyio.CapacityLimiter(worker.concurrency)
         self.running: set[Execution] = set()
+        self.may_claim = True
         self.found_nothing = False
         self._done: list[Execution] = []
         self._started: list[int] = []
@@ -107,7 +108,7 @@ class WorkerRole(Role):
         done, report = self._take_done()
         free = self.worker.concurrency - self._occupied + len(done)
         is_spent = self.process.jobs_started >= self.process.job_quota
-        wanted = 0 if self.process.stopping or is_spent else min(free, self._share)
+        wanted = min(free, self._share) if self.may_claim and not is_spent else 0
         should_claim = wanted and (self._has_backlog or now >= self._next_claim_at)
         if not (should_claim or done or report.started):
             return self._next_claim_at - now if wanted else _IDLE
