@@ -149,7 +149,7 @@ class Admin:
             total += cleared
         cleared = BATCH_SIZE
         while cleared == BATCH_SIZE:
-            cleared, _ = await clearing.clear_leftovers(
+            cleared = await clearing.clear_leftovers(
                 self._database, age + time.monotonic() - began, BATCH_SIZE
             )
         return total

@@ -18,9 +18,9 @@ class Janitor(Role):
         jobs = 0 if age is None else await clearing.clear_finished(self.database, age, BATCH_SIZE)
         if jobs == BATCH_SIZE:
             return 0
-        leftovers, self._after_key = await clearing.clear_leftovers(
-            self.database, age, BATCH_SIZE, self._after_key
+        self._after_key = await clearing.sweep_unique_keys(
+            self.database, self._after_key, BATCH_SIZE
         )
-        if leftovers == BATCH_SIZE:
+        if await clearing.clear_leftovers(self.database, age, BATCH_SIZE) == BATCH_SIZE:
             return 0
         return 10 if age is None else min(max(age / 10, 0.5), 10)

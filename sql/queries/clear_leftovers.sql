@@ -1,6 +1,5 @@
 -- Deletes bookkeeping that has served its purpose, skipping locked rows. Returns the most rows
--- taken from one table, and the unique key to pass as $3 next time. A receipt's token begins
--- with its time, so the oldest come first.
+-- taken from one table. A receipt's token begins with its time, so the oldest come first.
 WITH receipts AS (
     DELETE FROM aioqueue.enqueue_receipts WHERE token = ANY (ARRAY(
         SELECT token FROM (
@@ -21,5 +20,4 @@ WITH receipts AS (
     RETURNING 1
 )
 SELECT greatest(
-    (SELECT count(*) FROM receipts), (SELECT count(*) FROM batches), (SELECT count(*) FROM activity)),
-    aioqueue.sweep_unique_keys($3, $2::integer)
+    (SELECT count(*) FROM receipts), (SELECT count(*) FROM batches), (SELECT count(*) FROM activity))

@@ -45,9 +45,9 @@ async def test_the_sweep_is_bounded_skips_a_locked_key_and_starts_over(jobs, db)
         a, _, c = [await leave_key_behind(task.using(unique=key), db) for key in "abc"]
         async with db.transaction():
             await db.execute("SELECT FROM aioqueue.unique_keys WHERE job_id = $1 FOR UPDATE", a.id)
-            _, after_key = await clearing.clear_leftovers(database, None, 2)
+            after_key = await clearing.sweep_unique_keys(database, "", 2)
         assert await key_holders(db) == {a.id, c.id}
-        assert await clearing.clear_leftovers(database, None, 2, after_key) == (0, "")
+        assert await clearing.sweep_unique_keys(database, after_key, 2) == ""
         assert await key_holders(db) == {a.id}
 
 

@@ -1,0 +1,2 @@
+-- Skips locked keys.
+SELECT aioqueue.sweep_unique_keys($1, $2)
