@@ -42,6 +42,10 @@ class Outcome:
             stored["ran"] = True
         return stored
 
+    def overruled(self) -> "Outcome":
+        """What it comes to if the job has been cancelled meanwhile."""
+        return Outcome(events.JobCancelled, self.error)
+
     def announce(
         self, hooks: Hooks, job_id: int, task: str, queue: str, attempt: int, duration: float | None
     ) -> None:
@@ -53,7 +57,7 @@ class Outcome:
                 log.error("job failed", **about, error=summary, exception=error["traceback"])
             elif self.kind is events.JobRetried:
                 log.warning("job will be retried", **about, error=summary, delay=self.delay)
-            else:
+            elif self.kind is events.JobDiscarded:
                 log.info("job discarded", **about, error=summary)
         elif self.kind is events.JobFinished and logs_each_job():
             log.debug("job finished", **about, duration=duration)

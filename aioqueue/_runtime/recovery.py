@@ -111,4 +111,5 @@ async def _settle(
         for claim, outcome in decisions:
             if claim["job_id"] in settled:  # and not by another process, which announces it
                 _, _, job_id, task, queue, attempt = claim
-                outcome.announce(declarations.hooks, job_id, task, queue, attempt, duration=None)
+                ending = outcome.overruled() if settled[job_id] else outcome
+                ending.announce(declarations.hooks, job_id, task, queue, attempt, duration=None)

@@ -234,6 +234,8 @@ class WorkerRole(Role):
                 row = execution.row
                 if execution.claim > self.process.last_void_serial:
                     outcome = execution.outcome or _SUCCESS
+                    if row[ID] in report.cancelled:
+                        outcome = outcome.overruled()
                     outcome.announce(
                         self.hooks, row[ID], row[TASK], row[QUEUE], row[ATTEMPT], execution.duration
                     )

@@ -1,6 +1,6 @@
 """Claims jobs and records what became of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import asyncpg
@@ -22,7 +22,7 @@ class Pruned(Exception):
 class Report:
     """What a process has to say about its claims. The function `settle` describes the parts."""
 
-    __slots__ = ("claims", "finished", "outcomes", "results", "started")
+    __slots__ = ("cancelled", "claims", "finished", "outcomes", "results", "started")
 
     def __init__(self) -> None:
         self.finished: list[int] = []
@@ -30,6 +30,8 @@ class Report:
         self.results: dict[str, str] = {}
         self.outcomes: dict[str, dict[str, Any]] = {}
         self.started: list[int] = []
+        self.cancelled: Collection[int] = ()
+        """Set by the exchange: those that ended as cancelled, whatever their outcome said."""
 
     def arguments(self) -> tuple[str, str, str | None]:
         parts = {"results": self.results, "outcomes": self.outcomes, "started": self.started}
@@ -47,7 +49,7 @@ async def exchange(
     keep_finished: bool,
 ) -> list[Row]:
     try:
-        return await database.fetch(
+        rows = await database.fetch(
             "exchange_jobs",
             process_id,
             serial,
@@ -58,14 +60,17 @@ async def exchange(
         )
     except asyncpg.NoDataFoundError:
         raise Pruned from None
+    if report.outcomes:
+        report.cancelled = {row[ID] for row in rows if row[TASK] is None}
+        del rows[: len(report.cancelled)]
+    return rows
 
 
 async def settle(
     database: Database, process_id: int, outcomes: dict[str, dict[str, Any]]
-) -> set[int]:
-    """Returns the jobs settled, which leaves out those that the process no longer held."""
-    rows = await database.fetch("settle_jobs", process_id, sql.json(outcomes))
-    return {row[0] for row in rows}
+) -> dict[int, bool]:
+    """Returns the jobs that the process still held, and whether each ended as cancelled."""
+    return dict(await database.fetch("settle_jobs", process_id, sql.json(outcomes)))
 
 
 async def orphaned_claims(database: Database, limit: int) -> list[Row]:

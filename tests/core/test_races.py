@@ -5,7 +5,9 @@ import json
 
 import pytest
 
-from aioqueue import AioQueue, Limit, enqueue, enqueue_batch, enqueue_many
+from aioqueue import AioQueue, Limit, Retry, Snooze, enqueue, enqueue_batch, enqueue_many, events
+from aioqueue._runtime import recovery
+from aioqueue._runtime.canceller import Canceller
 from aioqueue._store import executions, processes
 from tests.support.waiting import reaches, until
 
@@ -139,3 +141,65 @@ async def test_a_drain_waits_for_a_claim_that_is_under_way(jobs, connect):
             job = await enqueue(late.using(conn=locker))
         await draining
         assert (await job.info()).state == "finished"
+
+
+@pytest.mark.parametrize("error", [KeyError(), OSError(), ValueError(), Snooze(60)], ids=repr)
+async def test_a_job_that_raises_as_it_is_cancelled_is_announced_as_cancelled(
+    jobs, monkeypatch, error
+):
+    monkeypatch.setattr(Canceller, "poll", lambda self: asyncio.sleep(0, 60))
+    settled, may_raise = [], asyncio.Event()
+    jobs.on(events.JobSettled)(settled.append)
+
+    @jobs.task(retry=Retry(on=OSError), discard_on=ValueError)
+    async def raises(is_cancelled: bool):
+        await may_raise.wait()
+        raise error if is_cancelled else LookupError
+
+    async with jobs.running():
+        cancelled, other = await enqueue_many([raises.prepare(True), raises.prepare(False)])
+        await reaches(other, "claimed")
+        assert await cancelled.cancel()
+        may_raise.set()
+        await until(lambda: len(settled) == 2)
+        assert (await cancelled.info()).state == "cancelled"
+    assert {event.job_id: type(event) for event in settled} == {
+        cancelled.id: events.JobCancelled,
+        other.id: events.JobFailed,
+    }
+
+
+async def test_a_dead_process_s_cancelled_job_is_announced_as_cancelled(jobs, db):
+    settled = []
+    jobs.on(events.JobSettled)(settled.append)
+
+    @jobs.task(retry=Retry())
+    async def lost(): ...
+
+    async with jobs:
+        job = await enqueue(lost)
+        await db.execute("DELETE FROM aioqueue.processes WHERE id = $1", await claim(jobs, 1))
+        assert await job.cancel()
+        async with jobs.running():
+            await until(lambda: settled)
+        assert (await job.info()).state == "cancelled"
+    assert [type(event) for event in settled] == [events.JobCancelled]
+
+
+async def test_a_job_that_is_put_back_is_not_dropped_as_a_conflict(jobs):
+    @jobs.task(limit=Limit(1, on_conflict="discard"))
+    async def alone(fails: bool):
+        assert not fails
+
+    async with jobs:
+        async with jobs.running():
+            earlier = await enqueue(alone, True)
+            await reaches(earlier, "failed")
+        async with jobs.running(["dispatcher"]):
+            job = await enqueue(alone, False)
+            await reaches(job, "ready")
+            claims = await executions.claims_of(jobs._client().database, await claim(jobs, 1))
+            await jobs.admin.retry([earlier.id])
+            await recovery.put_back(jobs._client(), jobs._declarations, claims)
+            await reaches(earlier, "ready")
+        assert (await job.info()).state == "blocked"

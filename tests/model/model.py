@@ -83,7 +83,7 @@ class Model:
     def move(self, job, state):
         if job.claim:
             self.old_claims.append(job.claim)
-        if job.cancelling and state in ("due", "scheduled", "failed"):
+        if job.cancelling and state in ("due", "scheduled", "failed", "discarded"):
             state = "cancelled"
         job.state, job.claim, job.cancelling, job.has_started = state, None, False, False
         if state in ENDINGS:

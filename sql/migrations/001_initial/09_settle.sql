@@ -34,7 +34,6 @@ BEGIN
           AND process_id = holder AND claim = (outcomes -> job_id::text -> 'claim')::bigint
         RETURNING job_id, claimed_at, linked, cancelling, outcomes -> job_id::text AS outcome
     ), recorded AS (
-        -- Leaves alone the row of a job that was only put off: a caller may have it locked.
         UPDATE aioqueue.jobs AS job
         SET (attempts_used, errors, gates, unknown_since, crash) = (
             SELECT attempts_used + (outcome ? 'error' OR (outcome ? 'ran' AND
@@ -53,18 +52,22 @@ BEGIN
                    CASE WHEN outcome ? 'unknown' THEN coalesce(outcome -> 'crash', crash) END
             FROM (SELECT outcomes -> job.id::text AS outcome) AS given)
         WHERE id = ANY (ARRAY(
-            SELECT job_id FROM released WHERE outcome ?| '{error,ran,gates,unknown}'))
+            SELECT job_id FROM released
+            -- A job that was only put off must not wait for its row: a debounce may have it locked.
+            WHERE outcome ?| '{error,ran,gates,unknown}' OR (
+                SELECT true FROM aioqueue.jobs WHERE id = job_id AND gates -> 0 ? 'discard'
+                FOR NO KEY UPDATE SKIP LOCKED)))
         RETURNING id
     ), settled AS (
         SELECT released.*, job.*,
-               CASE WHEN cancelling AND outcome ->> 'state' IN ('waiting', 'failed')
+               CASE WHEN cancelling AND outcome ->> 'state' <> 'finished'
                     THEN 'cancelled' ELSE outcome ->> 'state' END AS state
         FROM released, LATERAL (
             SELECT task, queue, gates, unique_key, batch_id, unknown_since, attempts_used
             FROM aioqueue.jobs WHERE id = job_id LIMIT 1
         ) AS job
         -- Not a job that someone is deleting: both ways wait for its row, and then find none.
-        WHERE CASE WHEN outcome ?| '{error,ran,gates,unknown}' THEN job_id IN (TABLE recorded)
+        WHERE CASE WHEN job_id IN (TABLE recorded) THEN true
                    ELSE (SELECT true FROM aioqueue.jobs WHERE id = job_id FOR KEY SHARE) END
     ), unstarted AS (
         -- A job that goes back without having run is still waiting, as far as its key goes.

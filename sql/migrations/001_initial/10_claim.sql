@@ -118,6 +118,7 @@ END $$;
 -- A worker's one round trip: settles its last jobs, then claims up to `wanted` more.
 --
 -- `scans` is [[queue pattern, after priority, after id, last priority]], in the order to try.
+-- The claimed jobs follow a bare id for each settled one that has ended as cancelled.
 CREATE FUNCTION aioqueue.exchange(
     holder bigint, serial bigint, wanted integer, scans jsonb,
     finished bigint[], claims bigint[], report jsonb, keep_finished boolean
@@ -142,6 +143,14 @@ BEGIN
 
     IF finished <> '{}' OR report IS NOT NULL THEN
         lowest_admitted := aioqueue.settle(holder, finished, claims, report, keep_finished);
+    END IF;
+    IF report ? 'outcomes' THEN
+        FOR id IN
+            SELECT job_id FROM aioqueue.finished_executions WHERE state = 'cancelled'
+              AND job_id = ANY (ARRAY(SELECT jsonb_object_keys(report -> 'outcomes')::bigint))
+        LOOP
+            RETURN NEXT;
+        END LOOP;
     END IF;
 
     -- In a long list of queues most are empty, and one statement finds that out faster.
