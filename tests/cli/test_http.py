@@ -1,8 +1,10 @@
 import os
 import signal
+import socket
 
 import pytest
 
+from aioqueue._sockets import listen
 from tests.cli.shell import APP
 from tests.cli.test_run import PATIENT, both_ways
 from tests.integrations.samples import total
@@ -86,3 +88,12 @@ async def test_the_port_can_be_used_again_at_once(shell):
     await first.exit_code()
     second = shell.start("run", APP, "--http", f"127.0.0.1:{port}")
     assert (await second.answers("/ready", 200))["problems"] == []
+
+
+def test_answers_are_not_held_back_for_an_acknowledgement():
+    with (
+        listen("A server", "127.0.0.1", 0) as listener,
+        socket.create_connection(listener.getsockname()),
+        listener.accept()[0] as accepted,
+    ):
+        assert accepted.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)

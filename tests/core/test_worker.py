@@ -8,6 +8,7 @@ import pytest
 import structlog
 
 from aioqueue import AioQueue, JobStateError, Worker, current_job, enqueue, enqueue_many
+from aioqueue._runtime import cursor
 from tests.support.waiting import reaches, until
 
 
@@ -87,6 +88,25 @@ async def test_a_late_commit_with_a_lower_id_is_found(jobs, db):
             late = await enqueue(nothing.using(conn=db))
             await (await enqueue(nothing)).result(30)
         await reaches(late, "finished")
+
+
+async def test_a_backlog_ends_with_a_look_for_what_it_passed_over(dsn, db, monkeypatch):
+    monkeypatch.setattr(cursor, "_SWEEP_SPACING", 10**6)
+    jobs = AioQueue(dsn, workers=[Worker(concurrency=1, polling_interval=3600)], listen=False)
+    transaction = db.transaction()
+
+    @jobs.task(name="step")
+    async def step(commits: bool = False):
+        if commits:
+            await transaction.commit()
+
+    async with jobs:
+        await transaction.start()
+        late = jobs.job(await db.fetchval("SELECT aioqueue.enqueue('step')"))
+        *_, last = await enqueue_many(step.prepare(number == 9) for number in range(10))
+        async with jobs.running(["worker"]):
+            await reaches(last, "finished")
+            await reaches(late, "finished")
 
 
 async def test_a_thousand_jobs_run_at_once_on_a_few_connections(dsn, db):
