@@ -16,6 +16,8 @@ from uuid import UUID
 import pydantic
 import pydantic_core
 
+from aioqueue._defaults import has_varying_default, unknowable_fields
+
 LARGEST_PAYLOAD = 4 * 2**20
 DEEPEST_NESTING = 64
 
@@ -44,6 +46,7 @@ class Form:
         # In a list, a model or dataclass accepts a configuration, which alone it would not.
         self._adapter = pydantic.TypeAdapter(list[annotation], config=CONFIG)
         self._adapter.rebuild(raise_errors=True)
+        self._has_varying_default = has_varying_default(self._adapter.core_schema)
         is_union = typing.get_origin(annotation) in (typing.Union, UnionType)
         members = typing.get_args(annotation) if is_union else (annotation,)
         # Beside another type, as in `UUID | str`, even a plain value may be read as that type.
@@ -61,12 +64,14 @@ class Form:
             raise Refusal(f"does not fit its annotation: {explain(error, skip=1)}") from None
         if checked[0] is not value and checked[0] != value:
             raise Refusal("would be changed by its annotation")
+        if not self._has_varying_default:
+            try:
+                return self._round_trip(checked, exclude_unset=True)
+            except _Changed:
+                pass
         try:
-            return self._round_trip(checked, exclude_unset=True)
-        except _Changed:
-            pass
-        try:
-            return self._round_trip(_with_made_fields_set(checked), exclude_unset=True)
+            completed = _with_made_fields_set(checked)
+            return self._round_trip(completed or checked, exclude_unset=bool(completed))
         except _Changed:  # such as models in a union that only their unset fields tell apart
             return self._round_trip(checked, exclude_unset=False)
 
@@ -101,8 +106,9 @@ def _any_adapter() -> pydantic.TypeAdapter[list[Any]]:
 
 def encode_by_own_type(value: object) -> bytes:
     try:
+        completed = _with_made_fields_set([value])
         stored = _any_adapter().dump_json(
-            _with_made_fields_set([value]), by_alias=False, round_trip=True, exclude_unset=True
+            completed or [value], by_alias=False, round_trip=True, exclude_unset=bool(completed)
         )[1:-1]
         check_size(stored)
         parsed = pydantic_core.from_json(stored)
@@ -113,25 +119,20 @@ def encode_by_own_type(value: object) -> bytes:
     return stored
 
 
-def _with_made_fields_set(value: Any) -> Any:
-    """A copy in which the fields that a reader could not work out for itself count as set: those
-    from a factory or changed in place, and the tags of unions.
+def _with_made_fields_set(value: list[Any]) -> list[Any] | None:
+    """A copy in which the fields that a reader could not work out for itself count as set.
+    None if it cannot be copied.
     """
     try:
         copied = copy.deepcopy(value)
     except (TypeError, RecursionError):
-        return value
-    pending, seen = [copied], set()
+        return None
+    pending: list[object] = [copied]
+    seen = set()
     while pending:
         part = pending.pop()
         if isinstance(part, pydantic.BaseModel):
-            part.__pydantic_fields_set__ |= {
-                name
-                for name, field in type(part).model_fields.items()
-                if typing.get_origin(field.annotation) is typing.Literal
-                or getattr(part, name)
-                not in ((field.default, [], {}) if field.default_factory else (field.default,))
-            }
+            part.__pydantic_fields_set__ |= unknowable_fields(part)
         if id(part) not in seen:
             seen.add(id(part))
             pending += _parts(part) or ()

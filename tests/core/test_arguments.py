@@ -1,6 +1,7 @@
 """A task receives what was enqueued, or enqueue refuses."""
 
 import enum
+from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -226,9 +227,14 @@ def test_an_unannotated_value_is_kept_exactly_or_refused(value):
         assert repr(codec.decode(stored)["value"]) == repr(value)
 
 
+class Preferences(BaseModel):
+    muted: set[str] = Field(default_factory=set[str])
+
+
 class Patch(BaseModel):
     name: str | None = None
     email: str | None = None
+    preferences: Preferences = Field(default_factory=Preferences)
     tags: list[str] = Field(default_factory=list)
 
 
@@ -246,3 +252,36 @@ def test_a_models_unset_fields_stay_unset(kind, is_remote):
     ]
     assert restored.model_dump() == patch.model_dump()
     assert restored.model_fields_set - {"id"} == patch.model_fields_set == {"name"}
+
+
+tenants = ContextVar("tenants", default=("public",))
+
+
+class Event(BaseModel):
+    tenants: list[str] = Field(default_factory=lambda: list(tenants.get()))
+
+
+class Envelope(BaseModel):
+    event: Event = Field(default_factory=Event)
+
+
+@pytest.mark.parametrize("now", [("acme",), ()])
+@pytest.mark.parametrize(
+    ("annotation", "make"),
+    [(Event, Event), (Envelope, Envelope), (dict[str, Event | int], lambda: {"a": Event()})],
+)
+def test_a_factory_s_value_is_stored_even_if_the_factory_would_repeat_it(annotation, make, now):
+    async def echo(value: annotation) -> annotation: ...
+
+    codec = Codec("echo", echo)
+
+    def write():
+        tenants.set(now)
+        value = make()
+        remote = AioQueue().remote("echo").prepare(value=value)._job[3]
+        return value, codec.encode([value], {})[0], remote, codec.encode_result(value)
+
+    value, local, remote, result = Context().run(write)
+    assert value != make()
+    assert codec.decode(local) == codec.decode(remote) == {"value": value}
+    assert codec.decode_result(result) == value

@@ -1,0 +1,36 @@
+"""Which of a model's unset fields a reader could not work out for itself."""
+
+import typing
+
+import pydantic
+from pydantic.fields import FieldInfo
+
+_EMPTY_CONTAINERS = (list, dict, set, frozenset, tuple)
+
+
+def unknowable_fields(model: pydantic.BaseModel) -> set[str]:
+    """Those from a factory or changed in place, and the tags of unions."""
+    return {
+        name
+        for name, field in type(model).model_fields.items()
+        if not _is_default(getattr(model, name), field)
+    }
+
+
+def has_varying_default(schema: object) -> bool:
+    """Searches a core schema. A trial run cannot tell: `date.today` agrees with itself all day."""
+    if isinstance(schema, dict):
+        return _varies(schema.get("default_factory")) or has_varying_default([*schema.values()])
+    return isinstance(schema, list | tuple) and any(map(has_varying_default, schema))
+
+
+def _is_default(value: object, field: FieldInfo) -> bool:
+    if typing.get_origin(field.annotation) is typing.Literal or _varies(field.default_factory):
+        return False
+    return value in (field.get_default(call_default_factory=True),)
+
+
+def _varies(factory: object) -> bool:
+    if isinstance(factory, type) and issubclass(factory, pydantic.BaseModel):
+        return any(_varies(field.default_factory) for field in factory.model_fields.values())
+    return factory is not None and (typing.get_origin(factory) or factory) not in _EMPTY_CONTAINERS
