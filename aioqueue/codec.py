@@ -8,6 +8,7 @@ from typing import Any, NotRequired
 
 import orjson
 import pydantic
+from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
 from aioqueue._forms import (
@@ -20,6 +21,10 @@ from aioqueue._forms import (
     explain,
 )
 from aioqueue.errors import ArgumentError, ConfigError, EnqueueError, ResultError
+
+_ADVICE: dict[str | None, str] = {
+    "typed-dict-version": "Before Python 3.12, import TypedDict from typing_extensions."
+}
 
 
 class Codec:
@@ -35,6 +40,11 @@ class Codec:
                 raise ConfigError(
                     f"Task {task}: arguments are stored by name, so the "
                     f"{parameter.kind.description} parameter {parameter.name!r} cannot be used"
+                )
+            if isinstance(parameter.default, FieldInfo):
+                raise ConfigError(
+                    f"Task {task}: the default of {parameter.name!r} would be passed as it is. "
+                    "Write `name: Annotated[type, Field(...)] = default`."
                 )
         named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
         self.names = [each.name for each in named]
@@ -129,10 +139,11 @@ class Codec:
             annotation = self._annotations.get(name, Any)
             try:
                 forms[name] = Form(annotation)
-            except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation):
+            except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
+                advice = _ADVICE.get(error.code, "Pass an id, a dataclass or a pydantic model.")
                 raise ConfigError(
                     f"Task {self._task}: parameter {name!r} is annotated {annotation!r}, which "
-                    "cannot be stored. Pass an id, a dataclass or a pydantic model."
+                    f"cannot be stored. {advice}"
                 ) from None
         return forms
 

@@ -1,11 +1,12 @@
 """A task receives what was enqueued, or enqueue refuses."""
 
 import enum
+import sys
 from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
 
@@ -285,3 +286,19 @@ def test_a_factory_s_value_is_stored_even_if_the_factory_would_repeat_it(annotat
     assert value != make()
     assert codec.decode(local) == codec.decode(remote) == {"value": value}
     assert codec.decode_result(result) == value
+
+
+def test_a_field_given_as_a_default_is_refused():
+    async def count(n: int = Field(5, gt=0)): ...
+
+    with pytest.raises(ConfigError, match=r"'n'.*Annotated"):
+        AioQueue().task(count)
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="pydantic takes it there")
+def test_the_wrong_typed_dict_is_named():
+    class Address(TypedDict):
+        street: str
+
+    with pytest.raises(ConfigError, match="from typing_extensions"):
+        Codec("echo", echo_for(list[Address])).check()
