@@ -1,6 +1,7 @@
 """Tasks, and calls of them that are ready to enqueue."""
 
 import copy
+import dataclasses
 import functools
 from collections.abc import Callable, Coroutine
 from datetime import datetime
@@ -99,7 +100,7 @@ class Task(Generic[P, R_co]):
             if priority is not None:
                 task.priority = _checks.priority(priority)
             if unique is not None:
-                task._unique = self._unique_rule(self._literal(unique))
+                task._unique = self._unique_rule(self._for_one_call(unique))
         except ConfigError as error:
             raise EnqueueError(f"{self.name}: {error}") from None
         return task
@@ -140,8 +141,11 @@ class Task(Generic[P, R_co]):
             raise EnqueueError(f"{self.name}: its key cannot be made: {error!r}") from error
         return orjson.dumps(options).decode()
 
-    def _literal(self, unique: UniqueOption) -> UniqueOption:
-        """For one call a string is the key itself, since it may hold anything."""
+    def _for_one_call(self, unique: UniqueOption) -> UniqueOption:
+        """A string is the key itself, since it may hold anything. The task's other terms stay."""
+        policy = self._unique.policy if self._unique else Unique()
+        if unique is True:
+            return policy
         if not isinstance(unique, str):
             return unique
         for name in self._definition.codec.names if self._definition else ():
@@ -149,7 +153,7 @@ class Task(Generic[P, R_co]):
                 raise ConfigError(
                     f"unique={unique!r} would be a literal key. Use Unique({unique!r})."
                 )
-        return Unique(lambda: unique)
+        return dataclasses.replace(policy, key=lambda: unique)
 
     def _unique_rule(self, unique: UniqueOption) -> UniqueRule | None:
         if unique is None or unique is False:

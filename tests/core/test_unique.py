@@ -225,3 +225,22 @@ async def test_waiting_for_a_key_is_bounded(dsn, db):
         await enqueue(task.using(conn=db))
         with pytest.raises(EnqueueError, match="same unique key"):
             await enqueue(task)
+
+
+@pytest.mark.parametrize("unique", ["page 42", True])
+async def test_a_call_s_own_key_keeps_the_task_s_other_terms(jobs, unique):
+    may_end = asyncio.Event()
+
+    @jobs.task(unique=Unique("{page}", during="unfinished", replace=True))
+    async def reindex(page: int, version: int) -> int:
+        await may_end.wait()
+        return version
+
+    task = reindex.using(unique=unique)
+    async with jobs:
+        [job] = {await enqueue(task, 42, version) for version in (1, 2, 3)}
+        async with jobs.running():
+            await reaches(job, "claimed")
+            assert (await enqueue(task, 42, 4)).duplicate
+            may_end.set()
+            assert await job.result(30) == 3
