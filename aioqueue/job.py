@@ -1,6 +1,5 @@
 """Handles on jobs and batches that have been enqueued."""
 
-import asyncio
 import json
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -54,8 +53,7 @@ class Job(Generic[R_co]):
         Raises JobFailedError if it ended otherwise, and TimeoutError if `timeout` passes first.
         """
         seconds = None if timeout is None else _checks.seconds("timeout", timeout)
-        async with asyncio.timeout(seconds):
-            ending = await self._app._client().results.ending_of(self.id)
+        ending = await self._app._client().results.ending_of(self.id, seconds)
         result: R_co = self._result_in(ending)
         return result
 

@@ -10,6 +10,7 @@ from aioqueue._store.database import Database, Row
 from aioqueue.errors import DatabaseUnavailableError, NotConnectedError
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.002, 0.1
+_TIME_FOR_A_LOOK = 1.0
 
 
 class Results:
@@ -23,17 +24,25 @@ class Results:
         self.wakeup = Wakeup()
         self._database = database
         self._newest_at = 0.0
+        self._next_look: asyncio.Future[None] = asyncio.Future()
         self._watcher: asyncio.Task[None] | None = None
 
-    async def ending_of(self, job_id: int) -> Row:
-        ending = asyncio.get_running_loop().create_future()
+    async def ending_of(self, job_id: int, timeout: float | None) -> Row:
+        """However short the timeout, it leaves time to look once."""
+        ending: asyncio.Future[Row] = asyncio.get_running_loop().create_future()
+        first_look = self._next_look
         waiters = self.waiters.setdefault(job_id, [])
         waiters.append(ending)
         self._newest_at = time.monotonic()
         self.wakeup.set()
         self._watcher = self._watcher or asyncio.create_task(self._watch(), context=Context())
         try:
-            return await ending
+            await asyncio.wait([ending], timeout=timeout)
+            if not ending.done() and not first_look.done():
+                await asyncio.wait([first_look], timeout=_TIME_FOR_A_LOOK)
+            if not ending.done():
+                raise TimeoutError(f"Job {job_id} has not ended within {timeout:g} seconds")
+            return ending.result()
         finally:
             waiters.remove(ending)
             if not waiters:
@@ -48,7 +57,9 @@ class Results:
         try:
             while self.waiters:
                 began = time.monotonic()
+                look, self._next_look = self._next_look, asyncio.Future()
                 await self._look()
+                look.set_result(None)
                 now = time.monotonic()
                 if len(self.waiters) > 100:  # such a query costs enough to be rationed
                     await asyncio.sleep(min(now - began, _LONGEST_WAIT))

@@ -173,3 +173,19 @@ async def test_progress_is_readable_throttled_and_ends_on_the_last_report(jobs, 
         assert (await reaches(await enqueue(in_thread), "finished")).progress.done == 0.5
     assert seen == [Progress(0, 2000, r"starting \x00")]
     assert info.progress == Progress(2000, 2000, None)
+
+
+async def test_a_result_can_be_polled_without_waiting(jobs, monkeypatch):
+    monkeypatch.setattr("aioqueue._runtime.results._TIME_FOR_A_LOOK", 30)
+
+    @jobs.task
+    async def answer() -> int:
+        return 42
+
+    async with jobs:
+        job = await enqueue(answer)
+        with pytest.raises(TimeoutError, match=f"Job {job.id} has not ended"):
+            await job.result(timeout=0)
+        async with jobs.running():
+            await reaches(job, "finished")
+        assert await job.result(timeout=0) == 42
