@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import anyio.to_thread
 import asyncpg
 
-from aioqueue._store import sql
+from aioqueue._store import forks, sql
 from aioqueue._store.dsn import Dsn, parse
 from aioqueue.errors import ConfigError, DatabaseUnavailableError
 
@@ -101,6 +101,7 @@ class Connector:
             max_cached_statement_lifetime=0,
             **target.options,
         )
+        forks.withhold(connection)
         try:
             [server] = await connection.fetch(sql.query("inspect_server", self._schema))
             if server["is_standby"]:

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import logging
 import math
+import multiprocessing.util
 import os
 import sys
 from collections.abc import Coroutine
@@ -26,6 +27,8 @@ else:
 
 
 def execute(plan: Plan, parent: Parent | None = None) -> NoReturn:
+    # Runs after the app's handlers, and before the one that importing multiprocessing.util adds.
+    atexit.register(_end_subprocesses)
     loop = new_event_loop()
     asyncio.set_event_loop(loop)
     shutdown = Shutdown(loop)
@@ -89,6 +92,12 @@ def _run(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, None]) -> No
         with suppress(SystemExit, KeyboardInterrupt):
             loop.run_forever()
     task.result()
+
+
+def _end_subprocesses() -> None:
+    """multiprocessing would wait for them, and an executor's workers never end unless told to."""
+    for process in multiprocessing.active_children():
+        process.terminate()
 
 
 def _exit(status: int) -> NoReturn:

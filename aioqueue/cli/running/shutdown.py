@@ -3,7 +3,9 @@
 import asyncio
 import faulthandler
 import math
+import os
 import signal
+import sys
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -38,8 +40,9 @@ class Shutdown:
         # Not the loop's own handlers: these run even while a job blocks it.
         signal.signal(signal.SIGTERM, lambda *_: self.request())
         signal.signal(signal.SIGINT, lambda *_: self.request(hurry=self.is_requested))
-        if hasattr(signal, "SIGQUIT"):
+        if sys.platform != "win32":
             signal.signal(signal.SIGQUIT, lambda *_: self.request(hurry=True))
+            os.register_at_fork(after_in_child=_release_signals)
 
     def request(self, *, hurry: bool = False) -> None:
         """Safe in a signal handler and in any thread."""
@@ -72,3 +75,10 @@ class Shutdown:
         except TimeoutError:
             if not limit.expired():
                 raise
+
+
+def _release_signals() -> None:
+    """For a job's fork. Ctrl-C reaches it too, and must not cut short what a stop waits for."""
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    signal.signal(signal.SIGQUIT, signal.SIG_DFL)
+    signal.signal(signal.SIGINT, lambda *_: None)
