@@ -86,6 +86,7 @@ class AioQueue:
             database_timeout=database_timeout,
         )
         self.admin = Admin(self)
+        self._is_sandboxed = False
         self._retry = retry_rules(retry)
         self._tasks: dict[str, Task[..., Any]] = {}
         self._declarations = Declarations()
@@ -188,7 +189,7 @@ class AioQueue:
     @asynccontextmanager
     async def running(self, roles: Sequence[str] = ROLES) -> AsyncIterator[Self]:
         """Connects, and runs the roles on this loop. Leaving stops them gracefully."""
-        async with self._supervised(roles):
+        async with self if self._is_sandboxed else self._supervised(roles):
             yield self
 
     @asynccontextmanager

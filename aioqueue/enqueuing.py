@@ -71,13 +71,7 @@ def enqueue_sync(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[
     if task._conn is None:
         if asyncio._get_running_loop():
             raise EnqueueError("enqueue_sync would block this event loop. Use `await enqueue`.")
-        work = enqueue(task, *args, **kwargs)
-        try:
-            loop = app._connections.any_loop()
-        except BaseException:
-            work.close()
-            raise
-        return asyncio.run_coroutine_threadsafe(work, loop).result()
+        return app._connections.run_sync(lambda: enqueue(task, *args, **kwargs))
 
     with observed(app, [task.prepare(*args, **kwargs)]) as jobs:
         submission = Submission(jobs)

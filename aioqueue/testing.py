@@ -134,6 +134,9 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
                 "The app is already connected to a database, so it cannot be sandboxed"
             )
         stack.callback(setattr, jobs, "settings", jobs.settings)
+        stack.callback(setattr, jobs, "_is_sandboxed", False)
+        stack.push_async_callback(anyio.to_thread.run_sync, jobs._connections.close_background)
+        jobs._is_sandboxed = True
         jobs._configure(dsn=dsn, listen_dsn=None, keep_finished=None, workers=(Worker(),))
         await jobs.migrate()
         await stack.enter_async_context(jobs)

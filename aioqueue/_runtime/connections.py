@@ -2,16 +2,22 @@
 
 import asyncio
 import atexit
+import concurrent.futures
 import os
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import ExitStack, asynccontextmanager
+from typing import Any, TypeVar, cast
 
 import anyio
-import anyio.from_thread
+from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from aioqueue._runtime.client import Client
 from aioqueue.settings import Settings
+
+T = TypeVar("T")
+
+_PATIENCE_WITH_A_LOOP = 1.0
 
 
 class Connections:
@@ -20,6 +26,8 @@ class Connections:
         self._settings = settings
         self._background = ExitStack()
         self._background_lock = threading.Lock()
+        self._portal: BlockingPortal | None = None
+        self._background_client: Client | None = None
         self._pid = os.getpid()
 
     def current(self) -> Client | None:
@@ -27,24 +35,44 @@ class Connections:
 
     def any_client(self) -> Client | None:
         if self._pid != os.getpid():  # forked: the loops' threads stayed with the parent
-            self._pid, self.by_loop = os.getpid(), {}
+            self._pid, self.by_loop, self._portal = os.getpid(), {}, None
             self._inherited = self._background.pop_all()
-        return next((each for each in list(self.by_loop.values()) if each.loop.is_running()), None)
+        running = [each for each in list(self.by_loop.values()) if each.loop.is_running()]
+        # The newest, as that is a test client's, but the app's own before the background one.
+        own = [each for each in running if each is not self._background_client]
+        return next(reversed(own or running), None)
 
-    def any_loop(self) -> asyncio.AbstractEventLoop:
-        """For sync code: a loop that is connected, in a background thread if there is none."""
+    def run_sync(self, work: Callable[[], Awaitable[T]]) -> T:
+        """For sync code: runs `work` on a connected loop, or else in a background thread.
+
+        A loop that does not take it up may be waiting for the caller.
+        """
+        turn = threading.Lock()
+
+        async def run_once() -> Any:
+            return await work() if turn.acquire(blocking=False) else None
+
+        if client := self.any_client():
+            attempt = asyncio.run_coroutine_threadsafe(run_once(), client.loop)
+            concurrent.futures.wait([attempt], _PATIENCE_WITH_A_LOOP)
+            if not turn.acquire(blocking=False):
+                return cast(T, attempt.result())
+        return self._background_portal().call(work)
+
+    def _background_portal(self) -> BlockingPortal:
         with self._background_lock:
-            if client := self.any_client():
-                return client.loop
-            with ExitStack() as stack:
-                portal = stack.enter_context(anyio.from_thread.start_blocking_portal())
-                client = stack.enter_context(portal.wrap_async_context_manager(self.connected()))
-                self._background.push(stack.pop_all())
-            atexit.register(self.close_background)
-            return client.loop
+            if self._portal is None:
+                with ExitStack() as stack:
+                    portal = stack.enter_context(start_blocking_portal())
+                    connected = portal.wrap_async_context_manager(self.connected())
+                    self._background_client, self._portal = stack.enter_context(connected), portal
+                    self._background.push(stack.pop_all())
+                atexit.register(self.close_background)
+            return self._portal
 
     def close_background(self) -> None:
         if self._pid == os.getpid():
+            self._portal = None
             self._background.close()
 
     @asynccontextmanager

@@ -1,11 +1,14 @@
 """aioqueue.testing. The example's tests use the fixture."""
 
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
 import asyncpg
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 
-from aioqueue import AioQueue, JobFailedError, Snooze, current_job, enqueue
+from aioqueue import AioQueue, JobFailedError, Snooze, current_job, enqueue, enqueue_sync
 from aioqueue.testing import sandbox
 from tests.support.server import free_port
 
@@ -87,3 +90,35 @@ async def test_the_database_is_dropped_and_the_app_restored(aioqueue_app, server
     assert aioqueue_app.settings is settings
     with pytest.raises(asyncpg.InvalidCatalogNameError):
         await asyncpg.connect(queue.dsn)
+
+
+@pytest.mark.parametrize("path", ["/async", "/sync"])
+async def test_a_test_client_s_jobs_wait_to_be_run(job_queue, path):
+    jobs = job_queue.jobs
+    app = FastAPI(lifespan=jobs.lifespan)
+
+    @jobs.task
+    async def welcome(): ...
+
+    @app.post("/async")
+    async def from_the_loop():
+        await enqueue(welcome)
+
+    @app.post("/sync")
+    def from_a_thread():
+        enqueue_sync(welcome)
+
+    with TestClient(app) as client:
+        client.post(path).raise_for_status()
+        assert await jobs.admin.processes() == []
+    await job_queue.assert_enqueued(welcome)
+    assert len(await job_queue.run()) == 1
+
+
+async def test_a_thread_can_enqueue_while_the_loop_waits_for_it(aioqueue_app, server):
+    task = aioqueue_app.remote("elsewhere")
+    for _ in range(2):  # the second must not meet the first one's connection
+        async with sandbox(aioqueue_app, server.dsn()) as job_queue:
+            with ThreadPoolExecutor() as threads:
+                job = threads.submit(enqueue_sync, task).result(30)
+            assert [info.id for info in await job_queue.enqueued()] == [job.id]
