@@ -26,6 +26,8 @@ class Role(ABC):
         self.database = process.client.database
         self.settings = process.client.settings
         self.wakeup = Wakeup()
+        self.has_caught_up = False
+        """Whether a step has ever left nothing to do at once."""
         self._steps: dict[int, float] = {}
         self._errors_in_a_row = 0
 
@@ -70,6 +72,7 @@ class Role(ABC):
                 longest_wait = 10.0
             else:
                 failures = self._errors_in_a_row = 0
+                self.has_caught_up |= delay > 0
                 longest_wait = 0
             finally:
                 del self._steps[lane]

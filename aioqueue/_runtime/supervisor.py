@@ -97,12 +97,7 @@ class Supervisor:
         """
         self._allow_claims(True)
         while True:
-            await self._until(
-                lambda: (
-                    self.process.registered.is_set()
-                    and all(worker.found_nothing and not worker.running for worker in self._workers)
-                )
-            )
+            await self._until(self._looks_drained)
             self._allow_claims(False)
             await self._until(self._is_settled)
             with suppress(DatabaseUnavailableError):
@@ -139,6 +134,15 @@ class Supervisor:
         for worker in self._workers:
             worker.may_claim = is_allowed
             worker.wakeup.set()
+
+    def _looks_drained(self) -> bool:
+        # Their first steps bring the jobs of due ticks, of dead processes and of raised limits.
+        sources = [role for role in self._roles if isinstance(role, Scheduler | recovery.Recovery)]
+        return (
+            self.process.registered.is_set()
+            and all(role.has_caught_up or role.problem() for role in sources)
+            and all(worker.found_nothing and not worker.running for worker in self._workers)
+        )
 
     def _is_settled(self) -> bool:
         return all(worker.is_settled for worker in self._workers)

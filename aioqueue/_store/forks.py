@@ -5,6 +5,7 @@ A fork's copy of a socket would hold the session open, and so keep a killed proc
 
 import os
 import sys
+from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
@@ -17,7 +18,7 @@ def withhold(connection: object) -> None:
 
 def _let_go() -> None:
     """Replaces each descriptor instead of closing it, since its transport may yet use it."""
-    with open(os.devnull) as nothing:
+    with Path(os.devnull).open() as nothing:
         for connection in _connections:
             transport = connection._transport
             if not transport.is_closing():

@@ -4,6 +4,16 @@ WITH served AS NOT MATERIALIZED (
     SELECT rtrim(pattern, '*') COLLATE "C" AS lowest,
            replace(pattern, '*', chr(1114111)) COLLATE "C" AS highest
     FROM unnest($2::text[]) AS pattern
+), moving AS NOT MATERIALIZED (
+    -- The keys of which a slot will come free by itself.
+    SELECT (gate ->> 'key') COLLATE "C" AS key
+    FROM aioqueue.claimed_executions,
+         jsonb_array_elements((SELECT gates FROM aioqueue.jobs WHERE id = job_id)) AS gate
+    WHERE linked
+    UNION ALL
+    SELECT key FROM aioqueue.cooldowns WHERE $4
+    UNION ALL
+    SELECT key FROM aioqueue.pending_admissions WHERE $4
 ), waiting AS NOT MATERIALIZED (
     SELECT queue FROM aioqueue.ready_executions
     UNION ALL
@@ -11,11 +21,14 @@ WITH served AS NOT MATERIALIZED (
     UNION ALL
     SELECT queue FROM aioqueue.scheduled_executions WHERE awaited_task = ANY ($3)
     UNION ALL
-    -- Blocked jobs count while something is under way that could free a slot.
     SELECT queue FROM aioqueue.blocked_executions
-    WHERE EXISTS (SELECT FROM aioqueue.claimed_executions WHERE linked)
-       OR $4 AND (EXISTS (SELECT FROM aioqueue.cooldowns)
-                  OR EXISTS (SELECT FROM aioqueue.pending_admissions))
+    WHERE key = ANY (ARRAY(
+        TABLE moving
+        UNION
+        -- And those whose holders wait for one, at their second gate.
+        SELECT (SELECT gates -> 0 ->> 'key' FROM aioqueue.jobs WHERE id = job_id)
+        FROM aioqueue.blocked_executions
+        WHERE key = ANY (ARRAY(TABLE moving)) AND slots IS NOT NULL))
 )
 SELECT EXISTS (SELECT FROM aioqueue.claimed_executions WHERE process_id = $1)
     OR EXISTS (

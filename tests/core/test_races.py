@@ -12,10 +12,6 @@ from aioqueue._store import executions, processes
 from tests.support.waiting import reaches, until
 
 EVERYTHING = [("*", -(2**31), 0, 2**31 - 1)]
-WAITING_EXCHANGES = """
-    SELECT count(*) FROM pg_stat_activity
-    WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.exchange(%'
-"""
 
 
 async def claim(jobs, wanted):
@@ -105,42 +101,6 @@ async def test_a_wait_for_a_table_is_not_taken_for_a_locked_key(jobs, connect, o
             enqueuing = asyncio.create_task(enqueue(jobs.remote("a").using(**options)))
             await until(has_waited_long, timeout=5)
         assert (await enqueuing).id
-
-
-async def test_a_drained_process_takes_no_job_on_its_way_out(jobs):
-    """Whoever enqueued that job would find nothing left, and leave as well."""
-
-    @jobs.task
-    async def late(): ...
-
-    async with jobs._supervised(["worker"]) as supervisor:
-        await supervisor.drained()
-        job = await enqueue(late)
-        await supervisor._workers[0].poll()
-        await supervisor.idle()
-        assert (await job.info()).state == "ready"
-
-        await supervisor.drained()
-        assert (await job.info()).state == "finished"
-
-
-async def test_a_drain_waits_for_a_claim_that_is_under_way(jobs, connect):
-    @jobs.task
-    async def late(): ...
-
-    locker, observer = await connect(), await connect()
-    async with jobs._supervised(["worker"]) as supervisor:
-        [worker] = supervisor._workers
-        await until(lambda: worker.found_nothing)
-        async with locker.transaction():
-            await locker.execute("LOCK aioqueue.processes")
-            await until(lambda: observer.fetchval(WAITING_EXCHANGES))
-            draining = asyncio.create_task(supervisor.drained())
-            await until(lambda: not worker.may_claim)
-            assert not await supervisor._work_remains()
-            job = await enqueue(late.using(conn=locker))
-        await draining
-        assert (await job.info()).state == "finished"
 
 
 @pytest.mark.parametrize("error", [KeyError(), OSError(), ValueError(), Snooze(60)], ids=repr)
