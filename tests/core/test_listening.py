@@ -55,7 +55,9 @@ async def test_a_later_refusal_warns_once_and_polling_goes_on(dsn, db, user, mon
             await db.execute("SELECT pg_terminate_backend($1)", session)
             await until(lambda: len(polls) > 4)
             assert await (await enqueue(task)).result(30) == "polled"
-        [warning] = [line for line in lines if line["log_level"] == "warning"]
+        warnings = [line for line in lines if line["log_level"] == "warning"]
+        # At this heartbeat, the watchdog speaks up about any pause of 50 ms.
+        [warning] = [line for line in warnings if line["event"] != "the event loop is blocked"]
         assert "not listening" in warning["event"]
         assert "password authentication failed" in warning["reason"]
         assert jobs.health().ready
