@@ -111,7 +111,7 @@ async def test_run_now_goes_around_a_job_that_an_open_debounce_holds(dsn, db):
         await enqueue(task.using(delay=3600))
         async with db.transaction():
             await enqueue(task.using(conn=db, delay=3600))
-            async with jobs.running():
+            async with jobs.running(["worker"]):  # a dispatcher would soon make it ready again
                 await reaches(held, "scheduled")
             with pytest.raises(JobStateError, match=f"Job {held.id} is locked"):
                 await jobs.admin.run_now([other.id, held.id])
