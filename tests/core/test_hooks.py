@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from aioqueue import Retry, Snooze, current_job, enqueue, events
-from tests.support.waiting import reaches, until
+from tests.support.waiting import until
 
 
 async def test_resources_span_every_job(jobs):
@@ -17,12 +17,14 @@ async def test_resources_span_every_job(jobs):
 
     @jobs.task
     async def use():
+        steps.append("started")
         await until(lambda: current_job().stopping)
         steps.append(current_job().state["name"])
 
     async with jobs.running():
-        await reaches(await enqueue(use), "claimed")
-    assert steps == ["opened", "shared", "closed"]
+        await enqueue(use)
+        await until(lambda: "started" in steps)
+    assert steps == ["opened", "started", "shared", "closed"]
 
 
 @pytest.mark.parametrize("in_thread", [False, True])

@@ -13,14 +13,15 @@ from tests.support.waiting import reaches, until
 async def test_a_stop_waits_for_running_jobs_and_claims_no_more(jobs):
     @jobs.task
     async def wind_up():
+        started.set()
         await until(lambda: current_job().stopping)
         late.append(await enqueue(wind_up))
 
-    late = []
+    started, late = asyncio.Event(), []
     async with jobs:
         async with jobs.running():
             job = await enqueue(wind_up)
-            await reaches(job, "claimed")
+            await until(started.is_set)
             assert len(await jobs.admin.processes()) == 1
         assert [(await each.info()).state for each in (job, *late)] == ["finished", "ready"]
         assert await jobs.admin.processes() == []
