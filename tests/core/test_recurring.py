@@ -109,13 +109,18 @@ async def test_a_rolling_deploy_adds_and_removes_schedules(dsn):
     ticks = []
     old = app_with(dsn, ticks, kept="@yearly", removed="@yearly")
     new = app_with(dsn, ticks, kept="@yearly", added=0.1)
+
+    async def has_keys(*expected):
+        return await keys(old) == list(expected)
+
     async with old:
         async with old.running():
             await until(lambda: keys(old))
         async with new.running():
             await until(lambda: ticks)
-            assert await keys(old) == ["added", "kept"]
+            await until(lambda: has_keys("added", "kept"))
             async with old.running():  # a straggler
+                await until(lambda: has_keys("added", "kept", "removed"))
                 seen = len(ticks)
                 await until(lambda: len(ticks) > seen + 5)
                 assert await keys(old) == ["added", "kept", "removed"]
