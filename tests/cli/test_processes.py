@@ -86,10 +86,11 @@ async def test_a_child_that_is_told_to_stop_is_replaced(shell):
     assert not parent.logged("a child process died")
 
 
-async def test_children_that_keep_dying_are_replaced_ever_more_slowly(shell):
+async def test_children_that_keep_dying_are_replaced_ever_more_slowly(shell, submit):
     app = shell.app_with("if Path('broken').exists(): os._exit(1)")
     parent = shell.start("run", app, "--processes", 1)
-    [child] = await parent.started()
+    # A child logs its start before it tells its parent, but runs a job only afterwards.
+    child = await (await submit("pid")).result(timeout=60)
     shell.write("broken", "")
     os.kill(child, signal.SIGKILL)
     await until(lambda: len(parent.logged("a child process died")) >= 5, 100)
