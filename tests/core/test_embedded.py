@@ -42,7 +42,7 @@ async def test_processes_share_a_server_that_stops_even_after_kill_9(tmp_path, l
     )
     users = [launch("-c", code, env={"AIOQUEUE_DSN": f"embedded:{tmp_path}"}) for _ in range(3)]
     for user in users:
-        await user.says("job", timeout=90)
+        await user.says("\n", timeout=90)  # unbuffered, the line comes in pieces
     assert sorted(user.output for user in users) == ["job 1\n", "job 2\n", "job 3\n"]
 
     users[0].process.kill()
