@@ -2,17 +2,31 @@
 
 import shutil
 import socket
+import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
 from aioqueue._postgres.cluster import Cluster
 
+_reservations = []
+
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """A port that refuses connections until a server that is told its number listens on it.
+
+    On Linux it stays bound, so the kernel gives it to nobody else, even while that server is
+    down. Elsewhere that would keep the server out too.
+    """
+    reservation = socket.socket()
+    reservation.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, True)
+    reservation.bind(("127.0.0.1", 0))
+    port = reservation.getsockname()[1]
+    if sys.platform == "linux":
+        _reservations.append(reservation)
+    else:
+        reservation.close()
+    return port
 
 
 class Server:
