@@ -15,6 +15,7 @@ from dataclasses import dataclass
 import httpx
 import psutil
 
+from tests.integrations.samples import total
 from tests.support.programs import ROOT, Program
 from tests.support.waiting import until
 
@@ -108,6 +109,15 @@ class Service(Program):
 
         return await until(answer, 60)
 
+    async def metrics(self):
+        """With the queues' gauges, which a scrape leaves out while their first count is slow."""
+
+        async def counted():
+            text = (await self.get("/metrics")).text
+            return total(text, "aioqueue_database_up") and text
+
+        return await until(counted, 60)
+
 
 class Terminal(Program):
     """In the foreground of a terminal of its own, so that a typed Ctrl-C signals its group."""
@@ -134,6 +144,11 @@ class Terminal(Program):
             while chunk := os.read(self._terminal, 65536):
                 self._screen += chunk
         return self._screen.decode(errors="replace")
+
+    async def asks(self, question):
+        """Returns once it waits for the answer. Python misses a Ctrl-C just before that read."""
+        await self.says(question)
+        await until(lambda: psutil.Process(self.pid).status() == psutil.STATUS_SLEEPING)
 
     def type(self, keys):
         os.write(self._terminal, keys.encode())

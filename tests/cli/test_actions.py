@@ -71,7 +71,7 @@ async def test_without_a_terminal_nothing_is_destroyed(shell, submit, action):
 async def test_declining(shell, submit, keys):
     job = await submit("pid")
     terminal = shell.on_terminal("discard", job.id)
-    await terminal.says("Discard 1 job? [y/N]")
+    await terminal.asks("Discard 1 job? [y/N]")
     terminal.type(keys)
     assert await terminal.exit_code() == 1
     assert "Traceback" not in terminal.output

@@ -8,6 +8,7 @@ from aioqueue._sockets import listen
 from tests.cli.shell import APP
 from tests.cli.test_run import PATIENT, both_ways
 from tests.integrations.samples import total
+from tests.support.server import free_port
 from tests.support.waiting import reaches, until
 
 
@@ -23,7 +24,7 @@ async def test_it_answers_with_every_slot_busy_and_while_stopping(shell, submit,
     worker.send(signal.SIGTERM)
     assert "stopping" in (await worker.answers("/ready", 503))["problems"]
     assert (await worker.get("/live")).status_code == 200
-    metrics = (await worker.get("/metrics")).text
+    metrics = await worker.metrics()
     assert total(metrics, "aioqueue_queue_jobs", state="claimed") == len(names)
     for name in names:
         shell.release(name)
@@ -66,7 +67,7 @@ async def test_metrics_add_up_over_children_past_and_present(shell, submit, own_
     await reaches(doomed, "failed")
 
     async def complete():
-        text = (await parent.get("/metrics")).text
+        text = await parent.metrics()
         return total(text, "aioqueue_jobs_settled_total") == 11 and text
 
     metrics = await until(complete)
@@ -82,8 +83,9 @@ async def test_metrics_add_up_over_children_past_and_present(shell, submit, own_
 
 
 async def test_the_port_can_be_used_again_at_once(shell):
-    first = shell.start("run", APP, "--http", 0)
-    port = (await first.get("/live")).url.port
+    port = free_port()
+    first = shell.start("run", APP, "--http", f"127.0.0.1:{port}")
+    await first.get("/live")
     first.send(signal.SIGTERM)
     await first.exit_code()
     second = shell.start("run", APP, "--http", f"127.0.0.1:{port}")
