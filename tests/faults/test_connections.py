@@ -1,6 +1,7 @@
 """Connections are terminated, run out, go silent or wait on a lock."""
 
 import asyncio
+import itertools
 import random
 import time
 from contextlib import suppress
@@ -90,7 +91,7 @@ async def test_enqueue_gets_past_a_half_open_socket(site, proxy, timed):
 
 async def test_a_statement_can_be_cut_short_at_any_point_by_a_neighbours_timeout(dsn):
     outcomes = set()
-    for steps in range(12):
+    for steps in itertools.count():
         async with AioQueue(dsn) as jobs:
             statement = asyncio.create_task(jobs.admin.processes())
             for _ in range(steps):
@@ -101,6 +102,8 @@ async def test_a_statement_can_be_cut_short_at_any_point_by_a_neighbours_timeout
             with suppress(DatabaseUnavailableError):
                 await statement
             outcomes.add(type(statement.exception()))
+        if steps >= 11 and type(None) in outcomes:  # a slow server takes more steps to answer
+            break
     assert outcomes == {DatabaseUnavailableError, type(None)}
 
 

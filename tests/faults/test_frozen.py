@@ -121,7 +121,8 @@ async def test_a_worker_frozen_in_mid_answer_does_not_keep_its_locks(site, clien
     victim = await site.worker()
 
     async with frozen_in_mid_claim(victim, db):
-        large = await enqueue_many(echo.prepare("x" * 3_000_000) for _ in range(10))
+        # On the app's own connections, 30 MB would have to be stored within `database_timeout`.
+        large = await enqueue_many([echo.prepare("x" * 3_000_000)] * 10, conn=db)
     writing = """
         SELECT count(*) FROM pg_stat_activity
         WHERE datname = current_database() AND wait_event = 'ClientWrite'
