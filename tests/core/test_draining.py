@@ -5,12 +5,7 @@ import asyncio
 from aioqueue import AioQueue, Limit, Rate, Worker, enqueue, enqueue_many
 from aioqueue._runtime.scheduler import Scheduler
 from aioqueue.settings import ROLES
-from tests.support.waiting import reaches, until
-
-WAITING_EXCHANGES = """
-    SELECT count(*) FROM pg_stat_activity
-    WHERE datname = current_database() AND wait_event_type = 'Lock' AND query LIKE '%.exchange(%'
-"""
+from tests.support.waiting import exchange_waits, reaches, until
 
 
 async def drain(jobs):
@@ -104,7 +99,7 @@ async def test_a_drain_waits_for_a_claim_that_is_under_way(jobs, connect):
         await until(lambda: worker.found_nothing)
         async with locker.transaction():
             await locker.execute("LOCK aioqueue.processes")
-            await until(lambda: observer.fetchval(WAITING_EXCHANGES))
+            await exchange_waits(observer)
             draining = asyncio.create_task(supervisor.drained())
             await until(lambda: not worker.may_claim)
             assert not await supervisor._work_remains()

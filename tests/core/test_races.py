@@ -9,18 +9,21 @@ from aioqueue import AioQueue, Limit, Retry, Snooze, enqueue, enqueue_batch, enq
 from aioqueue._runtime import recovery
 from aioqueue._runtime.canceller import Canceller
 from aioqueue._store import executions, processes
-from tests.support.waiting import reaches, until
+from tests.support.waiting import exchange_waits, reaches, until
 
 EVERYTHING = [("*", -(2**31), 0, 2**31 - 1)]
 
 
-async def claim(jobs, wanted):
-    """Claims jobs under serial 1 for a new process, and returns its id."""
+async def exchange(jobs, wanted):
+    """Claims jobs under serial 1 for a new process, and returns its id and their rows."""
     database = jobs._client().database
     holder = await processes.register(database, jobs.settings, "test", [], jobs._declarations)
-    rows = await executions.exchange(
-        database, holder, 1, wanted, EVERYTHING, executions.Report(), True
-    )
+    report = executions.Report()
+    return holder, await executions.exchange(database, holder, 1, wanted, EVERYTHING, report, True)
+
+
+async def claim(jobs, wanted):
+    holder, rows = await exchange(jobs, wanted)
     assert len(rows) == wanted
     return holder
 
@@ -163,3 +166,16 @@ async def test_a_job_that_is_put_back_is_not_dropped_as_a_conflict(jobs):
             await recovery.put_back(jobs._client(), jobs._declarations, claims)
             await reaches(earlier, "ready")
         assert (await job.info()).state == "blocked"
+
+
+async def test_a_claim_under_way_takes_no_job_that_came_after_a_pause(jobs, connect):
+    locker, observer = await connect(), await connect()
+    async with jobs:
+        async with locker.transaction():
+            await locker.execute("LOCK aioqueue.ready_executions")
+            claiming = asyncio.create_task(exchange(jobs, 1))
+            await exchange_waits(observer)
+            await jobs.admin.pause("default")
+            job = await enqueue(jobs.remote("a").using(conn=locker))
+        await claiming
+        assert (await job.info()).state == "ready"

@@ -27,5 +27,14 @@ async def reaches(job, state, timeout=30):
     return info
 
 
+async def exchange_waits(observer):
+    """Returns once a worker's exchange is waiting for a lock."""
+    waiting = """
+        SELECT count(*) FROM pg_stat_activity
+        WHERE datname = current_database() AND wait_event_type = 'Lock' AND query ~ 'exchange'
+    """
+    await until(lambda: observer.fetchval(waiting))
+
+
 def source_of(condition):
     return inspect.getsource(condition).strip() if inspect.isfunction(condition) else condition

@@ -170,6 +170,8 @@ BEGIN
             scan ->> 0, (scan -> 1)::integer, least((scan -> 2)::bigint, lowest_admitted - 1),
             (scan -> 3)::integer, wanted, paused);
         CONTINUE WHEN found_rows.locked IS NULL;
+        -- These rows may have been enqueued after a pause that came since the list was read.
+        EXIT WHEN EXISTS (SELECT FROM aioqueue.pauses WHERE queue <> ALL (paused));
         wanted := wanted - cardinality(found_rows.locked);
         IF found_rows.unique_ids IS NOT NULL THEN
             put_off := aioqueue.start_unique_jobs(found_rows.unique_ids);
