@@ -37,7 +37,7 @@ class Inserter:
         """Tries until the deadline. The token makes a repeat harmless."""
         token = f"{time.time_ns() // 1_000_000:x}{self._token_suffix}{next(self._token_numbers):x}"
         # Short enough to leave time for a second try, if a connection has gone silent.
-        timeout = self._database.timeout / 2 + len(submission.tasks) / 5000
+        timeout = self._database.timeout / 2 + submission.extra_time
         in_doubt = has_spare_try = False
         # A blocked loop uses up the time without the database being at fault, hence one more try.
         while has_spare_try or not (self.outage and time.monotonic() > deadline):

@@ -15,6 +15,8 @@ from aioqueue.errors import EnqueueError, JobStateError, SchemaError
 
 _DISPATCHED = re.compile('"(at|delay|gates|replace)":')
 """The options that can leave a job scheduled or blocked."""
+_SLOWEST_JOBS, _SLOWEST_BYTES = 5000, 2 * 2**20
+"""What even a slow server on a slow link is expected to take in each second."""
 
 
 class KeyIsLocked(Exception):
@@ -41,11 +43,14 @@ class Submission:
         )
         joined = sql.texts([option or "{}" for option in options]) if any(options) else None
         self.needs_dispatcher = bool(callbacks or (joined and _DISPATCHED.search(joined)))
+        joined_payloads = sql.texts(payloads)
+        self.extra_time = len(jobs) / _SLOWEST_JOBS + len(joined_payloads) / _SLOWEST_BYTES
+        """The seconds that its size may add to a statement."""
         self.arguments = (
             sql.texts(self.tasks),
             sql.texts(self.queues),
             sql.integers(priorities),
-            sql.texts(payloads),
+            joined_payloads,
             joined,
             batch,
             sql.json(callbacks),

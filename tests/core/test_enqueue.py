@@ -115,3 +115,13 @@ async def test_no_text_runs_over_into_the_next_job(jobs):
         assert [await job.result(30) for job in enqueued] == texts
     with pytest.raises(EnqueueError, match="printable"):
         echo.using(queue="one\x1ftwo")
+
+
+async def test_a_large_submission_gets_more_time(dsn, db):
+    await db.execute("""
+        CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_sleep(2.5); RETURN NULL; END';
+        CREATE TRIGGER dawdle AFTER INSERT ON aioqueue.jobs EXECUTE FUNCTION dawdle()""")
+    async with AioQueue(dsn, database_timeout=4) as jobs:
+        await enqueue_many([jobs.remote("note").prepare(text="x" * 3 * 2**20)] * 10)
+    assert await db.fetchval("SELECT count(*) FROM aioqueue.jobs") == 10
