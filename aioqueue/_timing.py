@@ -1,5 +1,6 @@
 """When a recurring task ticks."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, tzinfo
@@ -23,6 +24,8 @@ _SHORTHANDS = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
+_CLOSING_SUNDAY = re.compile(r"(?i)\b([1-6]|mon|tue|wed|thu|fri|sat)-(?:sun|0)\b(?=\S*$)")
+"""As in SAT-SUN. cronsim reads Sunday as 0, which makes such a range run backwards."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Timing:
             if interval < 0.1:
                 raise ConfigError("A schedule's interval must be at least 0.1 seconds")
             return cls(interval, zone, missed)
-        expression = " ".join(schedule.split())
+        expression = _CLOSING_SUNDAY.sub(r"\1-7", " ".join(schedule.split()))
         timing = cls(_SHORTHANDS.get(expression.lower(), expression), zone, missed)
         try:
             timing.tick_after(datetime.now(UTC))
