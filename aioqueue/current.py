@@ -2,9 +2,9 @@
 
 import asyncio
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from aioqueue._runtime.execution import Execution, current_execution
 from aioqueue._store.executions import ATTEMPT, ID, QUEUE, TASK
@@ -16,6 +16,8 @@ from aioqueue.task import Call
 
 if TYPE_CHECKING:
     from aioqueue.app import AioQueue
+
+R = TypeVar("R")
 
 
 class CurrentJob:
@@ -50,7 +52,7 @@ class CurrentJob:
     def batch(self) -> "CurrentBatch | None":
         """The batch that this job is a member or a callback of."""
         batch_id = self._execution.details.get("batch_id") or self.metadata.get("batch")
-        return CurrentBatch(self._app, batch_id) if batch_id else None
+        return CurrentBatch(self._app, batch_id, self._execution) if batch_id else None
 
     async def progress(
         self, done: float, total: float | None = None, note: str | None = None
@@ -70,13 +72,14 @@ class CurrentJob:
         self, done: float, total: float | None = None, note: str | None = None
     ) -> None:
         """`progress` for a `def` task."""
-        if asyncio._get_running_loop():
-            raise RuntimeError("progress_sync would block this event loop. Use `await progress`.")
-        loop = self._execution.worker.loop
-        asyncio.run_coroutine_threadsafe(self.progress(done, total, note), loop).result()
+        _from_thread(self._execution, self.progress, done, total, note)
 
 
 class CurrentBatch(Batch):
+    def __init__(self, app: "AioQueue", batch_id: int, execution: Execution) -> None:
+        super().__init__(app, batch_id)
+        self._execution = execution
+
     async def add(self, calls: Iterable[Call[Any]], conn: object = None) -> list[Job[Any]]:
         """Adds members. The batch cannot finish first, since the job that adds them is one."""
         listed = listed_calls(calls)
@@ -86,6 +89,10 @@ class CurrentBatch(Batch):
         receipt = await submit(app, listed, conn, batch=self.id)
         return [Job(app, job_id) for job_id in receipt.ids]
 
+    def add_sync(self, calls: Iterable[Call[Any]]) -> list[Job[Any]]:
+        """`add` for a `def` task."""
+        return _from_thread(self._execution, self.add, listed_calls(calls))
+
 
 def current_job() -> CurrentJob:
     execution = current_execution.get(None)
@@ -94,6 +101,15 @@ def current_job() -> CurrentJob:
     job = execution.worker.present(execution)
     assert isinstance(job, CurrentJob)
     return job
+
+
+def _from_thread(
+    execution: Execution, method: Callable[..., Coroutine[Any, Any, R]], *arguments: object
+) -> R:
+    if asyncio._get_running_loop():
+        name = method.__name__
+        raise RuntimeError(f"{name}_sync would block this event loop. Use `await {name}`.")
+    return asyncio.run_coroutine_threadsafe(method(*arguments), execution.worker.loop).result()
 
 
 def _number(value: float) -> float:

@@ -165,3 +165,15 @@ async def test_100_000_members_with_nothing_kept(dsn, called):
     async with jobs.running():
         await enqueue_batch([member.prepare()] * 100_000, **callbacks)
         assert await settled(jobs, called) == [("finish", 100_000, 0), ("success", 100_000, 0)]
+
+
+async def test_a_thread_adds_members(jobs, called):
+    @jobs.task
+    def page(number: int):
+        if number < 3:
+            current_job().batch.add_sync([page.prepare(number + 1)])
+
+    callbacks = callbacks_of(jobs, called)
+    async with jobs.running():
+        await enqueue_batch([page.prepare(1)], **callbacks)
+        assert await settled(jobs, called) == [("finish", 3, 0), ("success", 3, 0)]
