@@ -26,9 +26,8 @@ async def apply(database: Database, action: str, ids: Ids, filter: Filter) -> As
 async def _named(
     database: Database, action: str, ids: int | Iterable[int]
 ) -> AsyncIterator[Sequence[int]]:
-    listed = sorted(
-        {_checks.row_id(each) for each in (ids if isinstance(ids, Iterable) else [ids])}
-    )
+    given = ids if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+    listed = sorted({_checks.row_id(each) for each in given})
     batches = [listed[start : start + BATCH_SIZE] for start in range(0, len(listed), BATCH_SIZE)]
     if action == "discard":
         for batch in batches:

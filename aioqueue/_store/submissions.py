@@ -86,7 +86,7 @@ async def submit_on(connection: Any, schema: str, submission: Submission) -> Rec
     try:
         return _receipt(*await callers.fetch_row(connection, query, submission.arguments))
     except Exception as error:
-        _explain_missing_schema(error, schema)
+        _explain(error, schema)
         raise
 
 
@@ -95,12 +95,17 @@ def submit_on_sync(connection: Any, schema: str, submission: Submission) -> Rece
     try:
         return _receipt(*callers.fetch_row_sync(connection, query, submission.arguments))
     except Exception as error:
-        _explain_missing_schema(error, schema)
+        _explain(error, schema)
         raise
 
 
-def _explain_missing_schema(error: Exception, schema: str) -> None:
+def _explain(error: Exception, schema: str) -> None:
     """Any other error keeps its driver's type, by which the caller may retry its transaction."""
+    if type(error).__name__ == "UnboundExecutionError":
+        raise EnqueueError(
+            "This session has no default bind. As conn, pass the connection of the jobs' database: "
+            'session.connection(bind_arguments={"mapper": YourModel}).'
+        ) from error
     if getattr(getattr(error, "orig", error), "sqlstate", None) == "3F000":
         raise SchemaError(
             f"The schema {schema!r} is not in the database that conn is connected to. "

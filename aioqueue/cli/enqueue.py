@@ -3,6 +3,7 @@
 import json
 import sys
 from datetime import datetime, timedelta
+from decimal import Decimal
 from typing import Any
 
 import click
@@ -62,8 +63,8 @@ def enqueue(
 
 def _read_object(text: str) -> dict[str, Any]:
     try:
-        value = json.loads(text)
-    except (ValueError, RecursionError) as error:
+        value = json.loads(text, parse_float=_exact_float)
+    except (ValueError, ArithmeticError, RecursionError) as error:
         reason = f": {error}"
     else:
         if isinstance(value, dict):
@@ -72,9 +73,17 @@ def _read_object(text: str) -> dict[str, Any]:
     raise EnqueueError(f"""The arguments must be a JSON object, as in '{{"id": 7}}'{reason}""")
 
 
+def _exact_float(text: str) -> float:
+    number = float(text)
+    if Decimal(repr(number)) != Decimal(text):
+        raise EnqueueError(f"{text:.100} would become {number!r}. For a Decimal, put it in quotes.")
+    return number
+
+
 def _declared(jobs: AioQueue, name: str) -> Task[..., Any]:
     if name not in jobs.tasks:
         by_function = [full for full in jobs.tasks if full.endswith(f".{name}")]
         hint = _checks.suggestion(by_function[0] if by_function else name, jobs.tasks)
+        hint = hint or " For another program's task, leave out --app."
         raise EnqueueError(f"The app has no task {name!r}.{hint}")
     return jobs.tasks[name]

@@ -154,3 +154,10 @@ async def test_finished_jobs_are_cleared_in_time_and_failed_ones_never(dsn, db):
         await until(lambda: db.fetchval("SELECT count(*) = 1 FROM aioqueue.jobs"), timeout=60)
         assert (await failed.info()).state == "failed"
     assert await db.fetchval("SELECT count(*) FROM aioqueue.finished_executions") == 0
+
+
+@pytest.mark.parametrize("ids", ["26", b"26"])
+async def test_an_id_as_text_is_refused_whole(jobs, ids):
+    async with jobs:
+        with pytest.raises(ConfigError, match="'26'"):
+            await jobs.admin.cancel(ids)

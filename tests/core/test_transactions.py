@@ -9,7 +9,7 @@ import psycopg
 import pytest
 import sqlalchemy
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import DeclarativeBase, Mapped, Session, mapped_column
 
 from aioqueue import (
     AioQueue,
@@ -161,3 +161,21 @@ async def test_the_commit_wakes_workers_that_rarely_poll(dsn, db, limit):
                 job = await enqueue(task.using(conn=db))
                 await db.execute("SELECT pg_sleep(0.1)")
             assert await job.result(20) == "pong"
+
+
+async def test_a_session_with_several_binds_is_told_what_to_pass(dsn, note, db):
+    class Base(DeclarativeBase): ...
+
+    class Order(Base):
+        __tablename__ = "orders"
+        id: Mapped[int] = mapped_column(primary_key=True)
+
+    engine = create_async_engine(dsn.replace("postgresql", "postgresql+asyncpg", 1))
+    async with AsyncSession(binds={Base: engine}) as session:
+        with pytest.raises(EnqueueError, match="bind_arguments"):
+            await enqueue(note.using(conn=session), "a")
+        connection = await session.connection(bind_arguments={"mapper": Order})
+        await enqueue(note.using(conn=connection), "a")
+        await session.commit()
+    await engine.dispose()
+    assert await db.fetchval("SELECT count(*) FROM aioqueue.jobs") == 1
