@@ -24,6 +24,7 @@ _SHORTHANDS = {
     "@midnight": "0 0 * * *",
     "@hourly": "0 * * * *",
 }
+_SPANS_FROM_LAST = (7, 12, 31, 24, 60, 60)
 _CLOSING_SUNDAY = re.compile(r"(?i)\b([1-6]|mon|tue|wed|thu|fri|sat)-(?:sun|0)\b(?=\S*$)")
 """As in SAT-SUN. cronsim reads Sunday as 0, which makes such a range run backwards."""
 
@@ -51,6 +52,7 @@ class Timing:
         timing = cls(_SHORTHANDS.get(expression.lower(), expression), zone, missed)
         try:
             timing.tick_after(datetime.now(UTC))
+            _check_steps(expression)
         except (CronSimError, StopIteration) as error:
             reason = str(error) or "it never ticks"
             raise ConfigError(f"{schedule!r} is not a usable cron expression: {reason}") from None
@@ -84,15 +86,25 @@ class Timing:
 
     def _ticks_after(self, moment: datetime, origin: datetime) -> Iterator[datetime]:
         if isinstance(self.schedule, str):
-            for local in CronSim(self.schedule, moment.astimezone(ZoneInfo(self.timezone))):
-                # Inside an hour that the clock repeats, the first answer can be in the past.
-                if (tick := local.astimezone(UTC)) > moment:
-                    yield tick
+            # cronsim follows the clock's changes only for five fields, so seconds are added here.
+            seconds = sorted(CronSim(self.schedule, moment).seconds)
+            start = (moment - timedelta(minutes=1)).astimezone(ZoneInfo(self.timezone))
+            for minute in CronSim(" ".join(self.schedule.split()[-5:]), start):
+                for second in seconds:
+                    if (tick := minute.astimezone(UTC) + timedelta(seconds=second)) > moment:
+                        yield tick
         else:
             interval = timedelta(seconds=self.schedule)
             tick = moment - (moment - origin) % interval
             while True:
                 yield (tick := tick + interval)
+
+
+def _check_steps(expression: str) -> None:
+    """Cron would take `*/90` minutes for every hour."""
+    for field, span in zip(reversed(expression.split()), _SPANS_FROM_LAST, strict=False):
+        if any(int(step) > span for step in re.findall(r"/(\d+)", field)):
+            raise CronSimError(f"the step in {field} passes {span}. Give a timedelta instead.")
 
 
 @cache
@@ -104,6 +116,8 @@ def _zone_name(name: str) -> str:
     if name == "UTC":
         return name
     if name.lower() not in _zone_names():
-        hint = _checks.suggestion(name, _zone_names().values())
-        raise ConfigError(f"{name!r} is not the name of a time zone.{hint}")
+        # Only places: the name nearest to PST is MST.
+        places = [zone for zone in _zone_names().values() if re.match("(?!Etc/).+/", zone)]
+        hint = _checks.suggestion(name, places)
+        raise ConfigError(f"{name!r} is not a time zone's name, as Asia/Tokyo is.{hint}")
     return _zone_names()[name.lower()]
