@@ -244,3 +244,22 @@ async def test_a_call_s_own_key_keeps_the_task_s_other_terms(jobs, unique):
             assert (await enqueue(task, 42, 4)).duplicate
             may_end.set()
             assert await job.result(30) == 3
+
+
+async def test_a_debounce_moves_a_job_to_the_limit_key_of_its_new_arguments(jobs):
+    may_end = asyncio.Event()
+
+    @jobs.task(
+        unique=Unique("{page}", replace=True), limit=Limit(1, key="{host}", on_conflict="discard")
+    )
+    async def fetch(page: int, host: str) -> str:
+        if host == "busy":
+            await may_end.wait()
+        return host
+
+    async with jobs.running():
+        await reaches(await enqueue(fetch, 1, "busy"), "claimed")
+        job = await enqueue(fetch.using(delay=3600), 2, "busy")
+        await enqueue(fetch, 2, "idle")
+        assert await job.result(30) == "idle"
+        may_end.set()

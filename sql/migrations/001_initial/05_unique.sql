@@ -70,7 +70,11 @@ BEGIN
     LOOP
         UPDATE aioqueue.scheduled_executions SET scheduled_at = twin.due_at WHERE job_id = twin.id;
         CONTINUE WHEN twin.started AND NOT FOUND;
-        UPDATE aioqueue.jobs SET arguments = twin.payload::json, scheduled_at = twin.due_at
+        UPDATE aioqueue.jobs SET arguments = twin.payload::json, scheduled_at = twin.due_at,
+            -- Any but a scheduled job holds or awaits slots under its old keys.
+            gates = CASE WHEN NOT FOUND THEN gates
+                         WHEN twin.started THEN twin.option -> 'gates' #- '{0,discard}'
+                         ELSE twin.option -> 'gates' END
         WHERE id = twin.id;
     END LOOP;
 END $$;

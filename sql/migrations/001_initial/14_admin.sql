@@ -75,7 +75,9 @@ BEGIN
     INSERT INTO aioqueue.finished_executions (job_id, finished_at, state)
     SELECT unnest(withdrawn), clock_timestamp(), new_state;
     PERFORM aioqueue.release_links(
-        ARRAY(SELECT departure FROM unnest(departures) AS departure WHERE job_id = ANY (withdrawn)),
+        -- Read again, since a debounce or a worker may have changed a job's gates meanwhile.
+        ARRAY(SELECT (id, gates, unique_key, batch_id, new_state)::aioqueue.departure
+              FROM aioqueue.jobs WHERE id = ANY (withdrawn)),
         keys => aioqueue.gate_keys(departures));
     RETURN withdrawn || others;
 END $$;
