@@ -137,7 +137,7 @@ class Admin:
     async def clear_finished(self, older_than: Duration = 0) -> int:
         """Deletes finished, discarded and cancelled jobs, and returns how many. Never failed ones.
 
-        Finished batches go too once they are an hour older, since their callbacks read them.
+        Finished batches go too once they are an hour older, and their callbacks are over.
         """
         age, began = _checks.seconds("older_than", older_than), time.monotonic()
         total, cleared = 0, BATCH_SIZE

@@ -11,6 +11,11 @@ WITH receipts AS (
     DELETE FROM aioqueue.batches WHERE id = ANY (ARRAY(
         SELECT id FROM aioqueue.batches
         WHERE finished_at < now() - make_interval(secs => $1) - interval '1 hour'
+          -- A callback that may yet run reads its batch.
+          AND NOT EXISTS (
+              SELECT FROM unnest(called) AS callback
+              WHERE (SELECT true FROM aioqueue.jobs WHERE id = callback)
+                AND (SELECT true FROM aioqueue.finished_executions WHERE job_id = callback) IS NULL)
         LIMIT $2 FOR UPDATE SKIP LOCKED))
     RETURNING 1
 ), activity AS (

@@ -85,3 +85,14 @@ async def test_an_outcome_that_outlived_its_job_is_cleared(jobs, db):
     )
     async with jobs:
         assert await jobs.admin.clear_finished() == 1
+
+
+async def test_a_batch_stays_for_a_callback_that_may_yet_run(jobs, db):
+    async with jobs:
+        batch = await enqueue_batch([], on_finish=jobs.remote("report").prepare())
+        await db.execute("UPDATE aioqueue.batches SET finished_at = now() - interval '1 year'")
+        await jobs.admin.clear_finished()
+        assert (await batch.info()).total == 0
+        assert await jobs.admin.cancel(task="report") == 1
+        await jobs.admin.clear_finished(older_than=3600)
+        assert await jobs.admin.survey.batches() == []

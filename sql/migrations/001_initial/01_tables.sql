@@ -145,7 +145,9 @@ CREATE TABLE aioqueue.batches (
     succeeded   bigint NOT NULL DEFAULT 0,
     failed      bigint NOT NULL DEFAULT 0,
     -- {success | failure | finish: [task, queue, priority, arguments, options]}
-    callbacks   jsonb NOT NULL
+    callbacks   jsonb NOT NULL,
+    -- The jobs made from those.
+    called      bigint[]
 ) WITH (fillfactor = 50);
 CREATE INDEX ON aioqueue.batches (finished_at) WHERE finished_at IS NOT NULL;
 

@@ -32,12 +32,13 @@ BEGIN
     RETURNING * INTO counted;
 
     IF counted.finished_at IS NULL AND counted.succeeded + counted.failed = counted.total THEN
-        UPDATE aioqueue.batches SET finished_at = clock_timestamp() WHERE id = batch;
-        PERFORM aioqueue.insert_stored_jobs(
-            array_agg(counted.callbacks -> event), array_agg(jsonb_build_object('batch', batch)))
-        FROM unnest(ARRAY[CASE WHEN counted.failed = 0 THEN 'success' ELSE 'failure' END, 'finish'])
-            AS event
-        WHERE counted.callbacks ? event;
+        UPDATE aioqueue.batches SET finished_at = clock_timestamp(), called = (
+            SELECT aioqueue.insert_stored_jobs(
+                array_agg(counted.callbacks -> event), array_agg(jsonb_build_object('batch', batch)))
+            FROM unnest(ARRAY[CASE WHEN counted.failed = 0 THEN 'success' ELSE 'failure' END, 'finish'])
+                AS event
+            WHERE counted.callbacks ? event)
+        WHERE id = batch;
     END IF;
 END $$;
 
