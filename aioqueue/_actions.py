@@ -8,6 +8,7 @@ from aioqueue import _checks
 from aioqueue._filters import BATCH_SIZE, Filter, has_terms, matching_ids, read_filter
 from aioqueue._store import inspection
 from aioqueue._store.database import Database
+from aioqueue._store.inspection import Criteria
 from aioqueue.errors import ConfigError, JobStateError
 from aioqueue.records import ELIGIBLE_STATES, JobState
 
@@ -43,9 +44,12 @@ async def _filtered(
     state, criteria = read_filter(filter)
     if state is not None and state not in eligible:
         raise JobStateError(f"That applies to {', '.join(eligible)} jobs, not to {state} ones")
+    # Not the jobs that come later, such as the callback of a batch that this ends.
+    _, newest = await inspection.search(database, None, Criteria(), None, window=1)
+    before = (newest or 0) + 1
     # In the order of a job's travels, so that one which moves on meanwhile is still met.
     for each in [state] if state else eligible:
-        async for batch in matching_ids(database, each, criteria, window=BATCH_SIZE):
+        async for batch in matching_ids(database, each, criteria, before, BATCH_SIZE):
             yield batch
 
 

@@ -35,7 +35,9 @@ def has_terms(filter: Filter) -> bool:
 def read_filter(filter: Filter) -> tuple[JobState | None, Criteria]:
     terms: dict[str, Any] = {name: value for name, value in filter.items() if value is not None}
     for name, value in terms.items():
-        if name in ("queue", "task", "error_type"):
+        if name == "queue":
+            terms[name] = _checks.queue_name(value)
+        elif name in ("task", "error_type"):
             terms[name] = _checks.name(name, value)
         elif name == "batch_id":
             _checks.row_id(value)

@@ -94,6 +94,7 @@ async def test_unclear_or_impossible_actions_are_refused(jobs):
             {"queue": None},
             {"ids": 1, "queue": "a"},
             {"qeue": "a"},
+            {"queue": "mail*"},
             {"ids": "12"},
         ):
             with pytest.raises(ConfigError):

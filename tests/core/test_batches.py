@@ -177,3 +177,11 @@ async def test_a_thread_adds_members(jobs, called):
     async with jobs.running():
         await enqueue_batch([page.prepare(1)], **callbacks)
         assert await settled(jobs, called) == [("finish", 3, 0), ("success", 3, 0)]
+
+
+async def test_a_bulk_cancel_spares_the_callback_that_it_brings_about(jobs):
+    member, report = jobs.remote("member").using(delay=60), jobs.remote("report")
+    async with jobs:
+        await enqueue_batch([member.prepare()], on_failure=report.prepare())
+        assert await jobs.admin.cancel(queue="default") == 1
+        assert await jobs.admin.count(task="report", state="ready") == 1
