@@ -12,10 +12,12 @@ LONGEST_NAME = 200
 _LONGEST_DURATION = timedelta(days=365_000).total_seconds()
 
 
-def seconds(what: str, value: object, *, positive: bool = False) -> float:
+def seconds(what: str, value: object, *, positive: bool = False, clamps: bool = False) -> float:
     number = value.total_seconds() if isinstance(value, timedelta) else value
     if isinstance(number, bool) or not isinstance(number, int | float):
         raise ConfigError(f"{what} must be seconds or a timedelta, not {value!r}")
+    if clamps and number < 0:
+        return 0.0
     if not 0 <= number <= _LONGEST_DURATION or (positive and number == 0):
         lowest = "more than zero" if positive else "zero or more"
         raise ConfigError(f"{what} must be {lowest} and under 1,000 years, not {value!r}")

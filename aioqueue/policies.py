@@ -106,4 +106,5 @@ class Snooze(Exception):
 
     def __init__(self, delay: Duration) -> None:
         super().__init__(delay)
-        self.seconds = _checks.seconds("Snooze's delay", delay)
+        # One that is worked out from a deadline may just have passed.
+        self.seconds = _checks.seconds("Snooze's delay", delay, clamps=True)

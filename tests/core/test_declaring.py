@@ -32,7 +32,7 @@ def generates():
         (lambda: Limit(1, on_conflict="skip"), "block, discard"),
         (lambda: Rate(1, per=0), "more than zero"),
         (lambda: Unique(during="always"), "waiting, unfinished"),
-        (lambda: Snooze(-1), "zero or more"),
+        (lambda: Snooze(float("nan")), "zero or more"),
         (lambda: AioQueue().task("name"), "Is name= missing"),
         (lambda: AioQueue().task(takes_any), "'values' cannot be used"),
         (lambda: AioQueue().task(generates), "generator"),
@@ -120,3 +120,7 @@ async def test_a_name_is_the_same_however_the_program_starts(tmp_path, launch):
         program = launch(*arguments, cwd=tmp_path)
         await program.exit_code()
         assert program.output == "shop.mail.send\n"
+
+
+def test_a_snooze_until_a_time_that_has_passed_is_no_wait():
+    assert Snooze(timedelta(milliseconds=-3)).seconds == 0
