@@ -76,8 +76,11 @@ def _object(value: object) -> str:
     if isinstance(value, Enum):
         state = value.value
     elif isinstance(value, pydantic.BaseModel):
-        state = [{name: getattr(value, name) for name in value.__pydantic_fields__}]
-        state.append(value.model_extra or {})
+        # In a partial update, a None that was given is not the same as one left out.
+        fields = {name: getattr(value, name) for name in value.__pydantic_fields__}
+        given = value.model_fields_set
+        known = {name: each for name, each in fields.items() if each is not None or name in given}
+        state = [known, value.model_extra or {}]
     elif dataclasses.is_dataclass(value):
         state = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     elif isinstance(value, re.Pattern):  # its repr is cut short

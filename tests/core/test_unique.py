@@ -1,6 +1,7 @@
 import asyncio
 
 import pytest
+from pydantic import BaseModel
 
 from aioqueue import (
     AioQueue,
@@ -263,3 +264,17 @@ async def test_a_debounce_moves_a_job_to_the_limit_key_of_its_new_arguments(jobs
         await enqueue(fetch, 2, "idle")
         assert await job.result(30) == "idle"
         may_end.set()
+
+
+async def test_partial_updates_that_clear_different_fields_are_no_duplicates(jobs):
+    class Patch(BaseModel):
+        email: str | None = None
+        phone: str | None = None
+
+    @jobs.task(unique=True)
+    async def update(patch: Patch): ...
+
+    patches = [Patch(email=None), Patch(phone=None), Patch(), Patch(email=None)]
+    async with jobs:
+        enqueued = await enqueue_many(map(update.prepare, patches))
+    assert [job.duplicate for job in enqueued] == [False, False, False, True]
