@@ -20,7 +20,8 @@ def unknowable_fields(model: pydantic.BaseModel) -> set[str]:
 def has_varying_default(schema: object) -> bool:
     """Searches a core schema. A trial run cannot tell: `date.today` agrees with itself all day."""
     if isinstance(schema, dict):
-        return _varies(schema.get("default_factory")) or has_varying_default([*schema.values()])
+        is_made = schema.get("validate_default") or _varies(schema.get("default_factory"))
+        return bool(is_made) or has_varying_default([*schema.values()])
     return isinstance(schema, list | tuple) and any(map(has_varying_default, schema))
 
 

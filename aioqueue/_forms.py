@@ -4,11 +4,12 @@ import copy
 import dataclasses
 import math
 import typing
-from collections import deque
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Callable, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cache
+from operator import attrgetter
 from types import NoneType, UnionType
 from typing import Any
 from uuid import UUID
@@ -29,6 +30,11 @@ _PLAIN_TYPES = frozenset({str, int, bool, NoneType})
 _SCALAR_TYPES = _PLAIN_TYPES | {float, bytes, date, Decimal, UUID}
 """Two of one such type that are equal are the same."""
 _SEQUENCE_TYPES = (list, tuple, deque)
+_SETTINGS: dict[type, Callable[[Any], object]] = {
+    deque: attrgetter("maxlen"),
+    defaultdict: attrgetter("default_factory"),
+}
+"""What these containers hold besides their items."""
 
 
 class Refusal(Exception):
@@ -90,7 +96,7 @@ class Form:
         except pydantic.ValidationError as error:
             raise _Changed(f"could not be read back: {explain(error, skip=1)}") from None
         except ValueError as error:
-            raise Refusal(f"cannot be stored as JSON: {error}") from None
+            raise _unstorable(error) from None
         _check_same(checked[0], restored[0], DEEPEST_NESTING)
         return stored[1:-1], restored[0]
 
@@ -113,7 +119,7 @@ def encode_by_own_type(value: object) -> bytes:
         check_size(stored)
         parsed = pydantic_core.from_json(stored)
     except ValueError as error:
-        raise Refusal(f"cannot be stored as JSON: {error}") from None
+        raise _unstorable(error) from None
     _check_same(parsed, parsed, DEEPEST_NESTING)
     _check_sendable(value)
     return stored
@@ -146,6 +152,12 @@ def _check_sendable(value: object) -> None:
         raise Refusal(f"holds {value}, which JSON has no form for")
     for part in _parts(value) or ():
         _check_sendable(part)
+
+
+def _unstorable(error: ValueError) -> Refusal:
+    hint = '. For bytes in a model, set its ser_json_bytes and val_json_bytes to "base64".'
+    is_binary = "utf-8 sequence" in str(error)
+    return Refusal(f"cannot be stored as JSON: {error}{hint if is_binary else ''}")
 
 
 def explain(error: pydantic.ValidationError, skip: int = 0) -> str:
@@ -194,6 +206,8 @@ def _check_same(given: Any, restored: Any, depth: int) -> None:
     restored_parts = _parts(restored) or ()
     if len(parts) != len(restored_parts):
         raise _Changed(f"holds a {kind.__name__} that would lose items")
+    if kind in _SETTINGS and _SETTINGS[kind](given) != _SETTINGS[kind](restored):
+        raise _Changed(f"holds a {kind.__name__} that would not come back the same")
     if depth == 0:
         raise Refusal(f"is nested deeper than the limit of {DEEPEST_NESTING}")
     for part, restored_part in zip(parts, restored_parts, strict=True):
@@ -212,7 +226,8 @@ def _is_widening(given: object, restored: object) -> bool:
 def _is_equal(given: Any, restored: Any) -> bool:
     if isinstance(given, datetime | time):
         # Unlike ==, this tells offsets apart and works in an hour that a zone repeats.
-        return bool(given.isoformat() == restored.isoformat())
+        is_as_aware = (given.tzinfo is None) == (restored.tzinfo is None)
+        return is_as_aware and given.isoformat() == restored.isoformat()
     if isinstance(given, set | frozenset) and given == restored:
         twins = {each: each for each in restored}
         for each in given:

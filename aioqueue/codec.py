@@ -20,7 +20,7 @@ from aioqueue._forms import (
     encode_by_own_type,
     explain,
 )
-from aioqueue.errors import ArgumentError, ConfigError, EnqueueError, ResultError
+from aioqueue.errors import AioQueueError, ArgumentError, ConfigError, EnqueueError, ResultError
 
 _ADVICE: dict[str | None, str] = {
     "typed-dict-version": "Before Python 3.12, import TypedDict from typing_extensions."
@@ -91,6 +91,11 @@ class Codec:
         except orjson.JSONEncodeError as error:
             name = next((each for each in members if not _is_json(members[each])), name)
             raise EnqueueError(f"{self._task}: argument {name!r}: {error}") from None
+        except AioQueueError:
+            raise
+        except Exception as error:  # from the value's own validators or attributes
+            kind = type(error).__name__
+            raise EnqueueError(f"{self._task}: checking argument {name!r} raised {kind}") from error
         return stored.decode(), arguments
 
     def decode(self, stored: str) -> dict[str, Any]:

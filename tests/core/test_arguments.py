@@ -2,9 +2,10 @@
 
 import enum
 import sys
+from collections import defaultdict, deque
 from contextvars import Context, ContextVar
 from dataclasses import dataclass
-from datetime import UTC, date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 from uuid import UUID, uuid4
@@ -55,6 +56,10 @@ class Hidden(BaseModel):
     token: str = Field("", exclude=True)
 
 
+class Upload(BaseModel):
+    content: bytes
+
+
 def echo_for(annotation):
     def echo(value):
         return value
@@ -85,6 +90,9 @@ KEPT = [
     (Literal["a", "b"], "b"),
     (tuple[int, str], (1, "a")),
     (Point, Point(1, 2)),
+    (deque[int], deque([1])),
+    (defaultdict[str, int], defaultdict(int, a=1)),
+    (time, time(9, tzinfo=UTC)),
     (set[UUID], {uuid4(), uuid4()}),
     (dict[int, list[Colour]], {2: [Colour.RED], 1: []}),
     (Parcel, Parcel(b"\xfe", 1.5)),
@@ -131,6 +139,11 @@ async def test_values_come_back_as_they_were(jobs):
         (Line, SpecialLine(unitPrice=Decimal(1), note="lost")),
         (Login, Login(password=SecretStr("hunter2"))),
         (Hidden, Hidden(token="lost")),
+        (Upload, Upload(content=b"\x89PNG")),
+        (Annotated[str, AfterValidator(lambda text: text.missing)], "a"),
+        (deque[int], deque([1], maxlen=3)),
+        (defaultdict[str, int], defaultdict(lambda: 5)),
+        (time, time(9, tzinfo=ZoneInfo("Europe/Paris"))),
         (str, "x" * (4 * 2**20 + 1)),
         (list[str], ["x" * 2**20] * 5),
     ],
@@ -262,6 +275,13 @@ class Event(BaseModel):
     tenants: list[str] = Field(default_factory=lambda: list(tenants.get()))
 
 
+class Notice(BaseModel):
+    tenants: Annotated[
+        tuple[str, ...] | None,
+        AfterValidator(lambda given: tenants.get() if given is None else given),
+    ] = Field(None, validate_default=True)
+
+
 class Envelope(BaseModel):
     event: Event = Field(default_factory=Event)
 
@@ -269,7 +289,12 @@ class Envelope(BaseModel):
 @pytest.mark.parametrize("now", [("acme",), ()])
 @pytest.mark.parametrize(
     ("annotation", "make"),
-    [(Event, Event), (Envelope, Envelope), (dict[str, Event | int], lambda: {"a": Event()})],
+    [
+        (Event, Event),
+        (Notice, Notice),
+        (Envelope, Envelope),
+        (dict[str, Event | int], lambda: {"a": Event()}),
+    ],
 )
 def test_a_factory_s_value_is_stored_even_if_the_factory_would_repeat_it(annotation, make, now):
     async def echo(value: annotation) -> annotation: ...
