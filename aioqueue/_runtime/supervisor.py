@@ -47,6 +47,7 @@ class Supervisor:
             self._roles += [Dispatcher(process), Janitor(process)]
         if "scheduler" in process.roles:
             self._roles.append(Scheduler(process))
+        self.has_interrupted_jobs = False
         self._is_hurried = False
         self._scope = anyio.CancelScope()
 
@@ -181,6 +182,7 @@ class Supervisor:
                 self._settings.shutdown_timeout,
             )
         finally:
+            self.has_interrupted_jobs = running() > 0
             for worker in self._workers:
                 worker.interrupt_all(Interruption.SHUTDOWN)
         clean_up_time = _HURRIED_CLEAN_UP_TIME if self._is_hurried else _CLEAN_UP_TIME

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from aioqueue import JobFailedError
-from tests.cli.shell import is_gone
+from tests.cli.shell import APP, is_gone
 from tests.cli.test_run import both_ways
 from tests.support.waiting import until
 
@@ -52,6 +52,24 @@ async def test_a_pool_of_processes_ends_with_the_worker(shell, submit, mode):
     assert result.status == 0
     assert "most recent call first" not in result.err
     assert is_gone(await job.result())
+
+
+async def test_a_pool_that_is_left_open_does_not_hold_up_the_exit(shell):
+    app = shell.app_with(
+        "import multiprocessing; pool = multiprocessing.get_context('fork').Pool(2)"
+    )
+    assert (await shell("run", app, "--drain")).status == 0
+
+
+@both_ways
+async def test_the_program_of_a_job_that_is_put_back_ends_too(shell, submit, mode):
+    job = await submit("spawn", name="a")
+    worker = shell.start("run", APP, *mode)
+    program = await shell.holder_of("a")
+    worker.send(signal.SIGQUIT)
+    assert await worker.exit_code() == 0
+    assert (await job.info()).state == "ready"
+    await until(lambda: is_gone(program))
 
 
 async def test_a_job_can_terminate_its_fork(shell, submit):

@@ -11,6 +11,8 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, NoReturn
 
+import psutil
+
 from aioqueue.cli import failures, logs
 from aioqueue.cli.running import metrics
 from aioqueue.cli.running.parent import Parent
@@ -27,11 +29,11 @@ else:
 
 
 def execute(plan: Plan, parent: Parent | None = None) -> NoReturn:
-    # Runs after the app's handlers, and before the one that importing multiprocessing.util adds.
-    atexit.register(_end_subprocesses)
     loop = new_event_loop()
     asyncio.set_event_loop(loop)
     shutdown = Shutdown(loop)
+    # At exit, once multiprocessing has closed its pools and just before it joins what is left.
+    multiprocessing.util.Finalize(None, _end_subprocesses, [shutdown], exitpriority=0)
     if parent:
         parent.obey(shutdown, loop)
     status = 0
@@ -94,10 +96,13 @@ def _run(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, None]) -> No
     task.result()
 
 
-def _end_subprocesses() -> None:
-    """multiprocessing would wait for them, and an executor's workers never end unless told to."""
-    for process in multiprocessing.active_children():
-        process.terminate()
+def _end_subprocesses(shutdown: Shutdown) -> None:
+    for worker in multiprocessing.active_children():  # an executor's never end unless told to
+        worker.terminate()
+    if shutdown.has_interrupted_jobs:  # what they started must not run on beside their next runs
+        for program in psutil.Process().children(recursive=True):
+            with suppress(psutil.Error):
+                program.terminate()
 
 
 def _exit(status: int) -> NoReturn:

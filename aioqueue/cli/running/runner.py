@@ -46,6 +46,8 @@ class Runner:
                 self._begin(supervisor)
                 await self._work(supervisor)
             shutdown.request()
+        if self._supervisor:
+            shutdown.has_interrupted_jobs = self._supervisor.has_interrupted_jobs
 
     def health(self) -> Health:
         if self._supervisor is None:

@@ -21,6 +21,7 @@ class Shutdown:
         self.requested = asyncio.Event()
         self.hurried = asyncio.Event()
         self.deadline = math.inf
+        self.has_interrupted_jobs = False
         self.overtime = 0.0
         """How long this process may outlast the deadline. A parent must outlive its children."""
         self._patience = _HURRIED_PATIENCE
