@@ -1,11 +1,13 @@
 """Which of a model's unset fields a reader could not work out for itself."""
 
+import inspect
 import typing
 
 import pydantic
 from pydantic.fields import FieldInfo
 
-_EMPTY_CONTAINERS = (list, dict, set, frozenset, tuple)
+_CONTAINERS = (list, dict, set, frozenset, tuple)
+_CONTAINER_NAMES = {kind.__name__ for kind in _CONTAINERS}
 
 
 def unknowable_fields(model: pydantic.BaseModel) -> set[str]:
@@ -26,7 +28,11 @@ def has_varying_default(schema: object) -> bool:
 
 
 def _is_default(value: object, field: FieldInfo) -> bool:
-    if typing.get_origin(field.annotation) is typing.Literal or _varies(field.default_factory):
+    annotation = field.annotation
+    is_tag = (
+        typing.get_origin(annotation) is typing.Literal and len(typing.get_args(annotation)) == 1
+    )
+    if is_tag or _varies(field.default_factory):
         return False
     return value in (field.get_default(call_default_factory=True),)
 
@@ -34,4 +40,7 @@ def _is_default(value: object, field: FieldInfo) -> bool:
 def _varies(factory: object) -> bool:
     if isinstance(factory, type) and issubclass(factory, pydantic.BaseModel):
         return any(_varies(field.default_factory) for field in factory.model_fields.values())
-    return factory is not None and (typing.get_origin(factory) or factory) not in _EMPTY_CONTAINERS
+    if inspect.isfunction(factory):  # `lambda: []` refers to nothing that could change
+        code = factory.__code__
+        return bool(code.co_argcount or code.co_freevars or set(code.co_names) - _CONTAINER_NAMES)
+    return factory is not None and (typing.get_origin(factory) or factory) not in _CONTAINERS

@@ -5,7 +5,7 @@ import dataclasses
 import math
 import typing
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cache
@@ -141,7 +141,7 @@ def _with_made_fields_set(value: list[Any]) -> list[Any] | None:
             part.__pydantic_fields_set__ |= unknowable_fields(part)
         if id(part) not in seen:
             seen.add(id(part))
-            pending += _parts(part) or ()
+            pending += _members(part)
     return copied
 
 
@@ -150,7 +150,7 @@ def _check_sendable(value: object) -> None:
         raise Refusal("holds a secret, which would be stored as asterisks")
     if isinstance(value, float) and not math.isfinite(value):
         raise Refusal(f"holds {value}, which JSON has no form for")
-    for part in _parts(value) or ():
+    for part in _members(value):
         _check_sendable(part)
 
 
@@ -189,6 +189,11 @@ def _parts(value: object) -> Sequence[object] | None:
     if dataclasses.is_dataclass(value):
         return [getattr(value, field.name) for field in dataclasses.fields(value)]
     return None
+
+
+def _members(value: object) -> Collection[object]:
+    """Where order does not matter, sets count too."""
+    return value if isinstance(value, set | frozenset) else _parts(value) or ()
 
 
 def _check_same(given: Any, restored: Any, depth: int) -> None:

@@ -41,7 +41,8 @@ class Codec:
                     f"Task {task}: arguments are stored by name, so the "
                     f"{parameter.kind.description} parameter {parameter.name!r} cannot be used"
                 )
-            if isinstance(parameter.default, FieldInfo):
+            # A decorator such as pydantic.validate_call may know what to do with it.
+            if isinstance(parameter.default, FieldInfo) and not hasattr(function, "__wrapped__"):
                 raise ConfigError(
                     f"Task {task}: the default of {parameter.name!r} would be passed as it is. "
                     "Write `name: Annotated[type, Field(...)] = default`."

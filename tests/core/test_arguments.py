@@ -14,7 +14,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import AfterValidator, BaseModel, Field, SecretStr
+from pydantic import AfterValidator, BaseModel, Field, SecretStr, validate_call
 
 from aioqueue import AioQueue, ConfigError, EnqueueError, enqueue
 from aioqueue.codec import Codec
@@ -248,6 +248,8 @@ class Preferences(BaseModel):
 class Patch(BaseModel):
     name: str | None = None
     email: str | None = None
+    role: Literal["user", "admin"] = "user"
+    notes: list[str] = Field(default_factory=lambda: [])  # noqa: PIE807
     preferences: Preferences = Field(default_factory=Preferences)
     tags: list[str] = Field(default_factory=list)
 
@@ -282,6 +284,10 @@ class Notice(BaseModel):
     ] = Field(None, validate_default=True)
 
 
+class Mark(BaseModel, frozen=True):
+    tenants: tuple[str, ...] = Field(default_factory=tenants.get)
+
+
 class Envelope(BaseModel):
     event: Event = Field(default_factory=Event)
 
@@ -291,6 +297,7 @@ class Envelope(BaseModel):
     ("annotation", "make"),
     [
         (Event, Event),
+        (set[Mark], lambda: {Mark()}),
         (Notice, Notice),
         (Envelope, Envelope),
         (dict[str, Event | int], lambda: {"a": Event()}),
@@ -318,6 +325,7 @@ def test_a_field_given_as_a_default_is_refused():
 
     with pytest.raises(ConfigError, match=r"'n'.*Annotated"):
         AioQueue().task(count)
+    assert AioQueue().task(validate_call(count)).prepare()
 
 
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="pydantic takes it there")
