@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
+from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
 from aioqueue._store import submissions
@@ -71,7 +72,9 @@ def enqueue_sync(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[
     if task._conn is None:
         if asyncio._get_running_loop():
             raise EnqueueError("enqueue_sync would block this event loop. Use `await enqueue`.")
-        return app._connections.run_sync(lambda: enqueue(task, *args, **kwargs))
+        work = partial(enqueue, task, *args, **kwargs)
+        # A test's loop is often the one that waits for this call, as under a TestClient.
+        return app._connections.run_sync(work, in_background=app._is_sandboxed)
 
     with observed(app, [task.prepare(*args, **kwargs)]) as jobs:
         submission = Submission(jobs)

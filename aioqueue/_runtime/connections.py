@@ -37,12 +37,10 @@ class Connections:
         if self._pid != os.getpid():  # forked: the loops' threads stayed with the parent
             self._pid, self.by_loop, self._portal = os.getpid(), {}, None
             self._inherited = self._background.pop_all()
-        running = [each for each in list(self.by_loop.values()) if each.loop.is_running()]
-        # The newest, as that is a test client's, but the app's own before the background one.
-        own = [each for each in running if each is not self._background_client]
-        return next(reversed(own or running), None)
+        running = (each for each in list(self.by_loop.values()) if each.loop.is_running())
+        return min(running, key=lambda each: each is self._background_client, default=None)
 
-    def run_sync(self, work: Callable[[], Awaitable[T]]) -> T:
+    def run_sync(self, work: Callable[[], Awaitable[T]], *, in_background: bool) -> T:
         """For sync code: runs `work` on a connected loop, or else in a background thread.
 
         A loop that does not take it up may be waiting for the caller.
@@ -50,9 +48,9 @@ class Connections:
         turn = threading.Lock()
 
         async def run_once() -> Any:
-            return await work() if turn.acquire(blocking=False) else None
+            return await work() if self.current() and turn.acquire(blocking=False) else None
 
-        if client := self.any_client():
+        if (client := self.any_client()) and not in_background:
             attempt = asyncio.run_coroutine_threadsafe(run_once(), client.loop)
             concurrent.futures.wait([attempt], _PATIENCE_WITH_A_LOOP)
             if not turn.acquire(blocking=False):

@@ -1,9 +1,10 @@
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from aioqueue import AioQueue, EnqueueError, NotConnectedError, enqueue, enqueue_many
+from aioqueue import AioQueue, EnqueueError, NotConnectedError, enqueue, enqueue_many, enqueue_sync
 
 
 @pytest.fixture
@@ -125,3 +126,11 @@ async def test_a_large_submission_gets_more_time(dsn, db):
     async with AioQueue(dsn, database_timeout=4) as jobs:
         await enqueue_many([jobs.remote("note").prepare(text="x" * 3 * 2**20)] * 10)
     assert await db.fetchval("SELECT count(*) FROM aioqueue.jobs") == 10
+
+
+async def test_a_thread_s_enqueue_goes_around_a_loop_that_waits_for_it(jobs, note, db):
+    async with jobs:
+        with ThreadPoolExecutor() as threads:
+            job = threads.submit(enqueue_sync, note).result(30)
+    await asyncio.to_thread(jobs._connections.close_background)
+    assert await db.fetchval("SELECT array_agg(id) FROM aioqueue.jobs") == [job.id]
