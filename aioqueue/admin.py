@@ -94,6 +94,7 @@ class Admin:
     async def pause(self, queue: str) -> None:
         """Stops workers from claiming the queue's jobs. Running ones finish."""
         await inspection.pause(self._database, _checks.queue_name(queue))
+        self._signal("queues")  # a claim that it overtakes comes back empty
 
     async def resume(self, queue: str) -> None:
         await inspection.resume(self._database, _checks.queue_name(queue))

@@ -21,11 +21,10 @@ WITH served AS NOT MATERIALIZED (
     UNION ALL
     SELECT queue FROM aioqueue.scheduled_executions WHERE awaited_task = ANY ($3)
     UNION ALL
-    SELECT queue FROM aioqueue.blocked_executions
-    WHERE key = ANY (ARRAY(
-        TABLE moving
-        UNION
-        -- And those whose holders wait for one, at their second gate.
+    SELECT queue FROM aioqueue.blocked_executions WHERE key = ANY (ARRAY(TABLE moving))
+    UNION ALL
+    -- Last, as it costs the most: the keys whose holders wait for one of those at a second gate.
+    SELECT queue FROM aioqueue.blocked_executions WHERE key = ANY (ARRAY(
         SELECT (SELECT gates -> 0 ->> 'key' FROM aioqueue.jobs WHERE id = job_id)
         FROM aioqueue.blocked_executions
         WHERE key = ANY (ARRAY(TABLE moving)) AND slots IS NOT NULL))
