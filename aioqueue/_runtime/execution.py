@@ -40,6 +40,15 @@ def blank_context(task: str, queue: str, attempt: int) -> Context:
     return context
 
 
+def _sealed(call: Callable[[], Awaitable[Any]]) -> Callable[[], Awaitable[Any]]:
+    """A partial would pass the `job` of a mistaken `call_next(job)` on to the task."""
+
+    def call_next() -> Awaitable[Any]:
+        return call()
+
+    return call_next
+
+
 class Interruption(Enum):
     TIMEOUT = auto()
     CANCEL = auto()
@@ -96,7 +105,7 @@ class Execution:
                 timer = worker.loop.call_later(task.timeout, self.interrupt, Interruption.TIMEOUT)
 
             self.began = time.monotonic()
-            self._can_be_cancelled = task.is_async
+            self._can_be_cancelled = True
             if task.is_async and not worker.middleware:
                 result = await task.function(**arguments)
             else:
@@ -105,7 +114,7 @@ class Execution:
 
             if self.interruption and self.interruption in _OVERRULING:
                 raise asyncio.CancelledError  # it is a thread, or it swallowed the real one
-            if result is not None and worker.keeps_finished:
+            if result is not None:
                 self._keep(task, result)
         except BaseException as error:  # even SystemExit is only this job's failure
             self._can_be_cancelled = False
@@ -169,17 +178,30 @@ class Execution:
         if not task.is_async:
             call = partial(self._call_in_thread, call)
         for middleware in reversed(self.worker.middleware):
-            call = partial(middleware, self.worker.present(self), call)
+            call = partial(middleware, self.worker.present(self), _sealed(call))
         return call()
 
     async def _call_in_thread(self, call: Callable[[], Any]) -> Any:
-        result = await threads.run_to_its_end(call, self.worker.threads)
-        if inspect.isawaitable(result):  # an async function under a decorator that is not
+        self._can_be_cancelled = False
+        try:
+            result = await threads.run_to_its_end(call, self.worker.threads)
+        finally:
             self._can_be_cancelled = True
-            return await result
-        return result
+        if not inspect.isawaitable(result):
+            return result
+        # An async function under a decorator that is not.
+        if self.interruption and self.runner:
+            self.runner.cancel()
+        return await result
 
     def _keep(self, task: TaskDefinition, result: object) -> None:
+        if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+            raise TypeError(
+                f"{result.__qualname__} was returned instead of run. "
+                "Is an await missing, in the task, a decorator or a @jobs.around?"
+            )
+        if not self.worker.keeps_finished:
+            return
         try:
             self.result = task.codec.encode_result(result)
         except errors.ResultError as error:

@@ -1,8 +1,9 @@
 import asyncio
+import time
 
 import pytest
 
-from aioqueue import Retry, Snooze, current_job, enqueue, events
+from aioqueue import JobFailedError, Retry, Snooze, current_job, enqueue, events
 from tests.support.waiting import until
 
 
@@ -92,3 +93,54 @@ async def test_a_failing_or_hanging_listener_is_reported_and_harms_nothing(jobs)
     async with jobs.running():
         assert await (await enqueue(jobs.task(lambda: "fine"))).result(30) == "fine"
     assert {type(report.error) for report in reports} == {ZeroDivisionError, KeyError}
+
+
+async def test_a_thread_does_not_start_once_its_time_has_run_out_in_a_middleware(jobs):
+    ran = []
+
+    @jobs.around
+    async def waits(job, call_next):
+        await until(lambda: job.stopping)
+        return await call_next()
+
+    task = jobs.task(lambda: ran.append(1), timeout=0.05)
+    async with jobs.running():
+        with pytest.raises(JobFailedError, match="JobTimeoutError"):
+            await (await enqueue(task)).result(30)
+    assert not ran
+
+
+async def test_a_timeout_during_a_plain_decorator_reaches_the_coroutine(jobs):
+    async def endless():
+        await asyncio.Event().wait()
+
+    @jobs.task(timeout=0.05)
+    def wrapper():
+        while not current_job().stopping:
+            time.sleep(0.01)
+        return endless()
+
+    async with jobs.running():
+        with pytest.raises(JobFailedError, match="JobTimeoutError"):
+            await (await enqueue(wrapper)).result(30)
+
+
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+@pytest.mark.parametrize(
+    ("mistake", "cause"),
+    [
+        (lambda job, call_next: call_next(), "Is an await missing"),
+        (lambda job, call_next: call_next(job), "call_next.. takes 0"),
+    ],
+)
+async def test_a_job_that_a_middleware_fails_to_run_does_not_pass_for_done(jobs, mistake, cause):
+    @jobs.around
+    async def careless(job, call_next):
+        return mistake(job, call_next)
+
+    @jobs.task
+    async def work(optional: int = 0): ...
+
+    async with jobs.running():
+        with pytest.raises(JobFailedError, match=cause):
+            await (await enqueue(work)).result(30)
