@@ -28,6 +28,8 @@ class Lifecycle:
         self._entered: dict[asyncio.AbstractEventLoop, list[AsyncExitStack]] = {}
         self._starting: list[Supervisor] = []
         self._running: list[Supervisor] = []
+        self._failure: str | None = None
+        """What ended the last run. A web server goes on serving after its lifespan has failed."""
 
     async def enter(self) -> None:
         stack = AsyncExitStack()
@@ -47,7 +49,9 @@ class Lifecycle:
     ) -> AsyncIterator[Supervisor]:
         roles = parse_roles(roles)
         self._declarations.check()
+        self._failure = None
         async with AsyncExitStack() as stack:
+            outermost = await stack.enter_async_context(AsyncExitStack())
             client = await stack.enter_async_context(self._connections.held())
             process = Process(client, self._declarations, roles, instance)
             supervisor = Supervisor(process, self._present)
@@ -60,6 +64,7 @@ class Lifecycle:
             finally:
                 self._starting.remove(supervisor)
             self._running.append(supervisor)
+            outermost.push(self._note_failure)
             try:
                 yield supervisor
             finally:
@@ -69,11 +74,17 @@ class Lifecycle:
                 finally:
                     self._running.remove(supervisor)
 
+    def _note_failure(self, kind: type[BaseException] | None, *_: object) -> None:
+        if kind and issubclass(kind, Exception):
+            self._failure = f"the roles were stopped by an error ({kind.__name__})"
+
     def health(self) -> Health:
         if self._running:
             return self._running[-1].health()
         if self._starting:
             return Health(live=True, ready=False, problems=["starting"])
+        if self._failure:
+            return Health(live=False, ready=False, problems=[self._failure])
         if not self._entered:
             return Health(live=True, ready=False, problems=["not connected"])
         # Only a request would find the database back, and an app that is not ready gets none.
