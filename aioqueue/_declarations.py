@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from aioqueue import _checks
-from aioqueue._hooks import Hooks
+from aioqueue._hooks import Hooks, is_reimport
 from aioqueue._keys import Gate
 from aioqueue._timing import Timing
 from aioqueue.codec import Codec
@@ -35,7 +35,8 @@ class TaskDefinition:
         rate: Rate | None,
     ) -> None:
         if not (inspect.isfunction(function) or inspect.ismethod(function)):
-            raise ConfigError(f"A task must be a function, not {function!r}. Is name= missing?")
+            hint = "Is name= missing?" if isinstance(function, str) else "Call it from one."
+            raise ConfigError(f"A task must be a function, not {function!r}. {hint}")
         self.function = function
         self.name = _checks.name("A task's name", name or _default_name(function))
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
@@ -59,11 +60,6 @@ class TaskDefinition:
         """How the database describes the slots of a job that was admitted on this code's terms."""
         return "".join([gate.slot(arguments) for gate in self.gates])
 
-    @property
-    def origin(self) -> tuple[Path, int]:
-        code = inspect.unwrap(self.function).__code__
-        return Path(code.co_filename).resolve(), code.co_firstlineno
-
 
 @dataclass(frozen=True)
 class Schedule:
@@ -80,8 +76,7 @@ class Declarations:
 
     def add_task(self, task: TaskDefinition) -> None:
         known = self.tasks.get(task.name)
-        # A script that also imports itself, as uvicorn.run("main:app") does, declares twice.
-        if known and (known.origin != task.origin or _module(known) == _module(task)):
+        if known and not is_reimport(known.function, task.function):
             raise ConfigError(f"Two tasks are named {task.name!r}. Give one another name=.")
         self.tasks[task.name] = task
 
@@ -110,10 +105,6 @@ class Declarations:
                         "different terms"
                     )
         return problems
-
-
-def _module(task: TaskDefinition) -> str:
-    return task.function.__module__
 
 
 def _default_name(function: Callable[..., Any]) -> str:

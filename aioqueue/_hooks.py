@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
+from pathlib import Path
 from typing import Any, TypeVar
 
 from aioqueue._logs import log
@@ -30,13 +31,14 @@ class Hooks:
     def set_resources(self, generator: Callable[[], AsyncIterator[Any]]) -> None:
         if not _has_shape(generator, inspect.isasyncgenfunction, 0):
             raise ConfigError("@jobs.resources needs an `async def` with a yield and no parameters")
-        if self.resources:
+        if self.resources and not is_reimport(self.resources, generator):
             raise ConfigError("An app has one @jobs.resources")
         self.resources = asynccontextmanager(generator)
 
     def add_middleware(self, middleware: Middleware) -> None:
         if not _has_shape(middleware, inspect.iscoroutinefunction, 2):
             raise ConfigError("@jobs.around needs an `async def middleware(job, call_next)`")
+        self.middleware[:] = [each for each in self.middleware if not is_reimport(each, middleware)]
         self.middleware.append(middleware)
 
     def listening_for(self, kind: type[Event]) -> Callable[[L], L]:
@@ -45,6 +47,9 @@ class Hooks:
             raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
 
         def add(listener: L) -> L:
+            self.listeners[:] = [
+                each for each in self.listeners if not is_reimport(each[1], listener)
+            ]
             self.listeners.append((kind, listener))
             return listener
 
@@ -71,7 +76,8 @@ class Hooks:
 
     async def finish_deliveries(self, timeout: float) -> None:
         loop = asyncio.get_running_loop()
-        if deliveries := [each for each in list(self._deliveries) if each.get_loop() is loop]:
+        others = self._deliveries - {asyncio.current_task()}
+        if deliveries := [each for each in others if each.get_loop() is loop]:
             _, unfinished = await asyncio.wait(deliveries, timeout=timeout)
             for delivery in unfinished:
                 delivery.cancel()
@@ -87,6 +93,17 @@ class Hooks:
             log.error("internal error", source="listener", exception=traceback_of(error))
         else:
             self.report("listener", error)
+
+
+def is_reimport(known: Callable[..., object], new: Callable[..., object]) -> bool:
+    """A script that also imports itself, as uvicorn.run("main:app") does, declares all twice."""
+    place = _place(known)
+    return place is not None and place == _place(new) and known.__module__ != new.__module__
+
+
+def _place(function: Callable[..., object]) -> tuple[Path, int] | None:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return (Path(code.co_filename).resolve(), code.co_firstlineno) if code else None
 
 
 def _has_shape(

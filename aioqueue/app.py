@@ -90,7 +90,7 @@ class AioQueue:
         self._retry = retry_rules(retry)
         self._tasks: dict[str, Task[..., Any]] = {}
         self._declarations = Declarations()
-        self._connections = Connections(lambda: self.settings)
+        self._connections = Connections(lambda: self.settings, self._declarations.hooks)
         self._lifecycle = Lifecycle(
             self._connections, self._declarations, partial(CurrentJob, self)
         )
@@ -227,8 +227,9 @@ class AioQueue:
         client = self._connections.by_loop.get(asyncio.get_running_loop())
         if client is None:
             raise NotConnectedError(
-                "The app is not connected on this event loop. Use FastAPI(lifespan=jobs.lifespan), "
-                "`async with jobs.running():` or `async with jobs:`; from a thread, enqueue_sync."
+                "The app is not connected on this event loop. Use FastAPI(lifespan=jobs.lifespan) "
+                "on the outermost app, `async with jobs.running():` or `async with jobs:`; from a "
+                "thread, enqueue_sync."
             )
         return client
 

@@ -12,18 +12,21 @@ from typing import Any, TypeVar, cast
 import anyio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from aioqueue._hooks import Hooks
 from aioqueue._runtime.client import Client
 from aioqueue.settings import Settings
 
 T = TypeVar("T")
 
 _PATIENCE_WITH_A_LOOP = 1.0
+_TIME_FOR_LISTENERS = 3.0
 
 
 class Connections:
-    def __init__(self, settings: Callable[[], Settings]) -> None:
+    def __init__(self, settings: Callable[[], Settings], hooks: Hooks) -> None:
         self.by_loop: dict[asyncio.AbstractEventLoop, Client] = {}
         self._settings = settings
+        self._hooks = hooks
         self._background = ExitStack()
         self._background_lock = threading.Lock()
         self._portal: BlockingPortal | None = None
@@ -88,6 +91,8 @@ class Connections:
         client.users += 1
         try:
             yield client
+            if client.users == 1:
+                await self._hooks.finish_deliveries(_TIME_FOR_LISTENERS)
         finally:
             client.users -= 1
             if not client.users:

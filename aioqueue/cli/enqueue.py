@@ -2,6 +2,7 @@
 
 import json
 import sys
+from contextlib import redirect_stdout
 from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
@@ -52,7 +53,8 @@ def enqueue(
         job = await enqueuing.enqueue(task, **values)
         return {"id": job.id, "task": task.name, "queue": task.queue, "duplicate": job.duplicate}
 
-    job = target.connect_and(submit)
+    with redirect_stdout(sys.stderr):  # the app's listeners may print
+        job = target.connect_and(submit)
     if as_json:
         output.print_json(job)
     elif job["duplicate"]:

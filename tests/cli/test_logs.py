@@ -59,3 +59,10 @@ logging.basicConfig(level="INFO", format="also mine: %(message)s")
     result = await shell("run", shell.app_with(CHATTY + own), "--drain")
     assert "mine: process started\n" in result.out
     assert result.err == "also mine: from logging\n"
+
+
+async def test_what_a_listener_prints_stays_out_of_the_answer(shell):
+    app = shell.app_with("from aioqueue import events; jobs.on(events.JobEnqueued)(print)")
+    result = await shell("enqueue", "pid", "--app", app, "--json")
+    assert result.json()["task"] == "pid"
+    assert "JobEnqueued" in result.err

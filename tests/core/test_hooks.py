@@ -1,4 +1,6 @@
 import asyncio
+import runpy
+import textwrap
 import time
 
 import pytest
@@ -144,3 +146,40 @@ async def test_a_job_that_a_middleware_fails_to_run_does_not_pass_for_done(jobs,
     async with jobs.running():
         with pytest.raises(JobFailedError, match=cause):
             await (await enqueue(work)).result(30)
+
+
+async def test_a_script_that_imports_itself_declares_each_hook_once(jobs, tmp_path):
+    script = tmp_path / "main.py"
+    script.write_text(
+        textwrap.dedent("""
+            @jobs.resources
+            async def resources():
+                yield
+            @jobs.around
+            async def middleware(job, call_next):
+                seen.append("around")
+                return await call_next()
+            @jobs.on(events.JobStarted)
+            @jobs.on(events.JobFinished)
+            def listener(event):
+                seen.append(type(event).__name__)
+        """)
+    )
+    seen, task = [], jobs.task(lambda: None)
+    for name in ("__main__", "main"):
+        runpy.run_path(script, {"jobs": jobs, "events": events, "seen": seen}, name)
+    async with jobs.running():
+        await (await enqueue(task)).result(30)
+    assert seen == ["JobStarted", "around", "JobFinished"]
+
+
+async def test_a_program_that_only_enqueues_waits_for_its_listeners(jobs):
+    heard = []
+
+    @jobs.on(events.JobEnqueued)
+    async def look_up(event):
+        heard.append((await jobs.job(event.job_id).info()).task)
+
+    async with jobs:
+        await enqueue(jobs.remote("a"))
+    assert heard == ["a"]
