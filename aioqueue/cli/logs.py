@@ -37,12 +37,16 @@ def configure(level: str | None, format: str | None = None, *, with_pid: bool = 
         formatter = structlog.stdlib.ProcessorFormatter(
             processors=[
                 structlog.stdlib.add_logger_name,
+                structlog.stdlib.ExtraAdder(),
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
                 *processors,
             ]
         )
         handler = logging.StreamHandler()
-        handler.setFormatter(formatter)
+        # Lines that the app's structlog sends through logging have been rendered already.
+        factory = structlog.get_config()["logger_factory"]
+        is_rendered = isinstance(factory, structlog.stdlib.LoggerFactory)
+        handler.setFormatter(logging.Formatter() if is_rendered else formatter)
         # The debug lines of every library in the process would bury those that were asked for.
         logging.basicConfig(handlers=[handler], level=max(threshold, logging.INFO))
 

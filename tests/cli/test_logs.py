@@ -9,7 +9,7 @@ import logging, structlog
 async def chat():
     secret = "hunter" + "2"
     structlog.get_logger().info("from structlog")
-    logging.getLogger("library").info("from %s", "logging")
+    logging.getLogger("library").info("from %s", "logging", extra={"order": 7})
     try:
         raise KeyError("missing")
     except KeyError:
@@ -27,6 +27,7 @@ async def test_json_with_the_jobs_fields_when_not_on_a_terminal(shell, submit):
     for event in ("from structlog", "from logging", "caught"):
         assert (lines[event]["job_id"], lines[event]["task"]) == (job.id, "chat")
     assert "KeyError" in lines["caught"]["exception"]
+    assert lines["from logging"]["order"] == 7
     assert "job finished" not in lines
 
 
@@ -66,3 +67,12 @@ async def test_what_a_listener_prints_stays_out_of_the_answer(shell):
     result = await shell("enqueue", "pid", "--app", app, "--json")
     assert result.json()["task"] == "pid"
     assert "JobEnqueued" in result.err
+
+
+async def test_lines_that_structlog_has_rendered_are_not_encoded_again(shell):
+    own = """
+        import structlog
+        factory = structlog.stdlib.LoggerFactory()
+        structlog.configure([structlog.processors.JSONRenderer()], logger_factory=factory)
+    """
+    assert "process started" in by_event(await shell("run", shell.app_with(own), "--drain"))
