@@ -13,6 +13,7 @@ _URL = re.compile(r"(?:jdbc:)?postgres(?:ql)?(?:\+\w+)?://(.*)", re.IGNORECASE |
 _KEYWORD = re.compile(r"\s*(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)*))(?=\s|$)")
 _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::(\d*))?")
 
+_PLACES = {"host", "hostaddr", "port", "dbname", "user", "service"}
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _SSL_FLAGS = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 # Options of other clients that have no bearing on this one, or on security.
@@ -121,10 +122,21 @@ def _read_url(rest: str) -> dict[str, str]:
         "port": ",".join(host[3] or "" for host in hosts),
         "dbname": database,
     }
-    for pair in filter(None, rest[end + 1 :].split("&")):
-        name, _, value = pair.partition("=")
-        parts[name.strip().lower()] = value
-    return {name: unquote(value) for name, value in parts.items()}
+    return {name: unquote(value) for name, value in parts.items()} | _read_query(rest[end + 1 :])
+
+
+def _read_query(query: str) -> dict[str, str]:
+    parts: dict[str, str] = {}
+    for pair in filter(None, query.split("&")):
+        name, _, value = map(unquote, pair.partition("="))
+        name = name.strip().lower()
+        if name == "unix_sock":  # pg8000's, as in Cloud SQL's examples
+            parts["host"], _, parts["port"] = value.partition("/.s.PGSQL.")
+        elif name in ("host", "port") and name in parts:  # SQLAlchemy's way to list several
+            parts[name] += f",{value}"
+        else:
+            parts[name] = value
+    return parts
 
 
 def _read_keywords(text: str) -> dict[str, str]:
@@ -133,7 +145,8 @@ def _read_keywords(text: str) -> dict[str, str]:
     while match := _KEYWORD.match(text, position):
         parts[match[1].lower()] = re.sub(r"\\(.)", r"\1", match[2] or match[3] or "")
         position = match.end()
-    if not parts or position < len(text) or ";" in parts.get("host", ""):
+    # A line of a .env file and a .NET connection string look like keywords too.
+    if not parts.keys() & _PLACES or position < len(text) or ";" in parts.get("host", ""):
         raise ConfigError(
             "The DSN must be postgresql://user:password@host:5432/database, "
             "host=... dbname=... as for psql, or embedded:DIRECTORY"
@@ -148,6 +161,9 @@ def _hosts(address: str, host: str, port: str) -> list[tuple[str | None, int | N
         ports *= len(names)
     if len(ports) != len(names):
         raise ConfigError("The DSN must give one port, or one for each host")
+    for index, name in enumerate(names):
+        if with_port := re.fullmatch(r"([^:/]+):(\d+)", name or ""):
+            names[index], ports[index] = with_port.groups()
     if not all(number.isdecimal() and 0 < int(number) < 65536 for number in ports if number):
         raise ConfigError("The DSN's port must be a number from 1 to 65535")
     return [

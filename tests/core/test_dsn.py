@@ -67,6 +67,12 @@ async def test_a_sandbox_gets_its_own_database_on_any_spelling(server, spelling)
         ("host=/run/pg port=5 dbname=db", "postgresql:///db?host=%2Frun%2Fpg&port=5"),
         ("port=5 options='-c a=b'", "postgresql://?port=5&options=-c%20a%3Db"),
         ("host=a,/b port=5", "postgresql://a:5,%2Fb:5?target_session_attrs=primary"),
+        ("postgres:///?host=a:5&host=b:6", "postgresql://a:5,b:6?target_session_attrs=primary"),
+        (
+            "postgres:///?host=a&port=5&host=b&port=6",
+            "postgresql://a:5,b:6?target_session_attrs=primary",
+        ),
+        ("postgres:///?unix_sock=/p:r/.s.PGSQL.5", "postgresql://?host=%2Fp%3Ar&port=5"),
         ("host=a ssl=true sslcert=c", "postgresql://a?sslcert=c&sslmode=require"),
     ],
 )
@@ -167,3 +173,17 @@ async def test_an_unreachable_server_is_named():
     port = free_port()
     with pytest.raises(DatabaseUnavailableError, match=f"127.0.0.1:{port}"):
         await AioQueue(f"postgresql://127.0.0.1:{port}/db", database_timeout=0.3).__aenter__()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DATABASE_URL=postgresql://me:hunter2@db/shop",
+        "Server=db;Database=shop;User Id=me;Password=hunter2",
+        "PGHOST=db PGPASSWORD=hunter2",
+    ],
+)
+def test_what_only_looks_like_keywords_does_not_mean_the_default_host(text):
+    with pytest.raises(ConfigError, match="The DSN must be") as refusal:
+        parse(text)
+    assert "hunter2" not in str(refusal.value)
