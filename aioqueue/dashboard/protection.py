@@ -48,7 +48,9 @@ def remember_token(request: Request, response: Response, token: str) -> None:
 def check_form(request: Request, given_token: str) -> None:
     # The token alone would not do: a sibling subdomain or port can set the cookie.
     if not _is_same_origin(request):
-        raise HTTPException(403, "This request came from another site.")
+        raise HTTPException(
+            403, "This request came from another site, or a proxy changed its Host."
+        )
     if not is_same(given_token, form_token(request)):
         raise HTTPException(403, "This form has expired. Reload its page and try again.")
 
@@ -58,4 +60,6 @@ def _is_same_origin(request: Request) -> bool:
     if site := request.headers.get("sec-fetch-site"):
         return site == "same-origin"
     origin = request.headers.get("origin")
-    return origin is None or origin.partition("://")[2] == request.headers.get("host")
+    # Another site's page cannot add the second header, which a proxy sets.
+    hosts = [request.headers.get(name) for name in ("host", "x-forwarded-host")]
+    return origin is None or origin.partition("://")[2] in hosts

@@ -10,6 +10,7 @@ import anyio.to_thread
 
 from aioqueue import events
 from aioqueue.app import AioQueue
+from aioqueue.errors import ConfigError
 
 try:
     from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest
@@ -91,11 +92,16 @@ class Metrics:
         await send({"type": "http.response.body", "body": body})
 
 
-_instrumented: dict[AioQueue, Metrics] = {}
+_instrumented: dict[AioQueue, tuple[CollectorRegistry, Metrics]] = {}
 
 
 def instrument(jobs: AioQueue, registry: CollectorRegistry = REGISTRY) -> Metrics:
     """Starts measuring. Later calls for the same app return the first one's `Metrics`."""
     if jobs not in _instrumented:
-        _instrumented[jobs] = Metrics(jobs, registry)
-    return _instrumented[jobs]
+        if any(taken is registry for taken, _ in _instrumented.values()):
+            raise ConfigError(
+                "Another app's metrics are in this registry. Give each app its own: "
+                "instrument(jobs, registry=CollectorRegistry())"
+            )
+        _instrumented[jobs] = registry, Metrics(jobs, registry)
+    return _instrumented[jobs][1]

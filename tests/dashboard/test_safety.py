@@ -69,6 +69,14 @@ async def test_a_post_from_elsewhere_is_refused(client, jobs, db, headers, chang
     assert (await jobs.job(job_id).info()).state == "failed"
 
 
+async def test_a_post_through_a_proxy_that_changes_the_host_is_taken(client, jobs, db):
+    [job_id] = await store(db, "failed", 1)
+    url, fields = form_for(await client.get(f"jobs/{job_id}"), "/discard")
+    headers = {"origin": "http://shop.example:8080", "x-forwarded-host": "shop.example:8080"}
+    await client.post(url, data=fields, headers=headers)
+    assert (await jobs.job(job_id).info()).state == "discarded"
+
+
 async def test_every_action_needs_a_post_with_a_token(client):
     for route in ACTIONS:
         assert (await client.get(route)).status_code == 405

@@ -5,7 +5,7 @@ import pytest
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry, generate_latest
 
-from aioqueue import Retry, enqueue, events
+from aioqueue import AioQueue, ConfigError, Retry, enqueue, events
 from aioqueue.integrations import prometheus
 from tests.integrations.samples import total
 from tests.support.waiting import until
@@ -98,3 +98,8 @@ async def test_a_host_that_collects_on_the_loop_gets_the_count_before(jobs, metr
         await enqueue(jobs.remote("elsewhere"))
         assert depth() is None
         assert await until(depth) == 1
+
+
+def test_two_apps_cannot_share_a_registry(metrics):
+    with pytest.raises(ConfigError, match="registry="):
+        prometheus.instrument(AioQueue(), metrics.registry)
