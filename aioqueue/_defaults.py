@@ -1,22 +1,31 @@
 """Which of a model's unset fields a reader could not work out for itself."""
 
+import copy
 import inspect
 import typing
+from collections.abc import Iterator
+from typing import Any
 
 import pydantic
 from pydantic.fields import FieldInfo
+
+from aioqueue._sameness import members
 
 _CONTAINERS = (list, dict, set, frozenset, tuple)
 _CONTAINER_NAMES = {kind.__name__ for kind in _CONTAINERS}
 
 
-def unknowable_fields(model: pydantic.BaseModel) -> set[str]:
-    """Those from a factory or changed in place, and the tags of unions."""
-    return {
-        name
-        for name, field in type(model).model_fields.items()
-        if not _is_default(getattr(model, name), field)
-    }
+def with_made_fields_set(values: list[Any]) -> list[Any] | None:
+    """With those fields counting as set, in a copy if there are any. None if it cannot be made."""
+    if not any(map(_made_fields, _models_in(values))):
+        return values
+    try:
+        copied = copy.deepcopy(values)
+    except (TypeError, RecursionError):
+        return None
+    for model in _models_in(copied):
+        model.__pydantic_fields_set__ |= _made_fields(model)
+    return copied
 
 
 def has_varying_default(schema: object) -> bool:
@@ -25,6 +34,24 @@ def has_varying_default(schema: object) -> bool:
         is_made = schema.get("validate_default") or _varies(schema.get("default_factory"))
         return bool(is_made) or has_varying_default([*schema.values()])
     return isinstance(schema, list | tuple) and any(map(has_varying_default, schema))
+
+
+def _models_in(value: object) -> Iterator[pydantic.BaseModel]:
+    pending, seen = [value], set()
+    while pending:
+        part = pending.pop()
+        if id(part) not in seen:
+            seen.add(id(part))
+            pending += members(part)
+            if isinstance(part, pydantic.BaseModel):
+                yield part
+
+
+def _made_fields(model: pydantic.BaseModel) -> set[str]:
+    """Those from a factory or changed in place, and the tags of unions."""
+    fields = model.__pydantic_fields__
+    unset = fields.keys() - model.model_fields_set
+    return {name for name in unset if not _is_default(getattr(model, name), fields[name])}
 
 
 def _is_default(value: object, field: FieldInfo) -> bool:

@@ -15,11 +15,11 @@ from aioqueue._forms import (
     CONFIG,
     LARGEST_PAYLOAD,
     Form,
-    Refusal,
     check_size,
     encode_by_own_type,
     explain,
 )
+from aioqueue._sameness import Refusal
 from aioqueue.errors import AioQueueError, ArgumentError, ConfigError, EnqueueError, ResultError
 
 _ADVICE: dict[str | None, str] = {
