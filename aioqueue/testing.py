@@ -96,7 +96,7 @@ class Sandbox:
     async def _drain(self, delayed: bool) -> None:
         async with self.jobs._supervised(("worker", "dispatcher")) as supervisor:
             for _ in range(_MOST_ROUNDS):
-                await supervisor.drained()
+                await supervisor.drain.wait()
                 if not delayed or not await self._hasten():
                     return
         raise AssertionError(f"Jobs keep putting themselves off. {await self._summary()}")

@@ -1,7 +1,6 @@
 """Starts a process's roles, keeps them running, and stops them in order."""
 
 import asyncio
-import time
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from contextvars import Context
@@ -12,6 +11,7 @@ from aioqueue._logs import log
 from aioqueue._runtime import recovery
 from aioqueue._runtime.canceller import Canceller
 from aioqueue._runtime.dispatcher import Dispatcher
+from aioqueue._runtime.drain import Drain
 from aioqueue._runtime.execution import Execution, Interruption
 from aioqueue._runtime.heartbeat import Heartbeat
 from aioqueue._runtime.janitor import Janitor
@@ -19,6 +19,7 @@ from aioqueue._runtime.listener import Listener
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._runtime.scheduler import Scheduler
+from aioqueue._runtime.wakeup import until
 from aioqueue._runtime.watchdog import Watchdog
 from aioqueue._runtime.worker import WorkerRole
 from aioqueue._store import executions, processes
@@ -47,6 +48,7 @@ class Supervisor:
             self._roles += [Dispatcher(process), Janitor(process)]
         if "scheduler" in process.roles:
             self._roles.append(Scheduler(process))
+        self.drain = Drain(process, self._roles)
         self.has_interrupted_jobs = False
         self._is_hurried = False
         self._scope = anyio.CancelScope()
@@ -75,7 +77,8 @@ class Supervisor:
 
     async def stop(self) -> None:
         self.process.stopping = True
-        self._allow_claims(False)
+        for worker in self._workers:
+            worker.allow_claims(False)
         try:
             await self._finish_jobs()
         finally:
@@ -90,26 +93,9 @@ class Supervisor:
             log.warning("could not deregister; another process will recover this one's jobs")
         await self.process.hooks.finish_deliveries(_HURRIED_CLEAN_UP_TIME)
 
-    async def drained(self) -> None:
-        """Returns when nothing is left that these workers could run now.
-
-        They then claim no more until it is called again. Another process that sees a job taken
-        may leave, counting on the taker to run what that job enqueues.
-        """
-        self._allow_claims(True)
-        while True:
-            await self._until(self._looks_drained)
-            self._allow_claims(False)
-            await self._until(self._is_settled)
-            with suppress(DatabaseUnavailableError):
-                if not await self._work_remains():
-                    return
-            self._allow_claims(True)
-            await asyncio.sleep(0.02)
-
     async def idle(self) -> None:
         """Returns when no job is running, and every outcome has been written."""
-        await self._until(
+        await until(
             lambda: all(worker.is_settled and not worker.running for worker in self._workers)
         )
 
@@ -131,32 +117,8 @@ class Supervisor:
         for role in self._roles:
             role.notice(topics)
 
-    def _allow_claims(self, is_allowed: bool) -> None:
-        for worker in self._workers:
-            worker.may_claim = is_allowed
-            worker.wakeup.set()
-
-    def _looks_drained(self) -> bool:
-        # Their first steps bring the jobs of due ticks, of dead processes and of raised limits.
-        sources = [role for role in self._roles if isinstance(role, Scheduler | recovery.Recovery)]
-        return (
-            self.process.registered.is_set()
-            and all(role.has_caught_up or role.problem() for role in sources)
-            and all(worker.found_nothing and not worker.running for worker in self._workers)
-        )
-
     def _is_settled(self) -> bool:
         return all(worker.is_settled for worker in self._workers)
-
-    async def _work_remains(self) -> bool:
-        process = self.process
-        return await executions.work_remains(
-            self._database,
-            process.id,
-            [queue for worker in self._workers for queue in worker.worker.queues] or ["*"],
-            list(process.declarations.tasks),
-            dispatches="dispatcher" in process.roles,
-        )
 
     async def _run_roles(self) -> None:
         try:
@@ -177,7 +139,7 @@ class Supervisor:
         if running():
             log.info("stopping; waiting for jobs", running=running())
         try:
-            await self._until(
+            await until(
                 lambda: self._is_hurried or (not running() and self._is_settled()),
                 self._settings.shutdown_timeout,
             )
@@ -186,8 +148,8 @@ class Supervisor:
             for worker in self._workers:
                 worker.interrupt_all(Interruption.SHUTDOWN)
         clean_up_time = _HURRIED_CLEAN_UP_TIME if self._is_hurried else _CLEAN_UP_TIME
-        await self._until(lambda: not running(), clean_up_time)
-        await self._until(self._is_settled, self._patience())
+        await until(lambda: not running(), clean_up_time)
+        await until(self._is_settled, self._patience())
         if running():
             log.warning("some jobs did not stop; putting them back all the same", running=running())
 
@@ -208,9 +170,3 @@ class Supervisor:
     def _patience(self) -> float:
         """For a last write: little, if the database is known to be away."""
         return 1 if self.process.database_problem else self._settings.database_timeout
-
-    @staticmethod
-    async def _until(condition: Callable[[], bool], timeout: float = float("inf")) -> None:
-        deadline = time.monotonic() + timeout
-        while not condition() and time.monotonic() < deadline:
-            await asyncio.sleep(0.005)

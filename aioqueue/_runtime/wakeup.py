@@ -1,6 +1,8 @@
-"""An interruptible sleep."""
+"""Ways to wait."""
 
 import asyncio
+import time
+from collections.abc import Callable
 
 
 class Wakeup:
@@ -32,6 +34,13 @@ class Wakeup:
             timer.cancel()
             if sleeper in self._sleepers:
                 self._sleepers.remove(sleeper)
+
+
+async def until(condition: Callable[[], bool], timeout: float = float("inf")) -> None:
+    """Polls, so that the hot paths need not signal what only a stop or a drain waits for."""
+    deadline = time.monotonic() + timeout
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(0.005)
 
 
 def _wake(sleeper: asyncio.Future[None]) -> bool:

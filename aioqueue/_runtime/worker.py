@@ -84,6 +84,10 @@ class WorkerRole(Role):
                 self.wake()
                 return
 
+    def allow_claims(self, is_allowed: bool) -> None:
+        self.may_claim = is_allowed
+        self.wakeup.set()
+
     def interrupt_all(self, reason: Interruption) -> None:
         for execution in self.running:
             execution.interrupt(reason)

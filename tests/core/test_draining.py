@@ -10,7 +10,7 @@ from tests.support.waiting import exchange_waits, reaches, until
 
 async def drain(jobs):
     async with asyncio.timeout(30), jobs._supervised(ROLES) as supervisor:
-        await supervisor.drained()
+        await supervisor.drain.wait()
 
 
 async def test_a_due_tick_is_run_however_slow_the_scheduler(jobs, db, monkeypatch):
@@ -67,9 +67,9 @@ async def test_it_waits_for_a_holder_that_a_rate_holds_back(dsn, db):
         async with jobs._supervised(ROLES) as supervisor:
             pending = "SELECT NOT EXISTS (SELECT FROM aioqueue.pending_admissions)"
             await until(lambda: db.fetchval(pending))
-            assert await supervisor._work_remains()
+            assert await supervisor.drain.work_remains()
             await holder.cancel()
-            await supervisor.drained()
+            await supervisor.drain.wait()
 
 
 async def test_a_drained_process_takes_no_job_on_its_way_out(jobs):
@@ -79,13 +79,13 @@ async def test_a_drained_process_takes_no_job_on_its_way_out(jobs):
     async def late(): ...
 
     async with jobs._supervised(["worker"]) as supervisor:
-        await supervisor.drained()
+        await supervisor.drain.wait()
         job = await enqueue(late)
         await supervisor._workers[0].poll()
         await supervisor.idle()
         assert (await job.info()).state == "ready"
 
-        await supervisor.drained()
+        await supervisor.drain.wait()
         assert (await job.info()).state == "finished"
 
 
@@ -100,9 +100,9 @@ async def test_a_drain_waits_for_a_claim_that_is_under_way(jobs, connect):
         async with locker.transaction():
             await locker.execute("LOCK aioqueue.processes")
             await exchange_waits(observer)
-            draining = asyncio.create_task(supervisor.drained())
+            draining = asyncio.create_task(supervisor.drain.wait())
             await until(lambda: not worker.may_claim)
-            assert not await supervisor._work_remains()
+            assert not await supervisor.drain.work_remains()
             job = await enqueue(late.using(conn=locker))
         await draining
         assert (await job.info()).state == "finished"

@@ -29,7 +29,7 @@ async def order_of(dsn, queues, calls, paused=()):
         for queue in paused:
             await jobs.admin.pause(queue)
         async with jobs._supervised(["worker"]) as supervisor:
-            await supervisor.drained()
+            await supervisor.drain.wait()
     return ran
 
 

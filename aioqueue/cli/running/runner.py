@@ -85,7 +85,7 @@ class Runner:
                 reason.cancel()
 
     async def _drain(self, supervisor: Supervisor) -> None:
-        await supervisor.drained()
+        await supervisor.drain.wait()
         self._is_drained = True
 
     async def _retire_when_worn(self, supervisor: Supervisor) -> None:

@@ -1,0 +1,60 @@
+"""Finds the moment at which a process has nothing left to run."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+
+from aioqueue._runtime.process import Process
+from aioqueue._runtime.recovery import Recovery
+from aioqueue._runtime.role import Role
+from aioqueue._runtime.scheduler import Scheduler
+from aioqueue._runtime.wakeup import until
+from aioqueue._runtime.worker import WorkerRole
+from aioqueue._store import executions
+from aioqueue.errors import DatabaseUnavailableError
+
+
+class Drain:
+    def __init__(self, process: Process, roles: Sequence[Role]) -> None:
+        self._process = process
+        self._workers = [role for role in roles if isinstance(role, WorkerRole)]
+        # Their first steps bring the jobs of due ticks, of dead processes and of raised limits.
+        self._sources = [role for role in roles if isinstance(role, Scheduler | Recovery)]
+
+    async def wait(self) -> None:
+        """Returns when nothing is left that the workers could run now.
+
+        They then claim no more until it is called again. Another process that sees a job taken
+        may leave, counting on the taker to run what that job enqueues.
+        """
+        self._allow_claims(True)
+        while True:
+            await until(self._looks_over)
+            self._allow_claims(False)
+            await until(lambda: all(worker.is_settled for worker in self._workers))
+            with suppress(DatabaseUnavailableError):
+                if not await self.work_remains():
+                    return
+            self._allow_claims(True)
+            await asyncio.sleep(0.02)
+
+    async def work_remains(self) -> bool:
+        process = self._process
+        return await executions.work_remains(
+            process.client.database,
+            process.id,
+            [queue for worker in self._workers for queue in worker.worker.queues] or ["*"],
+            list(process.declarations.tasks),
+            dispatches="dispatcher" in process.roles,
+        )
+
+    def _looks_over(self) -> bool:
+        return (
+            self._process.registered.is_set()
+            and all(role.has_caught_up or role.problem() for role in self._sources)
+            and all(worker.found_nothing and not worker.running for worker in self._workers)
+        )
+
+    def _allow_claims(self, is_allowed: bool) -> None:
+        for worker in self._workers:
+            worker.allow_claims(is_allowed)
