@@ -4,12 +4,12 @@ import copy
 import inspect
 import typing
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 import pydantic
-from pydantic.fields import FieldInfo
 
-from aioqueue._sameness import members
+from aioqueue._sameness import SCALAR_TYPES, members
 
 _CONTAINERS = (list, dict, set, frozenset, tuple)
 _CONTAINER_NAMES = {kind.__name__ for kind in _CONTAINERS}
@@ -40,7 +40,7 @@ def _models_in(value: object) -> Iterator[pydantic.BaseModel]:
     pending, seen = [value], set()
     while pending:
         part = pending.pop()
-        if id(part) not in seen:
+        if type(part) not in SCALAR_TYPES and id(part) not in seen:
             seen.add(id(part))
             pending += members(part)
             if isinstance(part, pydantic.BaseModel):
@@ -49,19 +49,27 @@ def _models_in(value: object) -> Iterator[pydantic.BaseModel]:
 
 def _made_fields(model: pydantic.BaseModel) -> set[str]:
     """Those from a factory or changed in place, and the tags of unions."""
-    fields = model.__pydantic_fields__
-    unset = fields.keys() - model.model_fields_set
-    return {name for name in unset if not _is_default(getattr(model, name), fields[name])}
+    given = model.__pydantic_fields_set__
+    return {
+        name
+        for name, defaults in _known_defaults(type(model)).items()
+        if name not in given and getattr(model, name) not in defaults
+    }
 
 
-def _is_default(value: object, field: FieldInfo) -> bool:
-    annotation = field.annotation
-    is_tag = (
-        typing.get_origin(annotation) is typing.Literal and len(typing.get_args(annotation)) == 1
-    )
-    if is_tag or _varies(field.default_factory):
-        return False
-    return value in (field.get_default(call_default_factory=True),)
+@lru_cache(maxsize=1024)
+def _known_defaults(kind: type[pydantic.BaseModel]) -> dict[str, list[object]]:
+    """For each field, the one value that may be left out, or none."""
+    return {
+        name: []
+        if _is_tag(field.annotation) or _varies(field.default_factory)
+        else [field.get_default(call_default_factory=True)]
+        for name, field in kind.model_fields.items()
+    }
+
+
+def _is_tag(annotation: object) -> bool:
+    return typing.get_origin(annotation) is typing.Literal and len(typing.get_args(annotation)) == 1
 
 
 def _varies(factory: object) -> bool:

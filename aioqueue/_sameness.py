@@ -14,7 +14,7 @@ import pydantic
 
 DEEPEST_NESTING = 64
 
-_SCALAR_TYPES = frozenset({str, int, bool, NoneType, float, bytes, date, Decimal, UUID})
+SCALAR_TYPES = frozenset({str, int, bool, NoneType, float, bytes, date, Decimal, UUID})
 """Two of one such type that are equal are the same."""
 _SEQUENCE_TYPES = (list, tuple, deque)
 _SETTINGS: dict[type, Callable[[Any], object]] = {
@@ -73,7 +73,7 @@ def check_same(given: Any, restored: Any, depth: int = DEEPEST_NESTING) -> None:
         raise Refusal(f"is nested deeper than the limit of {DEEPEST_NESTING}")
     for part, restored_part in zip(parts, restored_parts, strict=True):
         kind = type(part)
-        if kind not in _SCALAR_TYPES or kind is not type(restored_part) or part != restored_part:
+        if kind not in SCALAR_TYPES or kind is not type(restored_part) or part != restored_part:
             check_same(part, restored_part, depth - 1)
 
 
