@@ -2,6 +2,7 @@
 
 import math
 import typing
+from contextlib import suppress
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any
@@ -51,11 +52,12 @@ class Form:
                 return self._round_trip(checked, exclude_unset=True)
             except Changed:
                 pass
-        try:
-            completed = with_made_fields_set(checked)
-            return self._round_trip(completed or checked, exclude_unset=bool(completed))
-        except Changed:  # such as models in a union that only their unset fields tell apart
-            return self._round_trip(checked, exclude_unset=False)
+        for tags in (False, True):
+            if completed := with_made_fields_set(checked, tags=tags):
+                with suppress(Changed):
+                    return self._round_trip(completed, exclude_unset=True)
+        # Such as models in a union that only their unset fields tell apart.
+        return self._round_trip(checked, exclude_unset=False)
 
     def _round_trip(self, checked: list[Any], *, exclude_unset: bool) -> tuple[bytes, object]:
         """A model's unset fields are left out, so that they are still unset for the task."""
@@ -88,7 +90,7 @@ def _any_adapter() -> pydantic.TypeAdapter[list[Any]]:
 
 def encode_by_own_type(value: object) -> bytes:
     try:
-        completed = with_made_fields_set([value])
+        completed = with_made_fields_set([value], tags=True)
         stored = _any_adapter().dump_json(
             completed or [value], by_alias=False, round_trip=True, exclude_unset=bool(completed)
         )[1:-1]

@@ -1,6 +1,7 @@
 """A task receives what was enqueued, or enqueue refuses."""
 
 import enum
+import json
 import sys
 from collections import defaultdict, deque
 from contextvars import Context, ContextVar
@@ -248,7 +249,6 @@ class Preferences(BaseModel):
 class Patch(BaseModel):
     name: str | None = None
     email: str | None = None
-    role: Literal["user", "admin"] = "user"
     notes: list[str] = Field(default_factory=lambda: [])  # noqa: PIE807
     preferences: Preferences = Field(default_factory=Preferences)
     tags: list[str] = Field(default_factory=list)
@@ -288,6 +288,12 @@ class Mark(BaseModel, frozen=True):
     tenants: tuple[str, ...] = Field(default_factory=tenants.get)
 
 
+class Route(BaseModel):
+    tenants: list[str] = Field(
+        default_factory=lambda: [each for _ in "a" for each in tenants.get()]
+    )
+
+
 class Envelope(BaseModel):
     event: Event = Field(default_factory=Event)
 
@@ -297,6 +303,7 @@ class Envelope(BaseModel):
     ("annotation", "make"),
     [
         (Event, Event),
+        (Route, Route),
         (set[Mark], lambda: {Mark()}),
         (Notice, Notice),
         (Envelope, Envelope),
@@ -335,3 +342,27 @@ def test_the_wrong_typed_dict_is_named():
 
     with pytest.raises(ConfigError, match="from typing_extensions"):
         Codec("echo", echo_for(list[Address])).check()
+
+
+class Cat(BaseModel):
+    kind: Literal["cat", "kitten"] = "cat"
+
+
+class Dog(BaseModel):
+    kind: Literal["dog", "puppy"] = "dog"
+    id: UUID = Field(default_factory=uuid4)
+    age: int | None = None
+
+
+@pytest.mark.parametrize(
+    ("annotation", "stored"),
+    [
+        (Dog, {"id"}),
+        (Annotated[Cat | Dog, Field(discriminator="kind")], {"id", "kind"}),
+        (None, {"id", "kind"}),
+    ],
+)
+def test_a_literal_s_default_is_stored_only_where_it_may_be_a_tag(annotation, stored):
+    jobs = AioQueue()
+    task = jobs.task(echo_for(annotation)) if annotation else jobs.remote("echo")
+    assert json.loads(task.prepare(value=Dog())._job[3])["value"].keys() == stored
