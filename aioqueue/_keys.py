@@ -55,12 +55,17 @@ class Gate:
 class UniqueRule:
     def __init__(self, policy: Unique, task: str, names: Collection[str] | None) -> None:
         self.policy = policy
-        key = (lambda **arguments: _digest(exact(arguments))) if policy.key is None else policy.key
+        key = _all_arguments if policy.key is None else policy.key
         self._key = _key_maker(_escape(task), key, task, names)
 
     def stored(self, arguments: Arguments) -> dict[str, Any]:
         unique = {"key": self._key(arguments), "during": self.policy.during}
         return {**unique, "replace": True} if self.policy.replace else unique
+
+
+def _all_arguments(**arguments: object) -> str:
+    """Two partial updates that clear different fields are equal models, but not duplicates."""
+    return _digest(exact(arguments, nulls=True))
 
 
 def _key_maker(scope: str, key: Key, task: str, names: Collection[str] | None) -> KeyMaker:

@@ -9,6 +9,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from enum import Enum
+from functools import partial
 from types import MappingProxyType, NoneType
 from uuid import UUID
 
@@ -38,8 +39,11 @@ def readable(value: object) -> str:
     return exact(value) if has_parts and not has_own_text else str(value)
 
 
-def exact(value: object) -> str:
-    """Unlike `readable`, tells 1 from "1". True is not 1 either, since JSON keeps them apart."""
+def exact(value: object, *, nulls: bool = False) -> str:
+    """Unlike `readable`, tells 1 from "1". True is not 1 either, since JSON keeps them apart.
+
+    With `nulls`, a model's field that was set to None differs from one that was left unset.
+    """
     if type(value) in VERBATIM_TYPES:
         return repr(value)
     if isinstance(value, str):
@@ -58,17 +62,18 @@ def exact(value: object) -> str:
         if value.utcoffset() is None:
             return value.isoformat()
         return f"{datetime.combine(date.min, value) - datetime.min.replace(tzinfo=UTC)} UTC"
+    inner = partial(exact, nulls=nulls)
     if isinstance(value, list | tuple | deque):
-        return f"[{','.join(map(exact, value))}]"
+        return f"[{','.join(map(inner, value))}]"
     if isinstance(value, Set):
-        return f"set({','.join(sorted(map(exact, value)))})"
+        return f"set({','.join(sorted(map(inner, value)))})"
     if isinstance(value, Mapping):
-        items = [f"{exact(key)}:{exact(item)}" for key, item in value.items()]
+        items = [f"{inner(key)}:{inner(item)}" for key, item in value.items()]
         return f"{{{','.join(items if isinstance(value, OrderedDict) else sorted(items))}}}"
-    return _object(value)
+    return _object(value, nulls)
 
 
-def _object(value: object) -> str:
+def _object(value: object, nulls: bool) -> str:
     kind = type(value)
     if inspect.isfunction(value) or isinstance(value, type):
         return f"<{value.__qualname__}>"
@@ -76,11 +81,10 @@ def _object(value: object) -> str:
     if isinstance(value, Enum):
         state = value.value
     elif isinstance(value, pydantic.BaseModel):
-        # In a partial update, a None that was given is not the same as one left out.
         fields = {name: getattr(value, name) for name in value.__pydantic_fields__}
-        given = value.model_fields_set
-        known = {name: each for name, each in fields.items() if each is not None or name in given}
-        state = [known, value.model_extra or {}]
+        state = [fields, value.model_extra or {}]
+        if nulls:
+            state.append({name for name in value.model_fields_set if fields.get(name) is None})
     elif dataclasses.is_dataclass(value):
         state = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     elif isinstance(value, re.Pattern):  # its repr is cut short
@@ -90,7 +94,7 @@ def _object(value: object) -> str:
         state = None if kind.__eq__ is object.__eq__ else value.__getstate__()
     else:
         return repr(value)
-    return f"{kind.__name__}({exact(state)})"
+    return f"{kind.__name__}({exact(state, nulls=nulls)})"
 
 
 def _number(number: Decimal) -> str:

@@ -14,6 +14,7 @@ from aioqueue import (
     enqueue,
     enqueue_many,
 )
+from aioqueue._spelling import readable
 from tests.support.waiting import reaches, until
 
 
@@ -278,3 +279,4 @@ async def test_partial_updates_that_clear_different_fields_are_no_duplicates(job
     async with jobs:
         enqueued = await enqueue_many(map(update.prepare, patches))
     assert [job.duplicate for job in enqueued] == [False, False, False, True]
+    assert len(set(map(readable, patches))) == 1  # as a limit's key, equal models stay equal
