@@ -182,14 +182,14 @@ class Execution:
         return call()
 
     async def _call_in_thread(self, call: Callable[[], Any]) -> Any:
+        if self.interruption:  # a middleware is trying again
+            raise asyncio.CancelledError
+        # From here on, so that what middleware does with finished work is not cut short.
         self._can_be_cancelled = False
-        try:
-            result = await threads.run_to_its_end(call, self.worker.threads)
-        finally:
-            self._can_be_cancelled = True
+        result = await threads.run_to_its_end(call, self.worker.threads)
         if not inspect.isawaitable(result):
             return result
-        # An async function under a decorator that is not.
+        self._can_be_cancelled = True  # an async function under a decorator that is not
         if self.interruption and self.runner:
             self.runner.cancel()
         return await result

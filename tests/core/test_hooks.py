@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from aioqueue import JobFailedError, Retry, Snooze, current_job, enqueue, events
+from aioqueue import AioQueue, JobFailedError, Retry, Snooze, current_job, enqueue, events
 from tests.support.waiting import until
 
 
@@ -183,3 +183,21 @@ async def test_a_program_that_only_enqueues_waits_for_its_listeners(jobs):
     async with jobs:
         await enqueue(jobs.remote("a"))
     assert heard == ["a"]
+
+
+async def test_a_stop_lets_middleware_finish_with_a_thread_s_work(dsn):
+    jobs, steps = AioQueue(dsn, shutdown_timeout=0), []
+
+    @jobs.around
+    async def commits(job, call_next):
+        await call_next()
+        steps.append("ran")
+        await until(lambda: job._execution.interruption)
+        steps.append("committed")
+
+    async with jobs:
+        job = await enqueue(jobs.task(lambda: None))
+        async with jobs.running():
+            await until(lambda: steps)
+        assert (await job.info()).state == "finished"
+    assert steps == ["ran", "committed"]
