@@ -59,7 +59,7 @@ async def act(database: Database, action: str, ids: Sequence[int]) -> set[int]:
     """Retries, discards, cancels or hastens jobs. Returns those that it reached."""
     try:
         rows = await database.fetch("act_on_jobs", action, sql.integers(ids))
-    except asyncpg.LockNotAvailableError:
+    except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
         return set()
     return {row[0] for row in rows}
 

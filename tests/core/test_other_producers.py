@@ -84,7 +84,6 @@ async def test_the_sql_function_in_a_trigger_and_its_options(jobs, db):
     [
         ("''", "task must"),
         ("'t', '[1]'", "JSON object"),
-        ("'t', json_build_object('a', ARRAY[12345678901234567.89])", "more digits"),
         ("'t', queue => 'a*'", "queue must"),
         ("'t', scheduled_at => 'infinity'", "finite"),
         ("'t', json_build_object('a', repeat('x', 5000000))", "4 MiB"),
@@ -94,11 +93,6 @@ async def test_the_sql_function_in_a_trigger_and_its_options(jobs, db):
 async def test_the_sql_function_refuses_bad_input(db, call, cause):
     with pytest.raises(asyncpg.InvalidParameterValueError, match=cause):
         await db.execute(f"SELECT aioqueue.enqueue({call})")
-
-
-async def test_the_sql_function_takes_the_numbers_that_arrive_whole(db):
-    numbers = "json_build_array(19.90, 1 / 3::float8, 1e-30, (2::numeric ^ 80)::numeric(30))"
-    assert await db.fetchval(f"SELECT aioqueue.enqueue('t', json_build_object('a', {numbers}))")
 
 
 def test_a_remote_task_refuses_what_it_cannot_send():

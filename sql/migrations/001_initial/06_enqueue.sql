@@ -23,11 +23,6 @@ DECLARE
         WHEN json_typeof(payload::json) IS DISTINCT FROM 'object'
             THEN 'arguments must be a JSON object of values by name'
         WHEN payload::jsonb @? 'strict $.**{66}' THEN 'arguments must nest at most 64 deep'
-        -- A worker reads a fraction as a float, even for a Decimal.
-        WHEN EXISTS (
-            SELECT FROM jsonb_path_query(payload::jsonb, 'strict $.** ? (@.type() == "number")') AS number
-            WHERE scale(number::numeric) > 0 AND number::float8::text::numeric <> number::numeric
-        ) THEN 'a number has more digits than a float: cast it to text for a Decimal, or to float8'
     END;
 BEGIN
     IF problem IS NOT NULL THEN
