@@ -2,6 +2,7 @@
 
 import os
 import signal
+import textwrap
 
 import pytest
 
@@ -70,6 +71,22 @@ async def test_the_program_of_a_job_that_is_put_back_ends_too(shell, submit, mod
     assert await worker.exit_code() == 0
     assert (await job.info()).state == "ready"
     await until(lambda: is_gone(program))
+
+
+async def test_a_program_that_it_did_not_start_is_spared(shell, submit, launch):
+    script = f"""
+        import os, subprocess, sys
+        print(subprocess.Popen(["sleep", "100"]).pid, file=open("sidecar", "w"), flush=True)
+        os.execv(sys.executable, [sys.executable, "-m", "aioqueue", "run", {APP!r}])
+    """
+    await submit("hold", name="a")
+    worker = launch("-c", textwrap.dedent(script), env=shell.env, cwd=shell.directory)
+    await shell.holder_of("a")
+    sidecar = await shell.holder_of("sidecar")
+    worker.send(signal.SIGQUIT)
+    assert await worker.exit_code() == 0
+    assert not is_gone(sidecar)
+    os.kill(sidecar, signal.SIGKILL)
 
 
 async def test_a_job_can_terminate_its_fork(shell, submit):

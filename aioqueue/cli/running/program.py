@@ -4,14 +4,11 @@ import asyncio
 import atexit
 import logging
 import math
-import multiprocessing.util
 import os
 import sys
 from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, NoReturn
-
-import psutil
 
 from aioqueue.cli import failures, logs
 from aioqueue.cli.running import metrics
@@ -20,6 +17,7 @@ from aioqueue.cli.running.plan import Plan
 from aioqueue.cli.running.pool import Pool
 from aioqueue.cli.running.runner import Runner
 from aioqueue.cli.running.shutdown import Shutdown
+from aioqueue.cli.running.subprocesses import Subprocesses
 from aioqueue.errors import ConfigError, SchemaError
 
 if sys.platform == "win32":
@@ -32,8 +30,7 @@ def execute(plan: Plan, parent: Parent | None = None) -> NoReturn:
     loop = new_event_loop()
     asyncio.set_event_loop(loop)
     shutdown = Shutdown(loop)
-    # At exit, once multiprocessing has closed its pools and just before it joins what is left.
-    multiprocessing.util.Finalize(None, _end_subprocesses, [shutdown], exitpriority=0)
+    subprocesses = Subprocesses()
     if parent:
         parent.obey(shutdown, loop)
     status = 0
@@ -52,6 +49,7 @@ def execute(plan: Plan, parent: Parent | None = None) -> NoReturn:
             failures.report(error)
     finally:
         shutdown.request(hurry=True)  # bounds the exit handlers
+        subprocesses.end_at_exit(programs_too=shutdown.has_interrupted_jobs)
         _exit(status)
 
 
@@ -94,15 +92,6 @@ def _run(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, None]) -> No
         with suppress(SystemExit, KeyboardInterrupt):
             loop.run_forever()
     task.result()
-
-
-def _end_subprocesses(shutdown: Shutdown) -> None:
-    for worker in multiprocessing.active_children():  # an executor's never end unless told to
-        worker.terminate()
-    if shutdown.has_interrupted_jobs:  # what they started must not run on beside their next runs
-        for program in psutil.Process().children(recursive=True):
-            with suppress(psutil.Error):
-                program.terminate()
 
 
 def _exit(status: int) -> NoReturn:

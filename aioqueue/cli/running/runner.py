@@ -40,14 +40,13 @@ class Runner:
             if shutdown.is_requested:
                 return
             self._awaited = "starting"
+            stack.callback(self._note_interruptions)
             async with shutdown.interrupts():
                 supervised = jobs._supervised(plan.roles, plan.instance)
                 supervisor = await stack.enter_async_context(supervised)
                 self._begin(supervisor)
                 await self._work(supervisor)
             shutdown.request()
-        if self._supervisor:
-            shutdown.has_interrupted_jobs = self._supervisor.has_interrupted_jobs
 
     def health(self) -> Health:
         if self._supervisor is None:
@@ -60,6 +59,10 @@ class Runner:
     def _report(self) -> Report:
         has_started = self._supervisor is not None
         return Report(self.health(), has_started, self._is_retiring, self._is_drained)
+
+    def _note_interruptions(self) -> None:
+        if self._supervisor:
+            self._shutdown.has_interrupted_jobs = self._supervisor.has_interrupted_jobs
 
     def _begin(self, supervisor: Supervisor) -> None:
         """Runs before the loop turns again, and so before the workers first claim."""
