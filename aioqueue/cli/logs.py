@@ -37,7 +37,7 @@ def configure(level: str | None, format: str | None = None, *, with_pid: bool = 
         formatter = structlog.stdlib.ProcessorFormatter(
             processors=[
                 structlog.stdlib.add_logger_name,
-                structlog.stdlib.ExtraAdder(),
+                _add_extras,
                 structlog.stdlib.ProcessorFormatter.remove_processors_meta,
                 *processors,
             ]
@@ -52,7 +52,10 @@ def configure(level: str | None, format: str | None = None, *, with_pid: bool = 
 
 
 def _as_json() -> list[Processor]:
-    return [structlog.processors.TimeStamper("iso"), structlog.processors.JSONRenderer()]
+    return [
+        structlog.processors.TimeStamper("iso"),
+        structlog.processors.JSONRenderer(skipkeys=True),
+    ]
 
 
 def _as_text() -> list[Processor]:
@@ -65,6 +68,11 @@ def _as_text() -> list[Processor]:
             sort_keys=False,
         ),
     ]
+
+
+def _add_extras(logger: logging.Logger, method: str, event: EventDict) -> EventDict:
+    """What `extra=` gave, unless it would replace the message."""
+    return {**structlog.stdlib.ExtraAdder()(logger, method, dict(event)), **event}
 
 
 def _add_pid(_logger: object, _method: str, event: EventDict) -> EventDict:

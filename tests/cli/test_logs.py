@@ -9,7 +9,8 @@ import logging, structlog
 async def chat():
     secret = "hunter" + "2"
     structlog.get_logger().info("from structlog")
-    logging.getLogger("library").info("from %s", "logging", extra={"order": 7})
+    extra = {"order": 7, "event": "other", "odd": {(1, 2): 3}}
+    logging.getLogger("library").info("from %s", "logging", extra=extra)
     try:
         raise KeyError("missing")
     except KeyError:
