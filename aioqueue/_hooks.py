@@ -18,6 +18,7 @@ EnqueueHook = Callable[[Any], AbstractContextManager[dict[str, Any]]]
 """Wraps an enqueue of some calls, and yields metadata to store with their jobs."""
 
 L = TypeVar("L", bound=Listener)
+T = TypeVar("T")
 
 
 class Hooks:
@@ -38,8 +39,7 @@ class Hooks:
     def add_middleware(self, middleware: Middleware) -> None:
         if not _has_shape(middleware, inspect.iscoroutinefunction, 2):
             raise ConfigError("@jobs.around needs an `async def middleware(job, call_next)`")
-        self.middleware[:] = [each for each in self.middleware if not is_reimport(each, middleware)]
-        self.middleware.append(middleware)
+        _add(self.middleware, middleware, lambda known: is_reimport(known, middleware))
 
     def listening_for(self, kind: type[Event]) -> Callable[[L], L]:
         """A decorator that adds a listener."""
@@ -47,10 +47,11 @@ class Hooks:
             raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
 
         def add(listener: L) -> L:
-            self.listeners[:] = [
-                each for each in self.listeners if not is_reimport(each[1], listener)
-            ]
-            self.listeners.append((kind, listener))
+            _add(
+                self.listeners,
+                (kind, listener),
+                lambda known: known[0] is kind and is_reimport(known[1], listener),
+            )
             return listener
 
         return add
@@ -99,6 +100,11 @@ def is_reimport(known: Callable[..., object], new: Callable[..., object]) -> boo
     """A script that also imports itself, as uvicorn.run("main:app") does, declares all twice."""
     place = _place(known)
     return place is not None and place == _place(new) and known.__module__ != new.__module__
+
+
+def _add(hooks: list[T], hook: T, is_replaced: Callable[[T], bool]) -> None:
+    position = next((n for n, known in enumerate(hooks) if is_replaced(known)), len(hooks))
+    hooks[position : position + 1] = [hook]
 
 
 def _place(function: Callable[..., object]) -> tuple[Path, int] | None:

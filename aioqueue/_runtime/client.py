@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import Future
 
 from aioqueue._logs import log
 from aioqueue._runtime.inserter import Inserter
@@ -20,6 +21,8 @@ class Client:
         self.settings = settings
         self.loop = asyncio.get_running_loop()
         self.users = 0
+        self.ignored_call: Future[object] | None = None
+        """A thread's call that the loop did not take up. It is blocked until that is done."""
         connector = Connector(settings.dsn, settings.schema, settings.database_timeout)
         self.database = Database(
             connector, settings.schema, settings.pool_size, settings.database_timeout

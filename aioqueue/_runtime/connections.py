@@ -53,11 +53,13 @@ class Connections:
         async def run_once() -> Any:
             return await work() if self.current() and turn.acquire(blocking=False) else None
 
-        if (client := self.any_client()) and not in_background:
+        client = self.any_client()
+        if client and not in_background and (not client.ignored_call or client.ignored_call.done()):
             attempt = asyncio.run_coroutine_threadsafe(run_once(), client.loop)
             concurrent.futures.wait([attempt], _PATIENCE_WITH_A_LOOP)
             if not turn.acquire(blocking=False):
                 return cast(T, attempt.result())
+            client.ignored_call = attempt
         return self._background_portal().call(work)
 
     def _background_portal(self) -> BlockingPortal:
