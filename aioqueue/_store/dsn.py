@@ -13,7 +13,7 @@ _URL = re.compile(r"(?:jdbc:)?postgres(?:ql)?(?:\+\w+)?://(.*)", re.IGNORECASE |
 _KEYWORD = re.compile(r"\s*(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s'\\]|\\.)*))(?=\s|$)")
 _HOST = re.compile(r"(?:\[(.*)\]|([^:]*))(?::(\d*))?")
 
-_PLACES = {"host", "hostaddr", "port", "dbname", "user", "service"}
+_USUAL_KEYWORD = re.compile("host(addr)?|port|dbname|user|password|service|ssl.*|application_name")
 _SSL_MODES = ("disable", "allow", "prefer", "require", "verify-ca", "verify-full")
 _SSL_FLAGS = {"true": "require", "1": "require", "false": "disable", "0": "disable"}
 # Options of other clients that have no bearing on this one, or on security.
@@ -146,7 +146,10 @@ def _read_keywords(text: str) -> dict[str, str]:
         parts[match[1].lower()] = re.sub(r"\\(.)", r"\1", match[2] or match[3] or "")
         position = match.end()
     # A line of a .env file and a .NET connection string look like keywords too.
-    if not parts.keys() & _PLACES or position < len(text) or ";" in parts.get("host", ""):
+    is_libpq = any(map(_USUAL_KEYWORD.fullmatch, parts)) and not any(
+        name.endswith(("url", "dsn")) for name in parts
+    )
+    if not is_libpq or position < len(text) or ";" in parts.get("host", ""):
         raise ConfigError(
             "The DSN must be postgresql://user:password@host:5432/database, "
             "host=... dbname=... as for psql, or embedded:DIRECTORY"

@@ -73,6 +73,7 @@ async def test_a_sandbox_gets_its_own_database_on_any_spelling(server, spelling)
             "postgresql://a:5,b:6?target_session_attrs=primary",
         ),
         ("postgres:///?unix_sock=/p:r/.s.PGSQL.5", "postgresql://?host=%2Fp%3Ar&port=5"),
+        ("sslmode=require", "postgresql://?sslmode=require"),
         ("host=a ssl=true sslcert=c", "postgresql://a?sslcert=c&sslmode=require"),
     ],
 )
@@ -180,6 +181,7 @@ async def test_an_unreachable_server_is_named():
     [
         "DATABASE_URL=postgresql://me:hunter2@db/shop",
         "Server=db;Database=shop;User Id=me;Password=hunter2",
+        "DATABASE_URL=host=db dbname=shop",
         "PGHOST=db PGPASSWORD=hunter2",
     ],
 )
