@@ -47,11 +47,8 @@ class Hooks:
             raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
 
         def add(listener: L) -> L:
-            _add(
-                self.listeners,
-                (kind, listener),
-                lambda known: known[0] is kind and is_reimport(known[1], listener),
-            )
+            hook: tuple[type[Event], Listener] = kind, listener
+            _add(self.listeners, hook, lambda old: old[0] is kind and is_reimport(old[1], listener))
             return listener
 
         return add

@@ -82,9 +82,9 @@ def _object(value: object, nulls: bool) -> str:
         state = value.value
     elif isinstance(value, pydantic.BaseModel):
         fields = {name: getattr(value, name) for name in value.__pydantic_fields__}
-        state = [fields, value.model_extra or {}]
-        if nulls:
-            state.append({name for name in value.model_fields_set if fields.get(name) is None})
+        given = value.model_fields_set if nulls else ()
+        cleared = {name for name in given if fields.get(name) is None}
+        state = [fields, value.model_extra or {}, cleared]
     elif dataclasses.is_dataclass(value):
         state = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     elif isinstance(value, re.Pattern):  # its repr is cut short
