@@ -10,7 +10,7 @@ from aioqueue._runtime.client import Client
 from aioqueue._runtime.outcomes import Outcome
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
-from aioqueue._runtime.terms import apply_terms
+from aioqueue._runtime.terms import Terms
 from aioqueue._runtime.worker import WorkerRole
 from aioqueue._store import executions, processes
 from aioqueue._store.database import Row
@@ -32,7 +32,7 @@ class Recovery(Role):
         super().__init__(process)
         self._workers = workers
         self._audited_at = time.monotonic()
-        self._has_applied_terms = False
+        self._terms = Terms(process)
 
     async def poll(self) -> float:
         process, client = self.process, self.process.client
@@ -45,9 +45,8 @@ class Recovery(Role):
         error = ProcessPrunedError("The process that ran this job stopped showing signs of life")
         await fail(client, process.declarations, orphans, error)
 
-        if self._workers and not self._has_applied_terms:
-            await apply_terms(process)
-            self._has_applied_terms = True
+        if self._workers:
+            await self._terms.keep_applied()
         return 0 if len(orphans) == _BATCH_SIZE else self.settings.heartbeat_interval
 
     async def _stray_claims(self) -> list[Row]:

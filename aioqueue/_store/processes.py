@@ -69,6 +69,10 @@ async def with_instance(database: Database, instance: str) -> list[int]:
     return [row[0] for row in await database.fetch("find_instance", instance)]
 
 
+async def with_workers(database: Database) -> set[int]:
+    return {row[0] for row in await database.fetch("list_workers")}
+
+
 async def deregister(database: Database, process_id: int) -> None:
     await database.fetch("deregister_process", process_id)
 

@@ -116,6 +116,22 @@ async def test_a_changed_rate_reaches_a_key_that_is_used_up(dsn, rate):
             await finish(enqueued)
 
 
+async def test_a_changed_rate_prevails_once_the_old_code_has_left(dsn):
+    old, new = AioQueue(dsn), AioQueue(dsn, heartbeat_interval=0.2, prune_after=60)
+    task = old.task(lambda: None, name="call", rate=Rate(1, per=86400))
+    new.task(lambda: None, name="call")
+
+    async with new._supervised(["worker", "dispatcher"]) as supervisor:
+        [terms] = [role._terms for role in supervisor._roles if role.name == "recovery"]
+        async with old.running(["worker"]):
+            await until(lambda: len(terms._workers or ()) == 2)
+            await supervisor.drain.wait()  # so that it leaves the first job to the old code
+            first, *rest = await enqueue_many([task.prepare()] * 5)
+            await finish([first])
+        supervisor._workers[0].allow_claims(True)
+        await finish([new.job(job.id) for job in rest])
+
+
 async def test_a_large_rate_lets_all_of_its_jobs_run_at_once(dsn):
     jobs, started = AioQueue(dsn, workers=[Worker(concurrency=500)]), []
     release = asyncio.Event()

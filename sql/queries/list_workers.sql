@@ -1,0 +1,1 @@
+SELECT id FROM aioqueue.processes WHERE 'worker' = ANY (roles)
