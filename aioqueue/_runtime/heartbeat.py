@@ -20,7 +20,7 @@ class Heartbeat(Role):
         process = self.process
         if not process.id:
             await self.register()
-        if not await processes.beat(self.database, process.id):
+        if not await processes.beat(self.database, process.id, process.instance):
             process.leave()
             return 0
         process.last_beat_at = time.monotonic()

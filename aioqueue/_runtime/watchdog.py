@@ -70,7 +70,9 @@ class Watchdog:
         connector = self._process.client.database.connector
         database = Database(connector, self._settings.schema, 1, self._settings.prune_after / 2)
         try:
-            await processes.beat(database, self._process.id, self.stalled_for)
+            await processes.beat(
+                database, self._process.id, self._process.instance, self.stalled_for
+            )
             self._process.last_beat_at = time.monotonic()
         finally:
             await database.close()

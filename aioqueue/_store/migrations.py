@@ -48,11 +48,16 @@ async def migrate(database: Database) -> None:
 
 async def check(database: Database) -> None:
     try:
-        version = await database.fetch_value("get_schema_version")
+        [(version, installed_as)] = await database.fetch("get_schema_version")
     except (asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
-        version = None
+        version = installed_as = None
     except asyncpg.InsufficientPrivilegeError as error:
         raise SchemaError(f"Cannot use the schema {database.schema!r}: {error}") from None
+    if installed_as not in (None, database.schema):
+        raise SchemaError(
+            f"The schema {database.schema!r} was installed as {installed_as!r}, and only works "
+            "under that name. Rename it back."
+        )
     needed = max(_migrations())
     if version is None or version < needed:
         state = "is not installed" if version is None else f"is at version {version} of {needed}"

@@ -51,10 +51,10 @@ async def register(
     return int(process_id)
 
 
-async def beat(database: Database, process_id: int, stalled_for: float = 0) -> bool:
+async def beat(database: Database, process_id: int, instance: str, stalled_for: float = 0) -> bool:
     """Returns whether the process is still registered."""
     is_direct = database.connector.pooled is False
-    return bool(await database.fetch("beat_heart", process_id, stalled_for, is_direct))
+    return bool(await database.fetch("beat_heart", process_id, stalled_for, is_direct, instance))
 
 
 async def record_activity(database: Database, process_id: int, activity: Activity) -> None:

@@ -13,7 +13,9 @@ BEGIN
     ) THEN
         CREATE TABLE aioqueue.migrations (
             version    integer PRIMARY KEY,
-            applied_at timestamptz NOT NULL DEFAULT now()
+            applied_at timestamptz NOT NULL DEFAULT now(),
+            -- The functions have this name in their text, whatever the schema is renamed to.
+            schema     text NOT NULL DEFAULT (parse_ident('aioqueue.migrations'))[1]
         );
     END IF;
 

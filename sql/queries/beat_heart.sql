@@ -5,6 +5,7 @@ UPDATE aioqueue.processes
 SET last_heartbeat_at = now(), last_progress_at = now() - make_interval(secs => $2),
     healthy_since = CASE WHEN now() - last_heartbeat_at > prune_after / 2 THEN now()
                          ELSE greatest(healthy_since, pg_postmaster_start_time()) END
-WHERE id = $1
+-- After a restore or a failover, the id may have been given out again.
+WHERE id = $1 AND instance = $4
 RETURNING id,
     CASE WHEN $3 THEN pg_try_advisory_lock_shared(hashtextextended('aioqueue.processes', id)) END

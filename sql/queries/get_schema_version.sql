@@ -1,1 +1,1 @@
-SELECT max(version) FROM aioqueue.migrations
+SELECT max(version), min(schema) FROM aioqueue.migrations

@@ -126,3 +126,29 @@ async def test_a_job_that_fails_while_it_is_being_deleted_leaves_nothing_behind(
         )
         await waiter.result(30)
         assert await jobs.admin.stats() == []
+
+
+async def test_every_table_can_be_changed_under_a_publication(db):
+    await db.execute("CREATE PUBLICATION everything FOR ALL TABLES")
+    tables = await db.fetch("SELECT tablename FROM pg_tables WHERE schemaname = 'aioqueue'")
+    assert tables
+    for [table] in tables:
+        assert await db.execute(f"DELETE FROM aioqueue.{table}")
+
+
+@pytest.mark.parametrize("removal", ["DELETE FROM", "TRUNCATE"])
+async def test_a_renamed_schema_is_refused_and_leaves_its_successor_alone(jobs, dsn, db, removal):
+    await db.execute("SELECT aioqueue.enqueue('old'); ALTER SCHEMA aioqueue RENAME TO aside")
+    await jobs.migrate()
+    with pytest.raises(SchemaError, match="installed as 'aioqueue'"):
+        await AioQueue(dsn, schema="aside").migrate()
+    async with jobs:
+        job = await enqueue(jobs.remote("new"))
+        await db.execute(f"{removal} aside.jobs")
+        assert (await job.info()).state == "ready"
+
+
+async def test_a_process_whose_id_has_been_given_out_again_registers_anew(dsn, db):
+    async with AioQueue(dsn, heartbeat_interval=0.1, prune_after=60).running():
+        await db.execute("UPDATE aioqueue.processes SET instance = 'from after a restore'")
+        await until(lambda: db.fetchval("SELECT count(*) = 2 FROM aioqueue.processes"))

@@ -29,3 +29,8 @@ BEGIN
 EXCEPTION WHEN feature_not_supported THEN
     NULL;  -- a server built without it
 END $$;
+
+-- Under a publication FOR ALL TABLES, a table without a key would refuse every delete.
+ALTER TABLE aioqueue.cooldowns REPLICA IDENTITY FULL;
+ALTER TABLE aioqueue.pending_admissions REPLICA IDENTITY FULL;
+ALTER TABLE aioqueue.batch_additions REPLICA IDENTITY FULL;

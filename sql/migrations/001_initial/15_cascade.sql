@@ -11,6 +11,10 @@ DECLARE
     queues text[];
     priorities integer[];
 BEGIN
+    -- In a copy that has been set aside under another name, the rest would act on the live tables.
+    IF TG_TABLE_SCHEMA <> (parse_ident('aioqueue.jobs'))[1] THEN
+        RETURN NULL;
+    END IF;
     DELETE FROM aioqueue.recurring_executions WHERE job_id = ANY (remaining);
     WITH finished AS (
         DELETE FROM aioqueue.finished_executions WHERE job_id = ANY (remaining) RETURNING job_id
@@ -58,6 +62,9 @@ EXECUTE FUNCTION aioqueue.cascade_deleted_jobs();
 
 CREATE FUNCTION aioqueue.cascade_truncated_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
+    IF TG_TABLE_SCHEMA <> (parse_ident('aioqueue.jobs'))[1] THEN
+        RETURN NULL;
+    END IF;
     -- Deleted, since a table that is named in the same TRUNCATE cannot be truncated here.
     DELETE FROM aioqueue.scheduled_executions;
     DELETE FROM aioqueue.blocked_executions;
