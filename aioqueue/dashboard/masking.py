@@ -15,7 +15,10 @@ _SECRET_PART = re.compile(
     r"|(api|access|private|signing|encryption|license|session)_?key|session_?id|card_?number"
     r"|(^|_)(auth|pass|pwd|pin|otp|totp|jwt|dsn|cvv|cvc|ssn|iban|salt)(_|$)"
 )
-_PASSWORD_IN_URL = re.compile(r"(://[^/\s:@]*:)[^/\s]+@")
+_PASSWORD_IN_URL = re.compile(r"(://[^/\s:]*:)[^/\s]+@")
+_SECRET_PARAMETER = re.compile(
+    r"(?i)((?:password|pwd|secret|token|key|sig|signature)=)(?:'[^']*'|[^\s&;]+)"
+)
 
 
 def as_json(value: object) -> str:
@@ -35,7 +38,7 @@ def without_secrets_of(text: str, arguments: object) -> str:
     secrets = islice(_leaves(copier.hidden), _MOST_VALUES)
     for secret in sorted(filter(None, secrets), key=len, reverse=True):
         text = text.replace(secret, MASK)
-    return _PASSWORD_IN_URL.sub(rf"\1{MASK}@", text)
+    return _masked(text)
 
 
 class _Copier:
@@ -50,7 +53,7 @@ class _Copier:
             return MASK
         match value:
             case str():
-                return _shortened(_PASSWORD_IN_URL.sub(rf"\1{MASK}@", value))
+                return _shortened(_masked(value))
             case dict() | list() if depth == _DEEPEST:
                 return "…"
             case [str(label), labelled]:  # a header, or an item of a mapping
@@ -61,13 +64,19 @@ class _Copier:
                 return [*items, f"… {left_out:,} more"] if left_out else items
             case dict():
                 kept = [
-                    (_shortened(key), self.copy(item, key, depth + 1))
+                    (_shortened(_masked(key)), self.copy(item, key, depth + 1))
                     for key, item in value.items()
                     if self._room > 0
                 ]
                 left_out = len(value) - len(kept)
                 return dict([*kept, ("…", f"{left_out:,} more")] if left_out else kept)
         return value
+
+
+def _masked(text: str) -> str:
+    """Hides the secrets of URLs and connection strings."""
+    text = _PASSWORD_IN_URL.sub(rf"\1{MASK}@", text)
+    return _SECRET_PARAMETER.sub(rf"\1{MASK}", text)
 
 
 def _looks_secret(name: str) -> bool:

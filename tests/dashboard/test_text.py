@@ -33,6 +33,20 @@ def test_an_ordinary_name_is_not(name):
     assert json.loads(masking.as_json({name: [1, "a"]})) == {name: [1, "a"]}
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "postgresql://db/shop?user=a&password=hunter2&x=1",
+        "postgres://me@server:hunter2@db/shop",
+        "https://api.example/?access_token=hunter2",
+        "host=db password='a hunter2'",
+        "Server=db;Pwd=hunter2",
+    ],
+)
+def test_the_secret_of_a_connection_string_is_masked(text):
+    assert "hunter2" not in masking.as_json({"source": text, text: 1})
+
+
 def test_a_password_in_a_url_is_masked():
     line = masking.as_line({"source": "postgresql://app:hunter@2@db.example/shop"})
     assert line == f'source="postgresql://app:{masking.MASK}@db.example/shop"'
