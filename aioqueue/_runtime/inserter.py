@@ -71,7 +71,8 @@ class Inserter:
                 if time.monotonic() > deadline:
                     raise EnqueueError(
                         "An open transaction has enqueued a job with the same unique key, and "
-                        f"has not ended within {self._database.timeout:g} seconds"
+                        f"has not ended within {self._database.timeout:g} seconds. Or a table is "
+                        "locked, as by VACUUM FULL."
                     ) from None
                 await asyncio.sleep(random.uniform(0.02, 0.1))
 

@@ -24,6 +24,15 @@ async def test_new_code_runs_after_an_edit_and_after_mistakes(shell, submit):
     assert all(map(is_gone, await reloader.started(2)))
 
 
+async def test_the_names_of_the_directories_above_do_not_matter(shell):
+    shell.directory /= "node_modules"
+    shell.directory.mkdir()
+    reloader = shell.start("run", shell.app_with(""), "--reload")
+    await reloader.started()
+    shell.app_with("# edited")
+    assert len(await reloader.started(2)) == 2
+
+
 async def test_it_can_start_and_stop_with_a_broken_app(shell):
     reloader = shell.start("run", shell.app_with("def broken(:"), "--reload")
     await reloader.says("waiting for a change", 60)

@@ -84,6 +84,7 @@ async def test_the_sql_function_in_a_trigger_and_its_options(jobs, db):
     [
         ("''", "task must"),
         ("'t', '[1]'", "JSON object"),
+        ("'t', json_build_object('a', -1e5000)", "4,000 digits"),
         ("'t', queue => 'a*'", "queue must"),
         ("'t', scheduled_at => 'infinity'", "finite"),
         ("'t', json_build_object('a', repeat('x', 5000000))", "4 MiB"),

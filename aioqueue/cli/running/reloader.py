@@ -1,6 +1,7 @@
 """Runs a plan in a child, and starts it afresh whenever the code changes."""
 
 import asyncio
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -51,10 +52,11 @@ class Reloader:
         child.order("hurry")
 
     async def _watch(self) -> None:
-        directory = self._plan.directory
+        directory, is_code = self._plan.directory, watchfiles.PythonFilter()
         async for changes in watchfiles.awatch(
             directory,
-            watch_filter=watchfiles.PythonFilter(),
+            # Relative, or a project under a directory such as .venv would be ignored whole.
+            watch_filter=lambda change, path: is_code(change, os.path.relpath(path, directory)),
             stop_event=self._shutdown.requested,
             debounce=400,  # an embedded database in this directory never falls quiet
             ignore_permission_denied=True,

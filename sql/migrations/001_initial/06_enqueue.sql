@@ -23,6 +23,8 @@ DECLARE
         WHEN json_typeof(payload::json) IS DISTINCT FROM 'object'
             THEN 'arguments must be a JSON object of values by name'
         WHEN payload::jsonb @? 'strict $.**{66}' THEN 'arguments must nest at most 64 deep'
+        WHEN payload::jsonb @? 'strict $.** ? (@.type() == "number" && @.abs() > 1e4000)'
+            THEN 'a number must have at most 4,000 digits'
     END;
 BEGIN
     IF problem IS NOT NULL THEN
