@@ -96,7 +96,7 @@ async def test_a_drain_waits_for_a_claim_that_is_under_way(jobs, connect):
     locker, observer = await connect(), await connect()
     async with jobs._supervised(["worker"]) as supervisor:
         [worker] = supervisor._workers
-        await until(lambda: worker.found_nothing)
+        await until(supervisor.drain._looks_over)
         async with locker.transaction():
             await locker.execute("LOCK aioqueue.processes")
             await exchange_waits(observer)
