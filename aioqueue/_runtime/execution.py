@@ -196,6 +196,8 @@ class Execution:
 
     def _keep(self, task: TaskDefinition, result: object) -> None:
         if inspect.iscoroutine(result) or inspect.isasyncgen(result):
+            if inspect.iscoroutine(result):
+                result.close()  # or Python warns of it too, whenever it is collected
             raise TypeError(
                 f"{result.__qualname__} was returned instead of run. "
                 "Is an await missing, in the task, a decorator or a @jobs.around?"

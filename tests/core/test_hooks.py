@@ -127,7 +127,6 @@ async def test_a_timeout_during_a_plain_decorator_reaches_the_coroutine(jobs):
             await (await enqueue(wrapper)).result(30)
 
 
-@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
 @pytest.mark.parametrize(
     ("mistake", "cause"),
     [
