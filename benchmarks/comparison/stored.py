@@ -42,6 +42,8 @@ async def drain_among_stored(trial: Trial) -> list[Figure]:
         await database.execute(ADD_FINISHED, FINISHED * trial.size)
         await database.execute(ADD_SCHEDULED, SCHEDULED * trial.size)
         await _add_blocked(jobs, database, BLOCKED * trial.size)
+        # As jobs that had gathered over time would be. Else chance decides if it meets the drain.
+        await database.execute("VACUUM")
         setup = Setup(trial.dsn)
         await fill(trial, setup)
         figures = await work_off(trial, setup)
