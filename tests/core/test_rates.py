@@ -103,7 +103,9 @@ async def test_a_rate_and_a_limit_both_hold(jobs, db, limit_key):
     assert obeys(starts, 5, 0.15)
 
 
-@pytest.mark.parametrize("rate", [Rate(1000, per=86400), Rate(2, per=0.1), None])
+@pytest.mark.parametrize(
+    "rate", [Rate(1000, per=86400), Rate(2, per=0.1), None, Rate(4, per=86400, group="new")]
+)
 async def test_a_changed_rate_reaches_a_key_that_is_used_up(dsn, rate):
     old, new = AioQueue(dsn), AioQueue(dsn)
     task = old.task(lambda: None, rate=Rate(2, per=86400))
