@@ -37,13 +37,6 @@ def visit(jobs, doors):
     return visit
 
 
-@pytest.fixture
-async def paused_queue(jobs):
-    """Paused before any worker starts, since a claim that is under way misses a pause."""
-    async with jobs:
-        await jobs.admin.pause("paused")
-
-
 async def finish(enqueued):
     await asyncio.gather(*(job.result(60) for job in enqueued))
 
@@ -86,10 +79,10 @@ async def test_every_way_out_of_running_frees_the_slot(jobs, visit, doors, way_o
         await reaches(waiter, "finished")
 
 
-@pytest.mark.usefixtures("paused_queue")
 @pytest.mark.parametrize("action", ["discard", "cancel"])
 async def test_a_holder_in_a_paused_queue_keeps_its_slot_until_removed(jobs, visit, action):
     async with jobs.running():
+        await jobs.admin.pause("paused")
         holder = await enqueue(visit.using(queue="paused"), "k")
         await reaches(holder, "ready")
         unwanted, waiter = await enqueue(visit, "k"), await enqueue(visit, "k")
@@ -202,9 +195,9 @@ async def test_bulk_enqueues_in_opposite_orders_never_deadlock(jobs, exclusive, 
     )
 
 
-@pytest.mark.usefixtures("paused_queue")
 async def test_other_keys_flow_past_400_000_blocked_jobs(jobs, exclusive, db):
     async with jobs:
+        await jobs.admin.pause("paused")
         await reaches(await enqueue(exclusive.using(queue="paused"), 0), "ready")
         for _ in range(8):
             await enqueue_many([exclusive.prepare(0)] * 50_000)
