@@ -77,8 +77,6 @@ class Supervisor:
 
     async def stop(self) -> None:
         self.process.stopping = True
-        for worker in self._workers:
-            worker.allow_claims(False)
         try:
             await self._finish_jobs()
         finally:

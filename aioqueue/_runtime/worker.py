@@ -112,7 +112,8 @@ class WorkerRole(Role):
         done, report = self._take_done()
         free = self.worker.concurrency - self._occupied + len(done)
         is_spent = self.process.jobs_started >= self.process.job_quota
-        wanted = min(free, self._share) if self.may_claim and not is_spent else 0
+        is_closed = self.process.stopping or is_spent or not self.may_claim
+        wanted = 0 if is_closed else min(free, self._share)
         should_claim = wanted and (self._has_backlog or now >= self._next_claim_at)
         if not (should_claim or done or report.started):
             return self._next_claim_at - now if wanted else _IDLE
