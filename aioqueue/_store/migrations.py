@@ -1,5 +1,7 @@
 """Installs and upgrades the schema."""
 
+import hashlib
+import tomllib
 from functools import cache
 from pathlib import Path
 
@@ -20,14 +22,31 @@ def _migrations() -> dict[int, Path]:
 
 
 def script(schema: str) -> str:
-    """One statement that applies whichever migrations a database lacks."""
-    steps = []
-    for version, directory in _migrations().items():
-        body = "\n".join(path.read_text("utf-8") for path in sorted(directory.glob("*.sql")))
-        step = (sql.ROOT / "migrations" / "step.sql").read_text("utf-8")
-        steps.append(step.replace("{version}", str(version)).replace("{body}", body))
-    frame = (sql.ROOT / "migrations" / "frame.sql").read_text("utf-8")
-    return sql.for_schema(frame.replace("{steps}", "\n".join(steps)), schema)
+    """One statement that applies the migrations that a database lacks, and then the functions."""
+    latest = max(_migrations())
+    compatibility = tomllib.loads(sql.read("migrations/compatibility.toml"))
+    functions = _concatenate(sql.ROOT / "functions")
+    steps = [
+        _fill("step", version=version, body=_concatenate(directory))
+        for version, directory in _migrations().items()
+    ]
+    text = _fill(
+        "frame",
+        latest=latest,
+        oldest_supported=compatibility[str(latest)],
+        steps="\n".join(steps),
+        functions=functions,
+        checksum=hashlib.sha256(functions.encode()).hexdigest(),
+    )
+    return sql.for_schema(text, schema)
+
+
+def _concatenate(directory: Path) -> str:
+    return "\n".join(path.read_text("utf-8") for path in sorted(directory.rglob("*.sql")))
+
+
+def _fill(template: str, **values: object) -> str:
+    return sql.read(f"migrations/{template}.sql").format(**values)
 
 
 async def migrate(database: Database) -> None:

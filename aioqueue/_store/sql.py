@@ -10,13 +10,17 @@ import orjson
 ROOT = Path(__file__).parent.parent / "sql"
 
 
+def read(path: str) -> str:
+    return (ROOT / path).read_text(encoding="utf-8")
+
+
 def for_schema(text: str, schema: str) -> str:
     return re.sub(r"\baioqueue(?=\.|;)", f'"{schema}"', text)
 
 
 @cache
 def query(name: str, schema: str) -> str:
-    text = (ROOT / "queries" / f"{name}.sql").read_text(encoding="utf-8")
+    text = read(f"queries/{name}.sql")
     return for_schema(re.sub(r"(?m)^\s*--.*\n", "", text), schema)
 
 

@@ -1,5 +1,7 @@
 -- Installs or upgrades aioqueue's schema. Safe to run again, and from several places at once.
 DO $migrate$
+DECLARE
+    installed integer;
 BEGIN
     PERFORM pg_advisory_xact_lock(hashtextextended('aioqueue.migrations', 0));
     -- Asked first, because even CREATE ... IF NOT EXISTS needs the right to create.
@@ -19,5 +21,21 @@ BEGIN
         );
     END IF;
 
+    installed := (SELECT coalesce(max(version), 0) FROM aioqueue.migrations);
+    IF installed > {latest} THEN
+        RETURN;  -- a later release's functions must stay
+    ELSIF installed = {latest} THEN
+        PERFORM FROM aioqueue.migrations WHERE version = installed AND functions_checksum = '{checksum}';
+        IF FOUND THEN
+            RETURN;
+        END IF;
+    END IF;
+
 {steps}
+    EXECUTE $functions$
+{functions}
+    $functions$;
+    UPDATE aioqueue.migrations
+    SET oldest_supported = {oldest_supported}, functions_checksum = '{checksum}'
+    WHERE version = {latest};
 END $migrate$;

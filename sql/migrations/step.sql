@@ -1,4 +1,4 @@
-    IF NOT EXISTS (SELECT FROM aioqueue.migrations WHERE version = {version}) THEN
+    IF installed < {version} THEN
         EXECUTE $version_{version}$
 {body}
         $version_{version}$;

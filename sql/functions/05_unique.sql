@@ -1,5 +1,5 @@
 -- A job that ends while its key is locked leaves the key behind instead of waiting.
-CREATE FUNCTION aioqueue.has_ended(job bigint) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+CREATE OR REPLACE FUNCTION aioqueue.has_ended(job bigint) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
 BEGIN
     RETURN NOT EXISTS (SELECT FROM aioqueue.jobs WHERE id = job)
         OR EXISTS (SELECT FROM aioqueue.finished_executions WHERE job_id = job)
@@ -8,7 +8,7 @@ END $$;
 
 -- Whether a new job may take over a unique key. Volatile, so that it sees a job that was
 -- committed while its caller waited for the key's lock.
-CREATE FUNCTION aioqueue.is_free(taken aioqueue.unique_keys) RETURNS boolean
+CREATE OR REPLACE FUNCTION aioqueue.is_free(taken aioqueue.unique_keys) RETURNS boolean
 LANGUAGE plpgsql VOLATILE AS $$
 BEGIN
     RETURN taken.started AND NOT taken.until_end
@@ -26,7 +26,7 @@ END $$;
 --
 -- Locks every key's row, in sorted order, until the transaction ends. A twin cannot start while
 -- its key is locked, so it will see what this transaction wrote.
-CREATE FUNCTION aioqueue.take_unique_keys(ids bigint[], options jsonb[])
+CREATE OR REPLACE FUNCTION aioqueue.take_unique_keys(ids bigint[], options jsonb[])
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     keys constant text[] := ARRAY(SELECT unnest(options) -> 'unique' ->> 'key');
@@ -55,7 +55,7 @@ END $$;
 -- Debounces: gives twins that are still waiting the arguments and time of their last duplicate.
 -- A twin that is already blocked or ready is put off when it is claimed, which spares the
 -- caller any lock on a semaphore.
-CREATE FUNCTION aioqueue.replace_twins(answers bigint[], payloads text[], options jsonb[])
+CREATE OR REPLACE FUNCTION aioqueue.replace_twins(answers bigint[], payloads text[], options jsonb[])
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     twin record;
@@ -81,7 +81,7 @@ END $$;
 
 -- Marks unique jobs as started. Returns {job id: seconds} for those that must be put off: a
 -- debounce has moved their time, or the transaction of a duplicate is still open.
-CREATE FUNCTION aioqueue.start_unique_jobs(ids bigint[]) RETURNS jsonb LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.start_unique_jobs(ids bigint[]) RETURNS jsonb LANGUAGE plpgsql AS $$
 DECLARE
     keys constant text[] := ARRAY(SELECT unique_key FROM aioqueue.jobs WHERE id = ANY (ids));
     locked text[];

@@ -2,12 +2,7 @@
 -- id. So a transaction passes all its keys to one call of release_links, at its end. Callers'
 -- transactions take none of these locks.
 
--- A job that lets go of what it holds. `ending` is its final state, or null if it will run again.
-CREATE TYPE aioqueue.departure AS (
-    job_id bigint, gates jsonb, unique_key text, batch_id bigint, ending text
-);
-
-CREATE FUNCTION aioqueue.gate_keys(departures aioqueue.departure[])
+CREATE OR REPLACE FUNCTION aioqueue.gate_keys(departures aioqueue.departure[])
 RETURNS text[] LANGUAGE plpgsql IMMUTABLE AS $$
 BEGIN
     RETURN ARRAY(
@@ -16,7 +11,7 @@ END $$;
 
 -- Counts members of a batch that have ended, and enqueues its callbacks after the last one.
 -- The lock on the batch's row makes that happen once.
-CREATE FUNCTION aioqueue.count_members(batch bigint, successes bigint, failures bigint)
+CREATE OR REPLACE FUNCTION aioqueue.count_members(batch bigint, successes bigint, failures bigint)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     counted aioqueue.batches;
@@ -45,7 +40,7 @@ END $$;
 -- The one way out for linked jobs: frees their slots and refills them, and for those that have
 -- ended, gives up their unique keys and counts them into their batches. `keys` are further
 -- semaphores to refill. Returns the lowest id that became ready.
-CREATE FUNCTION aioqueue.release_links(
+CREATE OR REPLACE FUNCTION aioqueue.release_links(
     departures aioqueue.departure[], starters bigint[] DEFAULT '{}', keys text[] DEFAULT '{}',
     changes jsonb DEFAULT '{}'
 ) RETURNS bigint LANGUAGE plpgsql AS $$

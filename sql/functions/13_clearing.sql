@@ -1,6 +1,8 @@
 -- Deletes up to `batch_size` jobs that ended more than `age` ago. Returns how many.
-CREATE FUNCTION aioqueue.clear_finished(age interval, batch_size integer)
-RETURNS integer LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.clear_finished(age interval, batch_size integer)
+RETURNS integer LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     cleared bigint[];
 BEGIN
@@ -23,7 +25,9 @@ END $$;
 
 -- Deletes the keys that ended jobs have left behind, among the `size` keys that follow `after`.
 -- Skips locked rows. Returns where to go on, which after the last key is the start.
-CREATE FUNCTION aioqueue.sweep_unique_keys(after text, size integer) RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.sweep_unique_keys(after text, size integer) RETURNS text LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     last_key text;
 BEGIN

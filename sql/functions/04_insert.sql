@@ -1,6 +1,6 @@
 -- Gives jobs that have no execution row the right one: scheduled if they are due later, else
 -- blocked if they have gates, else ready. Takes no lock that another transaction could want.
-CREATE FUNCTION aioqueue.place_jobs(ids bigint[], due_times timestamptz[] DEFAULT NULL)
+CREATE OR REPLACE FUNCTION aioqueue.place_jobs(ids bigint[], due_times timestamptz[] DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
@@ -28,7 +28,7 @@ BEGIN
     INSERT INTO aioqueue.pending_admissions (key) SELECT DISTINCT key FROM blocked;
 END $$;
 
-CREATE FUNCTION aioqueue.due_time(options jsonb) RETURNS timestamptz LANGUAGE sql STABLE AS $$
+CREATE OR REPLACE FUNCTION aioqueue.due_time(options jsonb) RETURNS timestamptz LANGUAGE sql STABLE AS $$
     SELECT coalesce(
         (options ->> 'at')::timestamptz,
         statement_timestamp() + make_interval(secs => (options -> 'delay')::double precision))
@@ -37,7 +37,7 @@ $$;
 -- Inserts jobs, given as parallel arrays. Returns their ids in order; a duplicate gets the
 -- negated id of its twin. An option is {delay | at, gates, unique, metadata}, and `options` is
 -- null if no job has any.
-CREATE FUNCTION aioqueue.insert_jobs(
+CREATE OR REPLACE FUNCTION aioqueue.insert_jobs(
     tasks text[], queues text[], priorities integer[], payloads text[], options jsonb[],
     batch bigint DEFAULT NULL
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
@@ -87,8 +87,10 @@ END $$;
 
 -- Inserts jobs that were kept as [task, queue, priority, arguments, options], each with more
 -- metadata: ticks and batch callbacks.
-CREATE FUNCTION aioqueue.insert_stored_jobs(stored jsonb[], metadata jsonb[])
-RETURNS bigint[] LANGUAGE sql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.insert_stored_jobs(stored jsonb[], metadata jsonb[])
+RETURNS bigint[] LANGUAGE sql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
     SELECT aioqueue.insert_jobs(
         array_agg(job ->> 0), array_agg(job ->> 1), array_agg((job -> 2)::integer),
         array_agg(job ->> 3),
@@ -97,17 +99,19 @@ RETURNS bigint[] LANGUAGE sql AS $$
 $$;
 
 -- A list that was sent as one text.
-CREATE FUNCTION aioqueue.split(joined text) RETURNS text[] LANGUAGE sql IMMUTABLE
+CREATE OR REPLACE FUNCTION aioqueue.split(joined text) RETURNS text[] LANGUAGE sql IMMUTABLE
 RETURN string_to_array(joined, repeat(chr(31), 8));
 
 -- What the library calls. Inserts jobs: on their own, as a new batch with `callbacks`, or into
 -- the running `batch`. Answers [ids, batch], with null ids if that batch is over.
 --
 -- A second call with the same token fails on the receipt's key, and so inserts nothing.
-CREATE FUNCTION aioqueue.submit_jobs(
+CREATE OR REPLACE FUNCTION aioqueue.submit_jobs(
     token text, tasks text, queues text, priorities integer[], payloads text, options text,
     batch bigint, callbacks jsonb
-) RETURNS text LANGUAGE plpgsql AS $$
+) RETURNS text LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     ids bigint[];
     members integer;

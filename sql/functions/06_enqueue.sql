@@ -1,13 +1,15 @@
 -- For triggers and other languages. Returns the job's id, or that of its unique twin. The worker
 -- that claims the job applies its task's limits, retries and argument checks.
-CREATE FUNCTION aioqueue.enqueue(
+CREATE OR REPLACE FUNCTION aioqueue.enqueue(
     task text,
     arguments anycompatible DEFAULT '{}'::text,
     queue text DEFAULT 'default',
     priority integer DEFAULT 0,
     scheduled_at timestamptz DEFAULT NULL,
     unique_key text DEFAULT NULL
-) RETURNS bigint LANGUAGE plpgsql AS $$
+) RETURNS bigint LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     payload constant text := arguments::text;
     problem constant text := CASE

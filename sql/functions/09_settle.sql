@@ -1,5 +1,5 @@
 -- Deletes jobs whose execution rows are already gone, sparing the cascade its search.
-CREATE FUNCTION aioqueue.delete_bare_jobs(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.delete_bare_jobs(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     PERFORM set_config('aioqueue_cascade.skip', 'on', true);
     WITH ticks AS (DELETE FROM aioqueue.recurring_executions WHERE job_id = ANY (ids))
@@ -7,7 +7,7 @@ BEGIN
     PERFORM set_config('aioqueue_cascade.skip', '', true);
 END $$;
 
-CREATE FUNCTION aioqueue.is_known(task text) RETURNS boolean LANGUAGE sql STABLE AS $$
+CREATE OR REPLACE FUNCTION aioqueue.is_known(task text) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT EXISTS (SELECT FROM aioqueue.processes WHERE task = ANY (tasks))
 $$;
 
@@ -19,7 +19,7 @@ $$;
 --   gates    the gates that the worker's code gives it, or [] for none
 --   unknown  for how many seconds it may wait for a worker that knows its task, with `crash`
 --   result_error  why the result of a finished job is missing
-CREATE FUNCTION aioqueue.apply_outcomes(holder bigint, outcomes jsonb)
+CREATE OR REPLACE FUNCTION aioqueue.apply_outcomes(holder bigint, outcomes jsonb)
 RETURNS aioqueue.departure[] LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
@@ -115,9 +115,11 @@ END $$;
 --   results            {job id: result as JSON text}
 --   outcomes           see apply_outcomes
 --   started            the ids of running jobs whose rate slots can begin to cool
-CREATE FUNCTION aioqueue.settle(
+CREATE OR REPLACE FUNCTION aioqueue.settle(
     holder bigint, finished bigint[], claims bigint[], report jsonb, keep_finished boolean
-) RETURNS bigint LANGUAGE plpgsql AS $$
+) RETURNS bigint LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
     results constant jsonb := report -> 'results';

@@ -1,4 +1,4 @@
-CREATE FUNCTION aioqueue.lock_semaphores(keys text[]) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.lock_semaphores(keys text[]) RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
     INSERT INTO aioqueue.semaphores AS semaphore (key)
     SELECT DISTINCT unnest(keys) COLLATE "C" AS key ORDER BY key
@@ -8,7 +8,7 @@ END $$;
 -- Frees the slots of `leavers`, starts the cool-down of the rate slots of `starters`, and fills
 -- every free slot of `keys` from their waiters. `changes` is {key: {size, period} | {cooled}}.
 -- Returns the lowest id that became ready, and the jobs dropped as conflicts.
-CREATE FUNCTION aioqueue.admit(
+CREATE OR REPLACE FUNCTION aioqueue.admit(
     keys text[], leavers bigint[], starters bigint[], changes jsonb,
     OUT lowest_admitted bigint, OUT dropped bigint[]
 ) LANGUAGE plpgsql AS $$
@@ -134,8 +134,10 @@ END $$;
 -- {task: {scope: {size, period?}}}. A gate that the task no longer has is opened wide, and
 -- workers then strip it from the jobs. Looks at some keys after `after`, and returns the last
 -- of them, or null at the end.
-CREATE FUNCTION aioqueue.apply_terms(terms jsonb, after text, batch_size integer)
-RETURNS text LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.apply_terms(terms jsonb, after text, batch_size integer)
+RETURNS text LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     last_key text;
     changes jsonb;

@@ -3,7 +3,7 @@
 
 -- Deletes the scheduled, blocked and ready rows of jobs. Returns the ids that had one. Locks
 -- the semaphores of all the jobs, so release_links must follow with the same gates.
-CREATE FUNCTION aioqueue.withdraw_jobs(
+CREATE OR REPLACE FUNCTION aioqueue.withdraw_jobs(
     departures aioqueue.departure[], queues text[], priorities integer[]
 ) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -37,7 +37,7 @@ END $$;
 
 -- Ends jobs as discarded (waiting or failed ones) or cancelled (waiting or running ones). A
 -- running job is only marked: its worker interrupts it.
-CREATE FUNCTION aioqueue.end_jobs(ids bigint[], new_state text) RETURNS bigint[] LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.end_jobs(ids bigint[], new_state text) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     departures aioqueue.departure[];
     queues text[];
@@ -83,7 +83,7 @@ BEGIN
 END $$;
 
 -- Gives failed jobs a fresh set of attempts.
-CREATE FUNCTION aioqueue.retry_jobs(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.retry_jobs(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     retried bigint[];
     batch record;
@@ -108,7 +108,7 @@ BEGIN
 END $$;
 
 -- Makes scheduled jobs due now.
-CREATE FUNCTION aioqueue.hasten_jobs(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.hasten_jobs(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     hastened bigint[];
 BEGIN
@@ -125,9 +125,11 @@ BEGIN
 END $$;
 
 -- Applies an action of jobs.admin without waiting long for anyone's open transaction.
-CREATE FUNCTION aioqueue.act_on_jobs(action text, ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION aioqueue.act_on_jobs(action text, ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql
 -- A job that is being deleted by hand keeps its semaphores and its batch locked.
-SET lock_timeout = '250ms' AS $$
+SET lock_timeout = '250ms'
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
     IF action IN ('retry', 'run_now') THEN
         -- These two update the job's own row, which a debounce locks.

@@ -1,8 +1,10 @@
 -- The dispatcher's step: moves due jobs on, ends cool-downs, and admits new waiters. Skips rows
 -- that others hold, so any number of dispatchers can run. Returns whether anything moved, and
 -- the seconds until there is more to do (null if nothing is waiting).
-CREATE FUNCTION aioqueue.dispatch(batch_size integer, OUT moved boolean, OUT next_in double precision)
-LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.dispatch(batch_size integer, OUT moved boolean, OUT next_in double precision)
+LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
     due bigint[];
@@ -50,8 +52,10 @@ BEGIN
 END $$;
 
 -- Wakes jobs that waited for a worker with one of these tasks and queues. Returns how many.
-CREATE FUNCTION aioqueue.adopt_jobs(tasks text[], patterns text[], batch_size integer)
-RETURNS integer LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.adopt_jobs(tasks text[], patterns text[], batch_size integer)
+RETURNS integer LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     adopted bigint[];
 BEGIN

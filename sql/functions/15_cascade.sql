@@ -1,7 +1,9 @@
 -- Deleting a job deletes its execution row and frees what it held. A row that is on the move
 -- is skipped, so the search repeats. One that stays locked belongs to a worker that is waiting
 -- for the job's own row, and which drops it on finding that gone.
-CREATE FUNCTION aioqueue.cascade_deleted_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.cascade_deleted_jobs() RETURNS trigger LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     remaining bigint[] := ARRAY(SELECT id FROM deleted);
     live bigint[] := '{}';
@@ -55,12 +57,12 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE TRIGGER cascade_deleted_jobs AFTER DELETE ON aioqueue.jobs
+CREATE OR REPLACE TRIGGER cascade_deleted_jobs AFTER DELETE ON aioqueue.jobs
 REFERENCING OLD TABLE AS deleted FOR EACH STATEMENT
 WHEN (current_setting('aioqueue_cascade.skip', true) IS DISTINCT FROM 'on')
 EXECUTE FUNCTION aioqueue.cascade_deleted_jobs();
 
-CREATE FUNCTION aioqueue.cascade_truncated_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.cascade_truncated_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
 BEGIN
     IF TG_TABLE_SCHEMA <> (parse_ident('aioqueue.jobs'))[1] THEN
         RETURN NULL;
@@ -81,5 +83,5 @@ BEGIN
     RETURN NULL;
 END $$;
 
-CREATE TRIGGER cascade_truncated_jobs AFTER TRUNCATE ON aioqueue.jobs
+CREATE OR REPLACE TRIGGER cascade_truncated_jobs AFTER TRUNCATE ON aioqueue.jobs
 FOR EACH STATEMENT EXECUTE FUNCTION aioqueue.cascade_truncated_jobs();

@@ -1,5 +1,5 @@
 -- Every job with its state. Filter by id or by state: both use indexes.
-CREATE VIEW aioqueue.job_states AS
+CREATE OR REPLACE VIEW aioqueue.job_states AS
 SELECT job.id, execution.state, job.task, job.queue, job.priority, job.arguments,
        job.attempts_used + (execution.state IN ('claimed', 'finished'))::integer AS attempts,
        job.errors, job.progress, execution.result, job.enqueued_at,

@@ -1,7 +1,7 @@
 -- Locks up to `wanted` ready rows, skipping those that others hold. Looks at one queue, or at
 -- all that match a pattern ending in "*", within a range of the (priority, id) order. Returns
 -- the rows, and the ids of the unique jobs among them.
-CREATE FUNCTION aioqueue.lock_ready(
+CREATE OR REPLACE FUNCTION aioqueue.lock_ready(
     pattern text, after_priority integer, after_id bigint, last_priority integer, wanted integer,
     paused text[], OUT locked tid[], OUT unique_ids bigint[]
 ) LANGUAGE plpgsql AS $$
@@ -101,7 +101,7 @@ BEGIN
 END $$;
 
 -- What a worker needs to know of a job that is out of the ordinary.
-CREATE FUNCTION aioqueue.describe_job(
+CREATE OR REPLACE FUNCTION aioqueue.describe_job(
     task text, metadata jsonb, batch_id bigint, crash jsonb, unknown_since timestamptz, put_off jsonb
 ) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
@@ -119,13 +119,15 @@ END $$;
 --
 -- `scans` is [[queue pattern, after priority, after id, last priority]], in the order to try.
 -- The claimed jobs follow a bare id for each settled one that has ended as cancelled.
-CREATE FUNCTION aioqueue.exchange(
+CREATE OR REPLACE FUNCTION aioqueue.exchange(
     holder bigint, serial bigint, wanted integer, scans jsonb,
     finished bigint[], claims bigint[], report jsonb, keep_finished boolean
 ) RETURNS TABLE (
     id bigint, task text, arguments text, queue text, priority integer, attempt integer,
     waited double precision, slots text, details text
-) LANGUAGE plpgsql AS $$
+) LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
 DECLARE
     moment timestamptz;

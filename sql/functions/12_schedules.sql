@@ -1,7 +1,9 @@
 -- Enqueues ticks. `firings` is [{key, declared_at, due_at, next_run_at, ticks}]. A schedule only
 -- moves on from the very state that was read, so of several schedulers one enqueues a tick,
 -- and none does if the schedule was edited in between. Returns how many jobs that made.
-CREATE FUNCTION aioqueue.fire_schedules(firings jsonb) RETURNS integer LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.fire_schedules(firings jsonb) RETURNS integer LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     firing record;
     stored jsonb;
@@ -43,7 +45,7 @@ END $$;
 
 -- Enqueues an extra run, which leaves the schedule's ticks as they are. Returns the job's id,
 -- negated for a duplicate, or null if there is no such schedule.
-CREATE FUNCTION aioqueue.run_schedule(schedule text, tick timestamptz) RETURNS bigint LANGUAGE sql
+CREATE OR REPLACE FUNCTION aioqueue.run_schedule(schedule text, tick timestamptz) RETURNS bigint LANGUAGE sql
 -- The job may be unique, and a caller may hold its key.
 SET lock_timeout = '250ms' AS $$
     SELECT (aioqueue.insert_stored_jobs(
