@@ -1,10 +1,12 @@
 """An asyncio-native job queue on PostgreSQL."""
 
 from aioqueue import events
-from aioqueue.app import AioQueue
-from aioqueue.current import CurrentJob, current_job
-from aioqueue.enqueuing import enqueue, enqueue_batch, enqueue_many, enqueue_sync
-from aioqueue.errors import (
+from aioqueue._api.app import AioQueue
+from aioqueue._api.current import CurrentJob, current_job
+from aioqueue._api.enqueuing import enqueue, enqueue_batch, enqueue_many, enqueue_sync
+from aioqueue._api.handles import Batch, Job
+from aioqueue._api.task import Call, Task
+from aioqueue._core.errors import (
     AioQueueError,
     ArgumentError,
     ConfigError,
@@ -21,11 +23,9 @@ from aioqueue.errors import (
     SchemaError,
     UnknownTaskError,
 )
-from aioqueue.job import Batch, Job
-from aioqueue.policies import Limit, Rate, Retry, Snooze, Unique
-from aioqueue.records import Health, JobInfo, JobState
-from aioqueue.settings import Worker
-from aioqueue.task import Call, Task
+from aioqueue._core.policies import Limit, Rate, Retry, Snooze, Unique
+from aioqueue._core.records import Health, JobInfo, JobState
+from aioqueue._core.settings import Worker
 
 __all__ = [
     "AioQueue",

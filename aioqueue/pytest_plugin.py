@@ -7,7 +7,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from aioqueue.app import AioQueue
+from aioqueue._api.app import AioQueue
 from aioqueue.testing import Sandbox, sandbox
 
 # pytest-asyncio's strict mode only runs fixtures of its own kind; anyio's plugin runs plain ones.
@@ -28,7 +28,7 @@ def aioqueue_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[str]:
     if dsn := os.environ.get("AIOQUEUE_TEST_DSN"):
         yield dsn
         return
-    from aioqueue._postgres.embedded import EmbeddedServer  # needs POSIX, unlike the rest
+    from aioqueue._store.connection.embedded import EmbeddedServer  # needs POSIX, unlike the rest
 
     server = EmbeddedServer(tmp_path_factory.mktemp("aioqueue"))
     try:

@@ -11,16 +11,17 @@ from typing import Any, ParamSpec
 
 import anyio.to_thread
 
-from aioqueue import _checks
-from aioqueue._store import schedules, scratch
-from aioqueue._store.connector import Connector
-from aioqueue.app import AioQueue
-from aioqueue.errors import ConfigError, JobFailedError, JobNotFoundError
+from aioqueue._api.app import AioQueue
+from aioqueue._api.handles import Job
+from aioqueue._api.task import Task
+from aioqueue._core import checks
+from aioqueue._core.errors import ConfigError, JobFailedError, JobNotFoundError
+from aioqueue._core.records import WAITING_STATES, JobInfo, JobState
+from aioqueue._core.settings import Worker
+from aioqueue._store import schedules
+from aioqueue._store.connection import scratch
+from aioqueue._store.connection.connector import Connector
 from aioqueue.events import JobFailed, JobSettled
-from aioqueue.job import Job
-from aioqueue.records import WAITING_STATES, JobInfo, JobState
-from aioqueue.settings import Worker
-from aioqueue.task import Task
 
 P = ParamSpec("P")
 
@@ -45,7 +46,7 @@ class Sandbox:
     ) -> JobInfo:
         """Returns the first waiting job that would call `task` with these arguments."""
         __tracebackhide__ = True
-        expected = _received(task, task.prepare(*args, **kwargs)._job[3])
+        expected = _received(task, task.prepare(*args, **kwargs).job[3])
         for info in await self.enqueued(task):
             if _received(task, json.dumps(info.arguments)) == expected:
                 return info
@@ -68,11 +69,11 @@ class Sandbox:
         """
         settled: list[JobSettled] = []
         listener = (JobSettled, settled.append)
-        self.jobs._declarations.hooks.listeners.append(listener)
+        self.jobs.backend.declarations.hooks.listeners.append(listener)
         try:
             await self._drain(delayed)
         finally:
-            self.jobs._declarations.hooks.listeners.remove(listener)
+            self.jobs.backend.declarations.hooks.listeners.remove(listener)
 
         ran = sorted({each.job_id for each in settled if each.duration is not None or each.error})
         infos = {job_id: await self.jobs.job(job_id).info() for job_id in ran}
@@ -84,17 +85,17 @@ class Sandbox:
 
     async def fire(self, key: str, *, at: datetime | None = None) -> Job[Any]:
         """Enqueues a recurring task's job, as its tick of `at` (by default, now) would."""
-        database = self.jobs._client().database
-        if static := self.jobs._declarations.schedules.get(key):
+        database = self.jobs.backend.client().database
+        if static := self.jobs.backend.declarations.schedules.get(key):
             await schedules.save(database, [static], declared_by=0)
-        job_id = await schedules.run_now(database, key, at and _checks.moment("at", at))
+        job_id = await schedules.run_now(database, key, at and checks.moment("at", at))
         if job_id is None:
-            hint = _checks.suggestion(key, self.jobs._declarations.schedules)
+            hint = checks.suggestion(key, self.jobs.backend.declarations.schedules)
             raise JobNotFoundError(f"There is no schedule {key!r}.{hint}")
-        return Job(self.jobs, job_id)
+        return Job(self.jobs.backend, job_id)
 
     async def _drain(self, delayed: bool) -> None:
-        async with self.jobs._supervised(("worker", "dispatcher")) as supervisor:
+        async with self.jobs.lifecycle.supervised(("worker", "dispatcher")) as supervisor:
             for _ in range(_MOST_ROUNDS):
                 await supervisor.drain.wait()
                 if not delayed or not await self._hasten():
@@ -128,16 +129,16 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
         name, dsn = await scratch.create(connector)
         stack.push_async_callback(scratch.drop, connector, name)
 
-        await anyio.to_thread.run_sync(jobs._connections.close_background)
-        if jobs._connections.any_client():
+        await anyio.to_thread.run_sync(jobs.backend.close_background)
+        if jobs.backend.any_client():
             raise ConfigError(
                 "The app is already connected to a database, so it cannot be sandboxed"
             )
-        stack.callback(setattr, jobs, "settings", jobs.settings)
-        stack.callback(setattr, jobs, "_is_sandboxed", False)
-        stack.push_async_callback(anyio.to_thread.run_sync, jobs._connections.close_background)
-        jobs._is_sandboxed = True
-        jobs._configure(dsn=dsn, listen_dsn=None, keep_finished=None, workers=(Worker(),))
+        stack.callback(setattr, jobs.backend, "settings", jobs.settings)
+        stack.callback(setattr, jobs.backend, "is_sandboxed", False)
+        stack.push_async_callback(anyio.to_thread.run_sync, jobs.backend.close_background)
+        jobs.backend.is_sandboxed = True
+        jobs.backend.configure(dsn=dsn, listen_dsn=None, keep_finished=None, workers=(Worker(),))
         await jobs.migrate()
         await stack.enter_async_context(jobs)
         yield Sandbox(jobs, dsn)
@@ -145,6 +146,6 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
 
 def _received(task: Task[..., Any], payload: str) -> dict[str, Any]:
     """The arguments as the task would get them, so that a default equals its spelled-out value."""
-    if task._definition is None:
+    if task.template.definition is None:
         return dict(json.loads(payload))
-    return task._definition.codec.defaults | task._definition.codec.decode(payload)
+    return task.template.definition.codec.defaults | task.template.definition.codec.decode(payload)

@@ -12,7 +12,7 @@ from pathlib import Path
 import click
 
 from aioqueue import ConfigError
-from aioqueue._postgres.cluster import program_directory
+from aioqueue._store.connection.cluster import program_directory
 from benchmarks import selection
 from benchmarks.report import files
 from benchmarks.runner import Entry, run_all

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import asyncpg
 
-from aioqueue._postgres.cluster import Cluster
+from aioqueue._store.connection.cluster import Cluster
 from tests.support.server import free_port
 
 HOST = "127.0.0.1"

@@ -40,7 +40,7 @@ async def test_python_examples(page, dsn, server, monkeypatch):
                 await running.enter_async_context(module.jobs.running())
             await eval(code, vars(module))
 
-    assert module.jobs._declarations.problems() == []
+    assert module.jobs.backend.declarations.problems() == []
     for name, test in vars(module).items():
         if name.startswith("test_"):
             async with sandbox(module.jobs, server.dsn()) as job_queue:

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 
+from aioqueue._client.wakeup import until
+from aioqueue._core.errors import DatabaseUnavailableError
 from aioqueue._runtime.process import Process
-from aioqueue._runtime.recovery import Recovery
 from aioqueue._runtime.role import Role
-from aioqueue._runtime.scheduler import Scheduler
-from aioqueue._runtime.wakeup import until
-from aioqueue._runtime.worker import WorkerRole
+from aioqueue._runtime.roles.recovery import Recovery
+from aioqueue._runtime.roles.scheduler import Scheduler
+from aioqueue._runtime.worker.role import WorkerRole
 from aioqueue._store import executions
-from aioqueue.errors import DatabaseUnavailableError
 
 
 class Drain:

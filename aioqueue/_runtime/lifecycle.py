@@ -6,24 +6,18 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 import anyio
 
-from aioqueue._declarations import Declarations
-from aioqueue._runtime.connections import Connections
-from aioqueue._runtime.execution import Execution
+from aioqueue._client.backend import Backend
+from aioqueue._core.records import Health
+from aioqueue._core.settings import parse_roles
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.supervisor import Supervisor
-from aioqueue.records import Health
-from aioqueue.settings import parse_roles
+from aioqueue._runtime.worker.execution import Execution
 
 
 class Lifecycle:
-    def __init__(
-        self,
-        connections: Connections,
-        declarations: Declarations,
-        present: Callable[[Execution], object],
-    ) -> None:
-        self._connections = connections
-        self._declarations = declarations
+    def __init__(self, backend: Backend, present: Callable[[Execution], object]) -> None:
+        self._backend = backend
+        self._declarations = backend.declarations
         self._present = present
         self._entered: dict[asyncio.AbstractEventLoop, list[AsyncExitStack]] = {}
         self._starting: list[Supervisor] = []
@@ -33,7 +27,7 @@ class Lifecycle:
 
     async def enter(self) -> None:
         stack = AsyncExitStack()
-        await stack.enter_async_context(self._connections.connected())
+        await stack.enter_async_context(self._backend.connected())
         self._entered.setdefault(asyncio.get_running_loop(), []).append(stack)
 
     async def leave(self) -> None:
@@ -52,7 +46,7 @@ class Lifecycle:
         self._failure = None
         async with AsyncExitStack() as stack:
             outermost = await stack.enter_async_context(AsyncExitStack())
-            client = await stack.enter_async_context(self._connections.held())
+            client = await stack.enter_async_context(self._backend.held())
             process = Process(client, self._declarations, roles, instance)
             supervisor = Supervisor(process, self._present)
             self._starting.append(supervisor)

@@ -8,10 +8,10 @@ import uuid
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from aioqueue._declarations import Declarations
-from aioqueue._logs import log
-from aioqueue._runtime.client import Client
+from aioqueue._client.client import Client
+from aioqueue._core.logs import log
 from aioqueue._store.processes import Activity
+from aioqueue._tasks.declarations import Declarations
 
 
 class Process:
@@ -62,12 +62,12 @@ class Process:
     def doubt_claims(self) -> None:
         """For when an exchange's answer never came: it may have claimed jobs, or may yet."""
         self.claims_doubted_at = time.monotonic()
-        self.client.signals.deliver(("recovery",))
+        self.client.notifier.deliver(("recovery",))
 
     def lose_database(self, error: Exception) -> None:
         if self.database_problem is None:
             log.warning("waiting for the database", reason=str(error))
-            self.client.signals.deliver(["heartbeat"])
+            self.client.notifier.deliver(["heartbeat"])
         self.database_problem = str(error)
 
     def regain_database(self) -> None:

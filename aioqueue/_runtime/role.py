@@ -6,10 +6,10 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Collection
 
+from aioqueue._client.wakeup import Wakeup
+from aioqueue._core.errors import ConfigError, DatabaseUnavailableError
 from aioqueue._runtime.process import Process
-from aioqueue._runtime.wakeup import Wakeup
 from aioqueue._store.executions import Pruned
-from aioqueue.errors import ConfigError, DatabaseUnavailableError
 
 _FAILURES_OF_A_DEAD_ROLE = 8
 

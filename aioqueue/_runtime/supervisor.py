@@ -7,25 +7,25 @@ from contextvars import Context
 
 import anyio
 
-from aioqueue._logs import log
-from aioqueue._runtime import recovery
-from aioqueue._runtime.canceller import Canceller
-from aioqueue._runtime.dispatcher import Dispatcher
+from aioqueue._client.wakeup import until
+from aioqueue._core.errors import AioQueueError, DatabaseUnavailableError
+from aioqueue._core.logs import log
+from aioqueue._core.records import Health
 from aioqueue._runtime.drain import Drain
-from aioqueue._runtime.execution import Execution, Interruption
-from aioqueue._runtime.heartbeat import Heartbeat
-from aioqueue._runtime.janitor import Janitor
-from aioqueue._runtime.listener import Listener
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
-from aioqueue._runtime.scheduler import Scheduler
-from aioqueue._runtime.wakeup import until
+from aioqueue._runtime.roles import recovery
+from aioqueue._runtime.roles.canceller import Canceller
+from aioqueue._runtime.roles.dispatcher import Dispatcher
+from aioqueue._runtime.roles.heartbeat import Heartbeat
+from aioqueue._runtime.roles.janitor import Janitor
+from aioqueue._runtime.roles.listener import Listener
+from aioqueue._runtime.roles.scheduler import Scheduler
 from aioqueue._runtime.watchdog import Watchdog
-from aioqueue._runtime.worker import WorkerRole
+from aioqueue._runtime.worker.execution import Execution, Interruption
+from aioqueue._runtime.worker.role import WorkerRole
 from aioqueue._store import executions, processes
-from aioqueue.errors import AioQueueError, DatabaseUnavailableError
 from aioqueue.events import RoleStarted, RoleStopped
-from aioqueue.records import Health
 
 _CLEAN_UP_TIME = 3.0
 _HURRIED_CLEAN_UP_TIME = 1.0
@@ -66,7 +66,7 @@ class Supervisor:
         if not self.process.database_problem:
             with suppress(DatabaseUnavailableError):  # the heartbeat tries again
                 await self._heartbeat.register()
-        self.process.client.signals.subscribers.append(self._wake)
+        self.process.client.notifier.subscribers.append(self._wake)
         self._watchdog = Watchdog(self.process)
         # A task of its own keeps the roles out of the host's cancel scopes and context.
         self._runner = asyncio.create_task(self._run_roles(), context=Context())
@@ -82,7 +82,7 @@ class Supervisor:
         finally:
             self._scope.cancel()
             self._watchdog.stop()
-            self.process.client.signals.subscribers.remove(self._wake)
+            self.process.client.notifier.subscribers.remove(self._wake)
         await asyncio.wait([self._runner])
         try:
             async with asyncio.timeout(self._patience()):

@@ -8,13 +8,13 @@ import traceback
 from contextlib import suppress
 from types import FrameType
 
-from aioqueue._logs import log
-from aioqueue._runtime.execution import Execution
+from aioqueue._core.logs import log
+from aioqueue._core.text import printable
 from aioqueue._runtime.process import Process
+from aioqueue._runtime.worker.execution import Execution
 from aioqueue._store import processes
-from aioqueue._store.database import Database
+from aioqueue._store.connection.database import Database
 from aioqueue._store.executions import ID, TASK
-from aioqueue._text import printable
 from aioqueue.events import LoopStalled
 
 

@@ -1,6 +1,6 @@
 """Deletes finished jobs and spent bookkeeping."""
 
-from aioqueue._store.database import Database
+from aioqueue._store.connection.database import Database
 
 
 async def clear_finished(database: Database, age: float, batch_size: int) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from aioqueue._store import sql
-from aioqueue._store.database import Database
+from aioqueue._store.connection.database import Database
 
 
 async def dispatch(database: Database, batch_size: int) -> tuple[bool, float | None]:

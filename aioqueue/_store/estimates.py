@@ -3,10 +3,10 @@
 from collections import Counter
 from datetime import timedelta
 
+from aioqueue._core.records import JobState
+from aioqueue._core.survey_records import Count, FailureGroup, QueueSurvey
 from aioqueue._store import sql
-from aioqueue._store.database import Database, Row
-from aioqueue.records import JobState
-from aioqueue.survey_records import Count, FailureGroup, QueueSurvey
+from aioqueue._store.connection.database import Database, Row
 
 _MOST_COUNTED = 20_000
 _PAGES_SAMPLED = 128

@@ -6,7 +6,7 @@ from typing import Any
 import asyncpg
 
 from aioqueue._store import sql
-from aioqueue._store.database import Database, Row
+from aioqueue._store.connection.database import Database, Row
 
 Scan = tuple[str, int, int, int]
 """A queue pattern, the priority and id to start after, and the last priority to include."""

@@ -8,9 +8,7 @@ from typing import Any
 
 import asyncpg
 
-from aioqueue._store import sql
-from aioqueue._store.database import Database, Row
-from aioqueue.records import (
+from aioqueue._core.records import (
     BatchInfo,
     ErrorInfo,
     JobInfo,
@@ -19,6 +17,8 @@ from aioqueue.records import (
     Progress,
     QueueStats,
 )
+from aioqueue._store import sql
+from aioqueue._store.connection.database import Database, Row
 
 _COUNTING_TIMEOUT = 120
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import asyncpg
 
+from aioqueue._core.errors import DatabaseUnavailableError, SchemaError
 from aioqueue._store import sql
-from aioqueue._store.connector import CONNECTION_ERRORS, describe
-from aioqueue._store.database import Database
-from aioqueue.errors import DatabaseUnavailableError, SchemaError
+from aioqueue._store.connection.connector import CONNECTION_ERRORS, describe
+from aioqueue._store.connection.database import Database
 
 _TIMEOUT = 3600
 

@@ -9,12 +9,12 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from aioqueue._declarations import Declarations
+from aioqueue._core.errors import DatabaseUnavailableError
+from aioqueue._core.settings import Settings
 from aioqueue._store import sql
-from aioqueue._store.connector import CONNECTION_ERRORS, Connector, describe
-from aioqueue._store.database import Database
-from aioqueue.errors import DatabaseUnavailableError
-from aioqueue.settings import Settings
+from aioqueue._store.connection.connector import CONNECTION_ERRORS, Connector, describe
+from aioqueue._store.connection.database import Database
+from aioqueue._tasks.declarations import Declarations
 
 
 @dataclass

@@ -7,13 +7,13 @@ from typing import Any
 import asyncpg
 import orjson
 
-from aioqueue._declarations import Schedule
+from aioqueue._core.errors import EnqueueError
+from aioqueue._core.records import ScheduleInfo
 from aioqueue._store import sql
-from aioqueue._store.database import Database, Row
+from aioqueue._store.connection.database import Database, Row
 from aioqueue._store.submissions import KeyIsLocked
-from aioqueue._timing import Timing
-from aioqueue.errors import EnqueueError
-from aioqueue.records import ScheduleInfo
+from aioqueue._tasks.declarations import Schedule
+from aioqueue._tasks.timing import Timing
 
 
 async def now(database: Database) -> datetime:

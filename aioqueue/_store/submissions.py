@@ -8,10 +8,11 @@ from typing import Any
 import asyncpg
 import orjson
 
-from aioqueue._declarations import NewJob
-from aioqueue._store import callers, sql
-from aioqueue._store.database import Database
-from aioqueue.errors import EnqueueError, JobStateError, SchemaError
+from aioqueue._core.errors import EnqueueError, JobStateError, SchemaError
+from aioqueue._store import sql
+from aioqueue._store.connection import callers
+from aioqueue._store.connection.database import Database
+from aioqueue._tasks.declarations import NewJob
 
 _DISPATCHED = re.compile('"(at|delay|gates|replace)":')
 """The options that can leave a job scheduled or blocked."""

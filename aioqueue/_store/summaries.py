@@ -4,10 +4,10 @@ import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
+from aioqueue._core.records import BatchInfo, JobState
+from aioqueue._core.survey_records import Count, JobSummary, Obstacle, Period, Wait
 from aioqueue._store import sql
-from aioqueue._store.database import Database, Row
-from aioqueue.records import BatchInfo, JobState
-from aioqueue.survey_records import Count, JobSummary, Obstacle, Period, Wait
+from aioqueue._store.connection.database import Database, Row
 
 _MOST_COUNTED_AHEAD = 10_000
 

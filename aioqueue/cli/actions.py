@@ -8,12 +8,13 @@ from contextlib import contextmanager
 import click
 from rich.console import Console
 
-from aioqueue._filters import Filter
-from aioqueue.app import AioQueue
+from aioqueue._api.app import AioQueue
+from aioqueue._api.filters import Filter
+from aioqueue._core.errors import JobStateError
+from aioqueue._core.records import ELIGIBLE_STATES, JobState
+from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
-from aioqueue.cli.target import Target
-from aioqueue.errors import JobStateError
-from aioqueue.records import ELIGIBLE_STATES, JobState
+from aioqueue.cli.connecting import run_connected
 
 _DONE = {"retry": "retried", "discard": "discarded", "cancel": "cancelled"}
 _LONG = 1000
@@ -41,12 +42,13 @@ def _command(action: str, help: str, *, everything: str, destroys: bool) -> clic
         asks = destroys and not yes
         if asks and not sys.stdin.isatty():
             raise click.ClickException(f"There is no terminal to ask on. To {action}, add --yes.")
-        changed, skipped = target.connect_and(
+        changed, skipped = run_connected(
+            target,
             lambda jobs: (
                 _by_id(jobs, action, sorted(set(ids)), asks)
                 if ids
                 else _by_filter(jobs, action, filter, asks)
-            )
+            ),
         )
         if as_json:
             output.print_json({_DONE[action]: changed, "skipped": skipped})

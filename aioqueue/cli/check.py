@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 import click
 
-from aioqueue._store.connector import Connector
-from aioqueue.app import AioQueue
-from aioqueue.cli import failures, options, output, refusals
-from aioqueue.cli.target import Target
-from aioqueue.errors import AioQueueError, ConfigError
+from aioqueue._api.app import AioQueue
+from aioqueue._core.errors import AioQueueError, ConfigError
+from aioqueue._core.problems import collecting
+from aioqueue._processes.target import Target
+from aioqueue._store.connection.connector import Connector
+from aioqueue.cli import failures, options, output
+from aioqueue.cli.connecting import load_quietly
 
 
 @click.command()
@@ -20,10 +22,10 @@ def check(target: Target, as_json: bool) -> int:
     problems: list[str] = []
     jobs = _load(target, problems)
     if jobs:
-        problems += [*jobs._declarations.problems(), *_unserved(jobs), *_bad_dsns(jobs)]
+        problems += [*jobs.backend.declarations.problems(), *_unserved(jobs), *_bad_dsns(jobs)]
     problems = list(dict.fromkeys(problems))
     tasks = sorted(jobs.tasks) if jobs else []
-    schedules = sorted(jobs._declarations.schedules) if jobs else []
+    schedules = sorted(jobs.backend.declarations.schedules) if jobs else []
 
     if as_json:
         output.print_json({"problems": problems, "tasks": tasks, "schedules": schedules})
@@ -39,8 +41,8 @@ def check(target: Target, as_json: bool) -> int:
 
 def _load(target: Target, problems: list[str]) -> AioQueue | None:
     try:
-        with refusals.collected(problems):
-            return target.load_quietly()
+        with collecting(problems):
+            return load_quietly(target)
     except Exception as error:
         if isinstance(error, AioQueueError):
             problems.append(str(failures.message_for(error)))
@@ -53,7 +55,7 @@ def _load(target: Target, problems: list[str]) -> AioQueue | None:
 
 def _unserved(jobs: AioQueue) -> Iterator[str]:
     queues = {f"Task {name}": task.queue for name, task in jobs.tasks.items()}
-    for key, schedule in jobs._declarations.schedules.items():
+    for key, schedule in jobs.backend.declarations.schedules.items():
         task, queue, *_ = schedule.job
         if task in jobs.tasks:  # a remote task's workers are elsewhere too
             queues[f"Schedule {key!r}"] = queue

@@ -2,8 +2,9 @@
 
 import click
 
+from aioqueue._processes.target import Target
 from aioqueue.cli import failures, options
-from aioqueue.cli.target import Target
+from aioqueue.cli.connecting import run_connected
 
 
 @click.command()
@@ -18,4 +19,4 @@ def dashboard(target: Target, host: str, port: int, read_only: bool) -> None:
     )
     from aioqueue.dashboard import serve
 
-    target.connect_and(lambda jobs: serve(jobs, host=host, port=port, read_only=read_only))
+    run_connected(target, lambda jobs: serve(jobs, host=host, port=port, read_only=read_only))

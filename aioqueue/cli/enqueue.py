@@ -9,12 +9,14 @@ from typing import Any
 
 import click
 
-from aioqueue import _checks, enqueuing
-from aioqueue.app import AioQueue
+from aioqueue._api import enqueuing
+from aioqueue._api.app import AioQueue
+from aioqueue._api.task import Task
+from aioqueue._core import checks
+from aioqueue._core.errors import EnqueueError
+from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
-from aioqueue.cli.target import Target
-from aioqueue.errors import EnqueueError
-from aioqueue.task import Task
+from aioqueue.cli.connecting import run_connected
 
 
 @click.command()
@@ -49,12 +51,14 @@ def enqueue(
     async def submit(jobs: AioQueue) -> dict[str, Any]:
         task = _declared(jobs, name) if target.app else jobs.remote(name)
         task = task.using(queue=queue, priority=priority, delay=delay, at=at, unique=unique)
-        values = task._definition.codec.decode(text) if task._definition else untyped
+        values = (
+            task.template.definition.codec.decode(text) if task.template.definition else untyped
+        )
         job = await enqueuing.enqueue(task, **values)
         return {"id": job.id, "task": task.name, "queue": task.queue, "duplicate": job.duplicate}
 
     with redirect_stdout(sys.stderr):  # the app's listeners may print
-        job = target.connect_and(submit)
+        job = run_connected(target, submit)
     if as_json:
         output.print_json(job)
     elif job["duplicate"]:
@@ -85,7 +89,7 @@ def _exact_float(text: str) -> float:
 def _declared(jobs: AioQueue, name: str) -> Task[..., Any]:
     if name not in jobs.tasks:
         by_function = [full for full in jobs.tasks if full.endswith(f".{name}")]
-        hint = _checks.suggestion(by_function[0] if by_function else name, jobs.tasks)
+        hint = checks.suggestion(by_function[0] if by_function else name, jobs.tasks)
         hint = hint or " For another program's task, leave out --app."
         raise EnqueueError(f"The app has no task {name!r}.{hint}")
     return jobs.tasks[name]

@@ -7,8 +7,8 @@ import traceback
 import click
 from click.exceptions import NoArgsIsHelpError
 
-from aioqueue._text import printable
-from aioqueue.errors import AioQueueError, ConfigError
+from aioqueue._core.errors import AioQueueError, ConfigError
+from aioqueue._core.text import printable
 
 _PASSWORD = re.compile(r"(://[^:/\s]*:).*(?=@)|(password\s*=\s*)(?:'[^']*'|[^\s&]+)", re.IGNORECASE)
 

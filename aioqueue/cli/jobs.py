@@ -5,10 +5,11 @@ import textwrap
 
 import click
 
-from aioqueue._filters import Filter
+from aioqueue._api.filters import Filter
+from aioqueue._core.records import JobInfo, JobState, Progress
+from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
-from aioqueue.cli.target import Target
-from aioqueue.records import JobInfo, JobState, Progress
+from aioqueue.cli.connecting import run_connected
 
 
 @click.command("jobs")
@@ -21,7 +22,9 @@ def list_jobs(
     target: Target, filter: Filter, limit: int, before: int | None, as_json: bool
 ) -> None:
     """List jobs, newest first."""
-    found = target.connect_and(lambda jobs: jobs.admin.list(limit=limit, before=before, **filter))
+    found = run_connected(
+        target, lambda jobs: jobs.admin.list(limit=limit, before=before, **filter)
+    )
     if as_json:
         output.print_json(found)
     elif not found:
@@ -45,7 +48,7 @@ def list_jobs(
 @options.database
 def show(target: Target, job_id: int, as_json: bool) -> None:
     """Show a job, with its arguments, result and errors."""
-    job = target.connect_and(lambda jobs: jobs.job(job_id).info())
+    job = run_connected(target, lambda jobs: jobs.job(job_id).info())
     if as_json:
         output.print_json(job)
         return

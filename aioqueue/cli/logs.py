@@ -7,8 +7,8 @@ import sys
 import structlog
 from structlog.typing import EventDict, Processor
 
-from aioqueue._logs import logs_each_job
-from aioqueue._text import printable
+from aioqueue._core.logs import logs_each_job
+from aioqueue._core.text import printable
 
 LEVELS = ("debug", "info", "warning", "error")
 FORMATS = ("text", "json")

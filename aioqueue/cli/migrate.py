@@ -4,9 +4,10 @@ import asyncio
 
 import click
 
+from aioqueue._processes.target import Target
 from aioqueue._store import migrations
 from aioqueue.cli import options, output
-from aioqueue.cli.target import Target
+from aioqueue.cli.connecting import load_quietly
 
 
 @click.command()
@@ -15,7 +16,7 @@ from aioqueue.cli.target import Target
 @options.database
 def migrate(target: Target, sql: bool, as_json: bool) -> None:
     """Install or upgrade the schema."""
-    jobs = target.load_quietly()
+    jobs = load_quietly(target)
     schema = jobs.settings.schema
     if sql:
         answer = {"schema": schema, "sql": migrations.script(schema)}

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
-from aioqueue._filters import Filter
-from aioqueue.cli.target import Target
-from aioqueue.records import JobState
+from aioqueue._api.filters import Filter
+from aioqueue._core.records import JobState
+from aioqueue._processes.target import Target
 
 Command = Callable[..., Any]
 

@@ -12,8 +12,8 @@ from rich.console import Console, JustifyMethod
 from rich.table import Table
 from rich.text import Text
 
-from aioqueue._text import printable
-from aioqueue.records import JobState
+from aioqueue._core.records import JobState
+from aioqueue._core.text import printable
 
 _COLOURS = {
     JobState.READY: "cyan",

@@ -4,12 +4,13 @@ from datetime import datetime
 
 import click
 
-from aioqueue import _checks
-from aioqueue.app import AioQueue
+from aioqueue._api.app import AioQueue
+from aioqueue._core import checks
+from aioqueue._core.records import ProcessInfo, QueueStats
+from aioqueue._core.settings import ROLES
+from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
-from aioqueue.cli.target import Target
-from aioqueue.records import ProcessInfo, QueueStats
-from aioqueue.settings import ROLES
+from aioqueue.cli.connecting import run_connected
 
 _queue_names = click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
 
@@ -24,7 +25,7 @@ def status(target: Target, as_json: bool) -> None:
         admin = jobs.admin
         return await admin.stats(), await admin.processes(), await admin.survey.now()
 
-    queues, processes, now = target.connect_and(look)
+    queues, processes, now = run_connected(target, look)
     if as_json:
         output.print_json({"queues": queues, "processes": processes})
     else:
@@ -52,13 +53,13 @@ def resume(target: Target, queues: tuple[str, ...], as_json: bool) -> None:
 
 
 def _set_paused(target: Target, queues: tuple[str, ...], as_json: bool, *, paused: bool) -> None:
-    names = [_checks.queue_name(queue) for queue in queues]
+    names = [checks.queue_name(queue) for queue in queues]
 
     async def change(jobs: AioQueue) -> None:
         for name in names:
             await (jobs.admin.pause if paused else jobs.admin.resume)(name)
 
-    target.connect_and(change)
+    run_connected(target, change)
     if as_json:
         output.print_json({"queues": names, "paused": paused})
     else:

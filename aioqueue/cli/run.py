@@ -1,4 +1,4 @@
-"""The command `run`. The package `running` does the work."""
+"""The command `run`. The package `_processes` does the work."""
 
 import os
 import re
@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
+from aioqueue._core.settings import ROLES, Worker, parse_roles
+from aioqueue._processes.plan import Plan
+from aioqueue._processes.target import Target
 from aioqueue.cli import failures, logs, options
-from aioqueue.cli.running.plan import Plan
-from aioqueue.cli.target import Target
-from aioqueue.settings import ROLES, Worker, parse_roles
 
 _COUNT = click.IntRange(1)
 
@@ -53,6 +53,7 @@ def run(target: Target, roles: str, processes: int | None, **given: Any) -> None
     is_recycled = given["max_jobs"] or given["max_memory"]
     plan = Plan(
         target=target,
+        child_module="aioqueue.cli.child",
         roles=parse_roles(roles),
         processes=processes or (1 if is_recycled else None),
         **given,
@@ -67,6 +68,6 @@ def run(target: Target, roles: str, processes: int | None, **given: Any) -> None
     if plan.http:
         failures.require_extra("http", "--http", "starlette", "uvicorn", "prometheus_client")
 
-    from aioqueue.cli.running.program import execute
+    from aioqueue.cli.program import execute
 
     execute(plan)

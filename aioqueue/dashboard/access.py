@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
-from aioqueue.errors import ConfigError
+from aioqueue._core.errors import ConfigError
 
 Verdict = bool | Response | None
 Check = Callable[[Request], Verdict | Awaitable[Verdict]]

@@ -9,10 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 from starlette.routing import Route
 
-from aioqueue.admin import Admin
+from aioqueue._api.admin.admin import Admin
+from aioqueue._core.errors import JobStateError
+from aioqueue._core.records import ELIGIBLE_STATES, WAITING_STATES, JobState
 from aioqueue.dashboard.visit import Site, Visit
-from aioqueue.errors import JobStateError
-from aioqueue.records import ELIGIBLE_STATES, WAITING_STATES, JobState
 
 # A server waits for its requests before it shuts down, so a long action takes several.
 _SECONDS_PER_REQUEST = 2

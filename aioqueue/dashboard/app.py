@@ -11,11 +11,11 @@ from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
-from aioqueue.app import AioQueue
+from aioqueue._api.app import AioQueue
+from aioqueue._core.errors import AioQueueError, ConfigError
 from aioqueue.dashboard import access, actions, job_pages, mounting, pages, protection
 from aioqueue.dashboard.rendering import error_page
 from aioqueue.dashboard.visit import Site
-from aioqueue.errors import AioQueueError, ConfigError
 
 
 def dashboard(

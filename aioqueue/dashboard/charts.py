@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from aioqueue._core.survey_records import Period
 from aioqueue.dashboard import formats
-from aioqueue.survey_records import Period
 
 
 @dataclass(frozen=True)

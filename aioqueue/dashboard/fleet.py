@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from aioqueue.records import ProcessInfo
-from aioqueue.settings import Worker
+from aioqueue._core.records import ProcessInfo
+from aioqueue._core.settings import Worker
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-from aioqueue.survey_records import Count
+from aioqueue._core.survey_records import Count
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 _JOB_NOTICES = {

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from aioqueue import _checks
-from aioqueue._filters import Filter
-from aioqueue.errors import ConfigError
+from aioqueue._api.filters import Filter
+from aioqueue._core import checks
+from aioqueue._core.errors import ConfigError
 
 
 @dataclass(frozen=True)
@@ -22,13 +22,13 @@ class Inputs:
 
     def choice(self, name: str, choices: Iterable[str]) -> str | None:
         text = self.text(name)
-        return _checks.choice(name, text, choices) if text else None
+        return checks.choice(name, text, choices) if text else None
 
     def number(self, name: str, lowest: int = 1) -> int | None:
         if not (text := self.text(name)):
             return None
         digits = re.fullmatch(r"#?([0-9]{1,19})", text)
-        return _checks.integer(name, int(digits[1]) if digits else text[:50], lowest, 2**63 - 1)
+        return checks.integer(name, int(digits[1]) if digits else text[:50], lowest, 2**63 - 1)
 
     def moment(self, name: str) -> datetime | None:
         if not (text := self.text(name)):
@@ -39,7 +39,7 @@ class Inputs:
             raise ConfigError(
                 f"{name} must be a time such as 2030-01-31T09:30, not {text[:50]!r}"
             ) from None
-        return _checks.moment(name, moment if moment.tzinfo else moment.replace(tzinfo=UTC))
+        return checks.moment(name, moment if moment.tzinfo else moment.replace(tzinfo=UTC))
 
     def job_filter(self) -> Filter:
         return Filter(

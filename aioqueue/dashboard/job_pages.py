@@ -3,13 +3,13 @@
 from starlette.responses import Response
 from starlette.routing import Route
 
-from aioqueue._filters import Filter
+from aioqueue._api.filters import Filter
+from aioqueue._core.records import JobState
+from aioqueue._core.survey_records import Count
 from aioqueue.dashboard.actions import ACTIONS
 from aioqueue.dashboard.fleet import Fleet
 from aioqueue.dashboard.pages import totals
 from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
-from aioqueue.records import JobState
-from aioqueue.survey_records import Count
 
 
 def routes(site: Site) -> list[Route]:

@@ -8,11 +8,11 @@ from typing import Generic, TypeVar
 from starlette.responses import Response
 from starlette.routing import Route
 
+from aioqueue._core.records import UNFINISHED_STATES, JobState
+from aioqueue._core.survey_records import Count, QueueSurvey
 from aioqueue.dashboard import charts
 from aioqueue.dashboard.fleet import Fleet
 from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
-from aioqueue.records import UNFINISHED_STATES, JobState
-from aioqueue.survey_records import Count, QueueSurvey
 
 T = TypeVar("T")
 

@@ -9,10 +9,10 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
-from aioqueue._text import printable
+from aioqueue._core.errors import ConfigError, EnqueueError, JobNotFoundError, JobStateError
+from aioqueue._core.records import UNFINISHED_STATES, WAITING_STATES
+from aioqueue._core.text import printable
 from aioqueue.dashboard import formats, masking, mounting, protection
-from aioqueue.errors import ConfigError, EnqueueError, JobNotFoundError, JobStateError
-from aioqueue.records import UNFINISHED_STATES, WAITING_STATES
 
 _STATUSES: dict[type[Exception], int] = {
     ConfigError: 400,

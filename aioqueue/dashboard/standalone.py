@@ -8,9 +8,9 @@ import uvicorn
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, RedirectResponse
 
-from aioqueue import _checks
-from aioqueue._sockets import listen
-from aioqueue.app import AioQueue
+from aioqueue._api.app import AioQueue
+from aioqueue._core import checks
+from aioqueue._core.sockets import listen
 from aioqueue.dashboard.access import Check, Verdict, is_same
 from aioqueue.dashboard.app import dashboard
 
@@ -20,7 +20,7 @@ async def serve(
 ) -> None:
     """Connects, prints the URL to open, and serves until INT or TERM. Port 0 takes a free one."""
     secret = secrets.token_urlsafe(32)
-    host, port = _checks.name("host", host), _checks.integer("port", port, 0, 65_535)
+    host, port = checks.name("host", host), checks.integer("port", port, 0, 65_535)
     with listen("The dashboard", host, port) as listener:
         address, port = listener.getsockname()[:2]
         # Browsers share cookies between ports, and two dashboards must not share this one.

@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from aioqueue.app import AioQueue
+from aioqueue._api.app import AioQueue
 from aioqueue.dashboard import mounting, protection, rendering
 from aioqueue.dashboard.inputs import Inputs
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-from aioqueue.app import AioQueue
-from aioqueue.records import UNFINISHED_STATES, QueueStats
+from aioqueue._api.app import AioQueue
+from aioqueue._core.records import UNFINISHED_STATES, QueueStats
 
 _SHORTEST_REST = 5.0
 _REST_PER_SECOND_COUNTING = 20
@@ -35,7 +35,7 @@ class QueueGauges(Collector):
 
     def _refresh(self) -> None:
         """Concurrent scrapes share one count. If it is slow, they get the one before."""
-        client = self._jobs._connections.any_client()
+        client = self._jobs.backend.any_client()
         if client is None:
             self._stats, self._counting, self._next_count_at = None, None, 0
             return

@@ -5,13 +5,13 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 from weakref import WeakSet
 
-from aioqueue._runtime.execution import Interruption
-from aioqueue._text import message_of, traceback_of
-from aioqueue.app import AioQueue
-from aioqueue.current import CurrentJob
-from aioqueue.errors import JobTimeoutError
-from aioqueue.policies import Snooze
-from aioqueue.task import Call
+from aioqueue._api.app import AioQueue
+from aioqueue._api.current import CurrentJob
+from aioqueue._api.task import Call
+from aioqueue._core.errors import JobTimeoutError
+from aioqueue._core.policies import Snooze
+from aioqueue._core.text import message_of, traceback_of
+from aioqueue._runtime.worker.execution import Interruption
 
 try:
     from opentelemetry import context, propagate, trace
@@ -33,7 +33,7 @@ def instrument(
     if jobs not in _instrumented:
         _instrumented.add(jobs)
         spans = _Spans(trace.get_tracer("aioqueue", tracer_provider=tracer_provider), same_trace)
-        hooks = jobs._declarations.hooks
+        hooks = jobs.backend.declarations.hooks
         hooks.around_enqueue.append(spans.send)
         hooks.middleware.insert(0, spans.process)  # outermost, so other middleware is traced too
 
@@ -111,12 +111,12 @@ async def _watched(span: trace.Span, job: CurrentJob, call: Callable[[], Awaitab
     try:
         return await call()
     except BaseException as error:
-        if job._execution.interruption is None and not isinstance(error, Snooze):
+        if job.execution.interruption is None and not isinstance(error, Snooze):
             _record(span, error)
         raise
     finally:
         # The task sees a timeout as a cancellation, and a thread not at all.
-        if job._execution.interruption is Interruption.TIMEOUT:
+        if job.execution.interruption is Interruption.TIMEOUT:
             _record(span, JobTimeoutError("Ran past its timeout"))
 
 

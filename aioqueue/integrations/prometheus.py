@@ -9,8 +9,8 @@ import anyio
 import anyio.to_thread
 
 from aioqueue import events
-from aioqueue.app import AioQueue
-from aioqueue.errors import ConfigError
+from aioqueue._api.app import AioQueue
+from aioqueue._core.errors import ConfigError
 
 try:
     from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, generate_latest

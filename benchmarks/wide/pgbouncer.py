@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from aioqueue._postgres.cluster import hand_over, service_account
+from aioqueue._store.connection.cluster import hand_over, service_account
 from benchmarks.scenario import Figure, Run, Trial
 from benchmarks.server import HOST, dsn_for
 from benchmarks.wide.children import serving

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from aioqueue._sockets import listen
+from aioqueue._core.sockets import listen
 from tests.cli.shell import APP
 from tests.cli.test_run import PATIENT, both_ways
 from tests.integrations.samples import total
@@ -32,7 +32,7 @@ async def test_it_answers_with_every_slot_busy_and_while_stopping(shell, submit,
 
 
 async def test_live_fails_while_the_loop_is_stalled(shell, submit):
-    app = shell.app_with("jobs._configure(prune_after=2, stall_timeout=2)")
+    app = shell.app_with("jobs.backend.configure(prune_after=2, stall_timeout=2)")
     worker = shell.start("run", app, "--http", 0)
     await submit("block", name="a")
     await shell.holder_of("a")

@@ -10,7 +10,7 @@ from tests.support.server import free_port, running_server
 from tests.support.waiting import until
 
 both_ways = pytest.mark.parametrize("mode", [[], ["--processes", 2]], ids=["alone", "children"])
-PATIENT = "jobs._configure(shutdown_timeout=3600)"
+PATIENT = "jobs.backend.configure(shutdown_timeout=3600)"
 
 
 @both_ways
@@ -97,7 +97,7 @@ async def test_jobs_that_never_end_do_not_keep_the_process(shell, jobs, submit):
         """
         import atexit
         atexit.register(mark, "exit handler")
-        jobs._configure(shutdown_timeout=0)
+        jobs.backend.configure(shutdown_timeout=0)
         """
     )
     worker = shell.start("run", app)

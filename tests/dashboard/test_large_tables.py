@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from aioqueue.survey_records import Count
+from aioqueue._core.survey_records import Count
 from tests.dashboard.support import listed_ids, next_page, read, store, text_of
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from aioqueue._core.survey_records import Count
 from aioqueue.dashboard import formats, masking
-from aioqueue.survey_records import Count
 
 
 @pytest.mark.parametrize(

@@ -7,14 +7,14 @@ import time
 import pytest
 
 from aioqueue import enqueue, events
-from aioqueue._runtime.canceller import Canceller
-from aioqueue._runtime.dispatcher import Dispatcher
-from aioqueue._runtime.heartbeat import Heartbeat
-from aioqueue._runtime.janitor import Janitor
-from aioqueue._runtime.listener import Listener
-from aioqueue._runtime.recovery import Recovery
-from aioqueue._runtime.scheduler import Scheduler
-from aioqueue._runtime.worker import WorkerRole
+from aioqueue._runtime.roles.canceller import Canceller
+from aioqueue._runtime.roles.dispatcher import Dispatcher
+from aioqueue._runtime.roles.heartbeat import Heartbeat
+from aioqueue._runtime.roles.janitor import Janitor
+from aioqueue._runtime.roles.listener import Listener
+from aioqueue._runtime.roles.recovery import Recovery
+from aioqueue._runtime.roles.scheduler import Scheduler
+from aioqueue._runtime.worker.role import WorkerRole
 from tests.faults import pace
 from tests.faults.app import block_loop, echo
 from tests.faults.site import Site

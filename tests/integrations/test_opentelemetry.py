@@ -159,7 +159,9 @@ async def test_a_failed_enqueue_is_recorded(jobs, traces):
 @pytest.mark.parametrize("stored", [None, 7, {"traceparent": 7}, {"traceparent": "nonsense"}])
 async def test_a_job_with_no_usable_trace_runs_unlinked(jobs, traces, stored):
     opentelemetry.instrument(jobs, traces.provider)
-    jobs._declarations.hooks.around_enqueue[:] = [lambda calls: nullcontext({"trace": stored})]
+    jobs.backend.declarations.hooks.around_enqueue[:] = [
+        lambda calls: nullcontext({"trace": stored})
+    ]
 
     @jobs.task
     async def answer() -> int:

@@ -44,7 +44,7 @@ class ProducerSteps(Steps):
     @on_loop
     async def enqueue(self, specs, tries):
         """A second try is what follows a lost answer."""
-        submission = submissions.Submission([call(spec)._job for spec in specs])
+        submission = submissions.Submission([call(spec).job for spec in specs])
         token = str(next(self.system.serials))
         for _ in range(tries):
             receipt = await submissions.submit(self.system.database, submission, token, 30)

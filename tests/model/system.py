@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack
 import asyncpg
 
 from aioqueue import AioQueue, ProcessPrunedError
-from aioqueue._runtime import recovery
+from aioqueue._runtime.roles import recovery
 from aioqueue._store import dispatching, executions, processes
 from aioqueue._store.executions import ID, Report
 from tests.model.app import TASKS, jobs
@@ -32,7 +32,7 @@ class System:
         self.serials = itertools.count(1)
         jobs.settings = AioQueue(dsn, listen=False).settings
         await self._stack.enter_async_context(jobs)
-        self.client = jobs._client()
+        self.client = jobs.backend.client()
         self.database = self.client.database
         self.db, self.caller = await asyncpg.connect(dsn), await asyncpg.connect(dsn)
         self._stack.push_async_callback(self.db.close)
@@ -48,7 +48,7 @@ class System:
 
     async def register(self):
         return await processes.register(
-            self.database, jobs.settings, "model", ["worker"], jobs._declarations
+            self.database, jobs.settings, "model", ["worker"], jobs.backend.declarations
         )
 
     async def claim(self, process_id, queues, wanted):
@@ -84,7 +84,9 @@ class System:
     async def recover(self):
         orphans = await executions.orphaned_claims(self.database, 1000)
         for _ in range(2):  # as two processes would, having both seen them
-            await recovery.fail(self.client, jobs._declarations, orphans, ProcessPrunedError())
+            await recovery.fail(
+                self.client, jobs.backend.declarations, orphans, ProcessPrunedError()
+            )
 
     async def dispatch(self):
         """Returns whether anything moved."""

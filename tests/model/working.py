@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
 from aioqueue import events
-from aioqueue._runtime.outcomes import Outcome, judge, released
+from aioqueue._core.settings import Worker
+from aioqueue._runtime.worker.outcomes import Outcome, judge, released
 from aioqueue._store.executions import Pruned
-from aioqueue.settings import Worker
 from tests.model import promises
 from tests.model.app import jobs
 from tests.model.steps import Steps, on_loop, pick, picks, when_any
@@ -73,7 +73,7 @@ class WorkerSteps(Steps):
     @rule(job=picks, wait=st.sampled_from([0, 3600]))
     @on_loop
     async def raise_an_error(self, job, wait):
-        job, declarations = pick(self.model.having("claimed"), job), jobs._declarations
+        job, declarations = pick(self.model.having("claimed"), job), jobs.backend.declarations
         task = declarations.tasks[job.spec.task]
         outcome = judge(task, ValueError(), job.attempts_used + 1, declarations.hooks)
         outcome.delay = wait

@@ -8,7 +8,7 @@ import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
 
-from aioqueue._postgres.cluster import service_account
+from aioqueue._store.connection.cluster import service_account
 from tests.support.server import free_port
 from tests.support.waiting import until
 

@@ -7,7 +7,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from aioqueue._postgres.cluster import Cluster
+from aioqueue._store.connection.cluster import Cluster
 
 _reservations = []
 

@@ -1,0 +1,1 @@
+"""What users call: the app, tasks, handles and enqueueing."""

@@ -1,0 +1,162 @@
+"""Looking at the queue and steering it: `jobs.admin`."""
+
+import builtins
+import time
+from datetime import tzinfo
+from typing import Any, Literal, Unpack
+
+from aioqueue._api import actions
+from aioqueue._api.actions import Ids, OnProgress
+from aioqueue._api.admin.survey import Survey
+from aioqueue._api.filters import BATCH_SIZE, Filter, has_terms, matching_ids, read_filter
+from aioqueue._api.handles import Job
+from aioqueue._api.scheduling import parse_schedule
+from aioqueue._api.task import Call
+from aioqueue._client.backend import Backend
+from aioqueue._core import checks
+from aioqueue._core.checks import Duration
+from aioqueue._core.errors import ConfigError, JobNotFoundError
+from aioqueue._core.records import JobInfo, JobState, ProcessInfo, QueueStats, ScheduleInfo
+from aioqueue._store import clearing, inspection, schedules
+from aioqueue._store.connection.database import Database
+
+
+class Admin:
+    """The actions take ids or a filter, and return how many jobs they changed.
+
+    They work in small transactions, and tell `on_progress` how many jobs each one changed.
+    """
+
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self.survey = Survey(lambda: self._database)
+
+    async def stats(self) -> builtins.list[QueueStats]:
+        """Exact counts for each queue that is paused or has unfinished jobs."""
+        return await inspection.queues(self._database)
+
+    async def processes(self) -> builtins.list[ProcessInfo]:
+        return await inspection.processes(self._database)
+
+    async def list(
+        self, *, limit: int = 100, before: int | None = None, **filter: Unpack[Filter]
+    ) -> builtins.list[JobInfo]:
+        """Jobs, newest first. For the next page, pass the last id as `before`."""
+        checks.integer("limit", limit, 1, 100_000)
+        before = None if before is None else checks.row_id(before)
+        state, criteria = read_filter(filter)
+        found: builtins.list[JobInfo] = []
+        window = min(limit, BATCH_SIZE)
+        async for ids in matching_ids(self._database, state, criteria, before, window):
+            # A job may have moved on since the search, and then the next id takes its place.
+            while ids and (room := limit - len(found)):
+                infos = await inspection.jobs(self._database, ids[:room])
+                found += [info for info in infos if state in (None, info.state)]
+                del ids[:room]
+            if len(found) == limit:
+                break
+        return found
+
+    async def count(self, **filter: Unpack[Filter]) -> int:
+        state, criteria = read_filter(filter)
+        return sum([len(ids) async for ids in matching_ids(self._database, state, criteria)])
+
+    async def retry(
+        self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
+    ) -> int:
+        """Gives failed jobs a fresh set of attempts."""
+        return await self._act("retry", ids, filter, on_progress)
+
+    async def discard(
+        self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
+    ) -> int:
+        """Gives up on failed or waiting jobs. A filter without a state takes only failed ones."""
+        if ids is None and has_terms(filter):
+            filter["state"] = filter.get("state") or JobState.FAILED
+        return await self._act("discard", ids, filter, on_progress)
+
+    async def cancel(
+        self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
+    ) -> int:
+        """Cancels waiting jobs, and has running ones interrupted."""
+        return await self._act("cancel", ids, filter, on_progress)
+
+    async def run_now(
+        self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
+    ) -> int:
+        """Makes scheduled jobs due."""
+        return await self._act("run_now", ids, filter, on_progress)
+
+    async def pause(self, queue: str) -> None:
+        """Stops workers from claiming the queue's jobs. Running ones finish."""
+        await inspection.pause(self._database, checks.queue_name(queue))
+        self._notify("queues")  # a claim that it overtakes comes back empty
+
+    async def resume(self, queue: str) -> None:
+        await inspection.resume(self._database, checks.queue_name(queue))
+        self._notify("queues")
+
+    async def schedule(
+        self,
+        key: str,
+        schedule: str | Duration,
+        call: Call[Any],
+        *,
+        timezone: str | tzinfo = "UTC",
+        missed: Literal["latest", "skip", "all"] = "latest",
+    ) -> None:
+        """Creates or changes a recurring task that lives in the database, not in code."""
+        entry = parse_schedule(key, schedule, call, timezone, missed)
+        is_static = entry.key in self._backend.declarations.schedules
+        if is_static or not await schedules.save(self._database, [entry], declared_by=None):
+            raise ConfigError(f"The schedule {entry.key!r} is declared in code; change it there")
+        self._notify("scheduler")
+
+    async def unschedule(self, key: str) -> bool:
+        """Removes a schedule made by `schedule`. False if there was none."""
+        key = checks.name("A schedule's key", key)
+        if key in self._backend.declarations.schedules:
+            raise ConfigError(f"The schedule {key!r} is declared in code; remove it there")
+        return await schedules.delete(self._database, key)
+
+    async def schedules(self) -> builtins.list[ScheduleInfo]:
+        """Recurring tasks, in the order of their keys."""
+        return await schedules.listed(self._database)
+
+    async def run_schedule(self, key: str) -> Job[Any]:
+        """Enqueues a recurring task's job now, besides its ticks."""
+        job_id = await schedules.run_now(self._database, checks.name("A schedule's key", key))
+        if job_id is None:
+            raise JobNotFoundError(f"There is no schedule {key!r}")
+        self._notify("queues", "dispatcher")
+        return Job(self._backend, job_id)
+
+    async def clear_finished(self, older_than: Duration = 0) -> int:
+        """Deletes finished, discarded and cancelled jobs, and returns how many. Never failed ones.
+
+        Finished batches go too once they are an hour older, and their callbacks are over.
+        """
+        age, began = checks.seconds("older_than", older_than), time.monotonic()
+        total, cleared = 0, BATCH_SIZE
+        while cleared == BATCH_SIZE:
+            # The cut-off stands still, or a busy queue would keep this going.
+            cleared = await clearing.clear_finished(
+                self._database, age + time.monotonic() - began, BATCH_SIZE
+            )
+            total += cleared
+        cleared = BATCH_SIZE
+        while cleared == BATCH_SIZE:
+            cleared = await clearing.clear_leftovers(
+                self._database, age + time.monotonic() - began, BATCH_SIZE
+            )
+        return total
+
+    @property
+    def _database(self) -> Database:
+        return self._backend.client().database
+
+    def _notify(self, *topics: str) -> None:
+        self._backend.client().notifier.send(topics)
+
+    async def _act(self, action: str, ids: Ids, filter: Filter, on_progress: OnProgress) -> int:
+        return await actions.apply(self._backend.client(), action, ids, filter, on_progress)

@@ -1,0 +1,109 @@
+"""Reads that stay cheap however many jobs are stored: `jobs.admin.survey`."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime, timedelta
+from typing import Unpack
+
+from aioqueue._api.filters import Filter, read_filter
+from aioqueue._core import checks
+from aioqueue._core.checks import Duration
+from aioqueue._core.records import BatchInfo, ScheduleInfo
+from aioqueue._core.survey_records import (
+    FailureGroup,
+    JobSummary,
+    Matches,
+    Period,
+    QueueSurvey,
+    Wait,
+)
+from aioqueue._store import estimates, inspection, schedules, summaries
+from aioqueue._store.connection.database import Database
+from aioqueue._store.inspection import Criteria
+
+_WINDOWS = (2000, 8000, 10_000)
+# Ids rise with time, but a job bears the time at which its statement began.
+_LONGEST_ENQUEUE = timedelta(minutes=1)
+_LARGEST_PAGE = 10_000
+
+
+class Survey:
+    """Where the exact answer would take long, these estimate or stop early, and say so."""
+
+    def __init__(self, database: Callable[[], Database]) -> None:
+        self._database = database
+
+    async def now(self) -> datetime:
+        """By the database's clock, like every time in the records."""
+        return await schedules.now(self._database())
+
+    async def queues(self) -> list[QueueSurvey]:
+        """The queues that are paused or have unfinished jobs, by name."""
+        return await estimates.queues(self._database())
+
+    async def failures(self) -> list[FailureGroup]:
+        """Failed jobs by task and type of error, the largest group first."""
+        return await estimates.failures(self._database())
+
+    async def activity(self, step: Duration, steps: int) -> list[Period]:
+        """Totals for the last `steps` periods, oldest first. The last one is still under way."""
+        length = timedelta(seconds=checks.seconds("step", step, positive=True))
+        return await summaries.activity(self._database(), length, _page_size("steps", steps))
+
+    async def search(
+        self, *, limit: int = 50, before: int | None = None, **filter: Unpack[Filter]
+    ) -> Matches:
+        """Looks at no more than 20,000 jobs, so it may find few or none and yet not be done."""
+        _page_size("limit", limit)
+        state, criteria = read_filter(filter)
+        before = None if before is None else checks.row_id(before)
+        found: list[int] = []
+        for window in _WINDOWS:
+            ids, before = await inspection.search(self._database(), state, criteria, before, window)
+            found += ids
+            if len(found) > limit:
+                return Matches(found[:limit], before=found[limit - 1])
+            if before is None or (before := await self._skip_by_time(before, criteria)) is None:
+                break
+        return Matches(found, before)
+
+    async def jobs(self, ids: Sequence[int]) -> list[JobSummary]:
+        """In the order given, without those that have been cleared."""
+        return await summaries.jobs(self._database(), [checks.row_id(each) for each in ids])
+
+    async def longest_running(self, process_ids: Sequence[int], limit: int) -> list[JobSummary]:
+        """Up to `limit` jobs of each process."""
+        listed = [checks.row_id(each) for each in process_ids]
+        ids = await summaries.oldest_claims(self._database(), listed, _page_size("limit", limit))
+        return [job for job in await self.jobs(ids) if job.state == "claimed"]
+
+    async def wait(self, job_id: int) -> Wait | None:
+        """What holds a job up. None if there is no such job."""
+        return await summaries.wait(self._database(), checks.row_id(job_id))
+
+    async def batches(self, *, limit: int = 50, before: int | None = None) -> list[BatchInfo]:
+        """Newest first. For the next page, pass the last id as `before`."""
+        before = None if before is None else checks.row_id(before)
+        return await summaries.batches(self._database(), before, _page_size("limit", limit))
+
+    async def schedules(
+        self, *, containing: str = "", after: str = "", limit: int = 50
+    ) -> list[ScheduleInfo]:
+        """Recurring tasks with `containing` in their key or task, in the order of their keys."""
+        after = after and checks.name("after", after)
+        containing = containing and checks.name("The text to look for", containing)
+        limit = _page_size("limit", limit)
+        return await schedules.listed(self._database(), after, limit, containing)
+
+    async def _skip_by_time(self, before: int, criteria: Criteria) -> int | None:
+        """Jumps over jobs that are too new, and gives None once only too old ones are left."""
+        database = self._database()
+        if criteria.until:
+            before = min(before, await summaries.id_at(database, criteria.until, _LONGEST_ENQUEUE))
+        if criteria.since:
+            lowest = await summaries.id_at(database, criteria.since, -_LONGEST_ENQUEUE)
+            return before if before > lowest else None
+        return before
+
+
+def _page_size(what: str, value: int) -> int:
+    return checks.integer(what, value, 1, _LARGEST_PAGE)

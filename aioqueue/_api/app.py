@@ -1,0 +1,233 @@
+"""The app: where tasks are declared, and what connects and runs them."""
+
+from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from contextlib import asynccontextmanager
+from datetime import timedelta, tzinfo
+from functools import partial
+from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
+
+from aioqueue._api.admin.admin import Admin
+from aioqueue._api.current import CurrentJob
+from aioqueue._api.handles import Batch, Job
+from aioqueue._api.scheduling import parse_schedule
+from aioqueue._api.task import (
+    AsyncTask,
+    Call,
+    Task,
+    TaskDecorator,
+    TaskOptions,
+    ThreadTask,
+)
+from aioqueue._api.templates import JobTemplate, UniqueOption
+from aioqueue._client.backend import Backend
+from aioqueue._core import checks
+from aioqueue._core.checks import Duration
+from aioqueue._core.errors import ConfigError, NotConnectedError
+from aioqueue._core.policies import RetryRules, retry_rules
+from aioqueue._core.problems import collectable
+from aioqueue._core.records import Health
+from aioqueue._core.settings import ROLES, Settings, Worker
+from aioqueue._runtime.lifecycle import Lifecycle
+from aioqueue._store import migrations
+from aioqueue._tasks.declarations import TaskDefinition
+from aioqueue._tasks.hooks import Middleware
+from aioqueue.events import Event
+
+P = ParamSpec("P")
+R = TypeVar("R")
+E = TypeVar("E", bound=Event)
+M = TypeVar("M", bound=Middleware)
+G = TypeVar("G", bound=Callable[[], AsyncIterator[Any]])
+
+
+class AioQueue:
+    """A set of tasks and the database that their jobs live in. Making one does no I/O.
+
+    docs/configuration.md describes the settings.
+    """
+
+    def __init__(
+        self,
+        dsn: str | None = None,
+        *,
+        schema: str = "aioqueue",
+        workers: Sequence[Worker] = (Worker(),),
+        retry: RetryRules = None,
+        listen: bool = True,
+        listen_dsn: str | None = None,
+        keep_finished: Duration | None = timedelta(days=1),
+        shutdown_timeout: Duration = 20,
+        dispatch_interval: Duration = 0.25,
+        dispatch_batch_size: int = 1000,
+        heartbeat_interval: Duration = 2,
+        prune_after: Duration | None = None,
+        stall_timeout: Duration = timedelta(minutes=5),
+        unknown_task_timeout: Duration = timedelta(hours=1),
+        pool_size: int = 6,
+        database_timeout: Duration = 10,
+    ) -> None:
+        settings = Settings.parse(
+            dsn=dsn,
+            listen_dsn=listen_dsn,
+            schema=schema,
+            workers=workers,
+            listen=listen,
+            keep_finished=keep_finished,
+            shutdown_timeout=shutdown_timeout,
+            dispatch_interval=dispatch_interval,
+            dispatch_batch_size=dispatch_batch_size,
+            heartbeat_interval=heartbeat_interval,
+            prune_after=prune_after,
+            stall_timeout=stall_timeout,
+            unknown_task_timeout=unknown_task_timeout,
+            pool_size=pool_size,
+            database_timeout=database_timeout,
+        )
+        self.backend = Backend(settings)
+        self.lifecycle = Lifecycle(self.backend, partial(CurrentJob, self.backend))
+        """This and `backend` are for the rest of the package, and change without notice."""
+        self.admin = Admin(self.backend)
+        self._declarations = self.backend.declarations
+        self._retry = retry_rules(retry)
+        self._tasks: dict[str, Task[..., Any]] = {}
+
+    # Declaring
+
+    @overload
+    def task(  # type: ignore[overload-overlap]
+        self, function: Callable[P, Coroutine[Any, Any, R]], /, **options: Unpack[TaskOptions]
+    ) -> AsyncTask[P, R]: ...
+    @overload
+    def task(
+        self, function: Callable[P, R], /, **options: Unpack[TaskOptions]
+    ) -> ThreadTask[P, R]: ...
+    @overload
+    def task(self, /, **options: Unpack[TaskOptions]) -> TaskDecorator: ...
+    @collectable
+    def task(self, function: Any = None, /, **options: Unpack[TaskOptions]) -> Any:
+        """Declares a function as a task. An `async def` runs on the loop, a `def` in a thread."""
+        for option in options.keys() - TaskOptions.__annotations__.keys():
+            hint = checks.suggestion(option, TaskOptions.__annotations__)
+            raise ConfigError(f"{option!r} is not an option of a task.{hint}")
+        if function is None:
+            return partial(self.task, **options)
+        retry = options.get("retry")
+        definition = TaskDefinition(
+            function,
+            name=options.get("name"),
+            queue=options.get("queue", "default"),
+            retry=self._retry if retry is None else retry_rules(retry),
+            discard_on=options.get("discard_on", ()),
+            timeout=options.get("timeout"),
+            limit=options.get("limit"),
+            rate=options.get("rate"),
+        )
+        template = JobTemplate(
+            self.backend,
+            definition,
+            name=definition.name,
+            queue=definition.queue,
+            priority=options.get("priority", 0),
+            unique=options.get("unique"),
+        )
+        task: Task[..., Any] = (AsyncTask if definition.is_async else ThreadTask)(template)
+        self._declarations.add_task(definition)
+        self._tasks[task.name] = task
+        return task
+
+    @collectable
+    def remote(
+        self, name: str, *, queue: str = "default", priority: int = 0, unique: UniqueOption = None
+    ) -> Task[..., Any]:
+        """A task whose code is in another program. Its arguments are given by name."""
+        name = checks.name("A task's name", name)
+        return Task(
+            JobTemplate(
+                self.backend, None, name=name, queue=queue, priority=priority, unique=unique
+            )
+        )
+
+    @collectable
+    def recurring(
+        self,
+        key: str,
+        schedule: str | Duration,
+        call: Call[Any],
+        *,
+        timezone: str | tzinfo = "UTC",
+        missed: Literal["latest", "skip", "all"] = "latest",
+    ) -> None:
+        """Enqueues `call` at each tick of a cron expression or an interval."""
+        self._declarations.add_schedule(parse_schedule(key, schedule, call, timezone, missed))
+
+    @collectable
+    def resources(self, generator: G) -> G:
+        """Declares an async generator that runs once in each process with workers. What it
+        yields is `current_job().state`.
+        """
+        self._declarations.hooks.set_resources(generator)
+        return generator
+
+    @collectable
+    def around(self, middleware: M) -> M:
+        """Wraps each run in `async def middleware(job, call_next)`. The first is outermost."""
+        self._declarations.hooks.add_middleware(middleware)
+        return middleware
+
+    @collectable
+    def on(self, kind: type[E]) -> Callable[[Callable[[E], R]], Callable[[E], R]]:
+        """Calls a function, plain or async, with each event of a kind from `aioqueue.events`."""
+        return self._declarations.hooks.listening_for(kind)
+
+    @property
+    def tasks(self) -> Mapping[str, Task[..., Any]]:
+        return self._tasks
+
+    # Connecting and running
+
+    @property
+    def settings(self) -> Settings:
+        return self.backend.settings
+
+    async def __aenter__(self) -> Self:
+        """Connects, for enqueue and admin. Runs no jobs."""
+        await self.lifecycle.enter()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.lifecycle.leave()
+
+    @asynccontextmanager
+    async def running(self, roles: Sequence[str] = ROLES) -> AsyncIterator[Self]:
+        """Connects, and runs the roles on this loop. Leaving stops them gracefully."""
+        async with self if self.backend.is_sandboxed else self.lifecycle.supervised(roles):
+            yield self
+
+    @asynccontextmanager
+    async def lifespan(self, app: object = None) -> AsyncIterator[None]:
+        """`running`, in the shape that ASGI frameworks take."""
+        async with self.running():
+            yield
+
+    async def migrate(self) -> None:
+        """Installs or upgrades the schema. Safe to call from many processes at once."""
+        async with self.backend.held() as client:
+            await migrations.migrate(client.database)
+
+    def health(self) -> Health:
+        """From memory, so it answers at once whatever the database and the jobs are doing."""
+        return self.lifecycle.health()
+
+    @property
+    def dsn(self) -> str:
+        """While connected, the database's URL, spelled so that asyncpg and libpq read it."""
+        client = self.backend.any_client()
+        if client is None or client.database.connector.dsn is None:
+            raise NotConnectedError("jobs.dsn is known once the app is connected")
+        return client.database.connector.dsn.url()
+
+    def job(self, job_id: int) -> Job[Any]:
+        return Job(self.backend, checks.row_id(job_id))
+
+    def batch(self, batch_id: int) -> Batch:
+        return Batch(self.backend, checks.row_id(batch_id))

@@ -1,0 +1,114 @@
+"""What a running job can know and do about itself."""
+
+import asyncio
+import math
+from collections.abc import Callable, Coroutine, Iterable
+from datetime import datetime
+from typing import Any, TypeVar
+
+from aioqueue._api.handles import Batch, Job
+from aioqueue._api.submitting import destination, listed_calls, submit
+from aioqueue._api.task import Call
+from aioqueue._client.backend import Backend
+from aioqueue._core.errors import JobStateError
+from aioqueue._core.text import printable
+from aioqueue._runtime.worker.execution import Execution, current_execution
+from aioqueue._store.executions import ATTEMPT, ID, QUEUE, TASK
+
+R = TypeVar("R")
+
+
+class CurrentJob:
+    def __init__(self, backend: Backend, execution: Execution) -> None:
+        self._backend = backend
+        self.execution = execution
+        row = execution.row
+        self.id: int = row[ID]
+        self.task: str = row[TASK]
+        self.queue: str = row[QUEUE]
+        self.attempt: int = row[ATTEMPT]
+        """From 1."""
+        self.state: Any = execution.worker.process.state
+        """What `@jobs.resources` yielded."""
+        self.metadata: dict[str, Any] = execution.details.get("metadata") or {}
+
+    def __repr__(self) -> str:
+        return f"<CurrentJob {self.id} of {self.task}>"
+
+    @property
+    def stopping(self) -> bool:
+        """Whether the job should wind up: for a shutdown, its timeout or a cancellation."""
+        return self.execution.interruption is not None or self.execution.worker.process.stopping
+
+    @property
+    def tick(self) -> datetime | None:
+        """For a recurring job, the time that it was scheduled for, however late it runs."""
+        tick = self.metadata.get("tick")
+        return datetime.fromisoformat(tick) if tick else None
+
+    @property
+    def batch(self) -> "CurrentBatch | None":
+        """The batch that this job is a member or a callback of."""
+        batch_id = self.execution.details.get("batch_id") or self.metadata.get("batch")
+        return CurrentBatch(self._backend, batch_id, self.execution) if batch_id else None
+
+    async def progress(
+        self, done: float, total: float | None = None, note: str | None = None
+    ) -> None:
+        """Reports progress for `job.info()`. Call it as often as you like: writes are throttled."""
+        if not math.isfinite(done) or not math.isfinite(total or 0):
+            raise ValueError("Progress must be given in finite numbers")
+        await self.execution.report_progress(
+            {
+                "done": _number(done),
+                "total": None if total is None else _number(total),
+                "note": None if note is None else printable(str(note), 1000),
+            }
+        )
+
+    def progress_sync(
+        self, done: float, total: float | None = None, note: str | None = None
+    ) -> None:
+        """`progress` for a `def` task."""
+        _from_thread(self.execution, self.progress, done, total, note)
+
+
+class CurrentBatch(Batch):
+    def __init__(self, backend: Backend, batch_id: int, execution: Execution) -> None:
+        super().__init__(backend, batch_id)
+        self.execution = execution
+
+    async def add(self, calls: Iterable[Call[Any]], conn: object = None) -> list[Job[Any]]:
+        """Adds members. The batch cannot finish first, since the job that adds them is one."""
+        listed = listed_calls(calls)
+        if not listed:
+            return []
+        backend, conn = destination(listed, conn)
+        receipt = await submit(backend, listed, conn, batch=self.id)
+        return [Job(backend, job_id) for job_id in receipt.ids]
+
+    def add_sync(self, calls: Iterable[Call[Any]]) -> list[Job[Any]]:
+        """`add` for a `def` task."""
+        return _from_thread(self.execution, self.add, listed_calls(calls))
+
+
+def current_job() -> CurrentJob:
+    execution = current_execution.get(None)
+    if execution is None:
+        raise JobStateError("current_job() was called outside a running job")
+    job = execution.worker.present(execution)
+    assert isinstance(job, CurrentJob)
+    return job
+
+
+def _from_thread(
+    execution: Execution, method: Callable[..., Coroutine[Any, Any, R]], *arguments: object
+) -> R:
+    if asyncio._get_running_loop():
+        name = method.__name__
+        raise RuntimeError(f"{name}_sync would block this event loop. Use `await {name}`.")
+    return asyncio.run_coroutine_threadsafe(method(*arguments), execution.worker.loop).result()
+
+
+def _number(value: float) -> float:
+    return value if isinstance(value, int) and value.bit_length() < 64 else float(value)

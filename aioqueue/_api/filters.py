@@ -1,0 +1,69 @@
+"""The terms by which `jobs.admin` picks jobs."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Any, TypedDict
+
+from aioqueue._core import checks
+from aioqueue._core.errors import ConfigError
+from aioqueue._core.records import JobState
+from aioqueue._store import inspection
+from aioqueue._store.connection.database import Database
+from aioqueue._store.inspection import Criteria
+
+BATCH_SIZE = 1000
+_WIDEST_WINDOW = 16_000
+
+
+class Filter(TypedDict, total=False):
+    state: JobState | str | None
+    queue: str | None
+    task: str | None
+    error_type: str | None
+    """The class name of the job's last error."""
+    batch_id: int | None
+    since: datetime | None
+    """Enqueued at or after."""
+    until: datetime | None
+    """Enqueued before."""
+
+
+def has_terms(filter: Filter) -> bool:
+    return any(value is not None for value in filter.values())
+
+
+def read_filter(filter: Filter) -> tuple[JobState | None, Criteria]:
+    terms: dict[str, Any] = {name: value for name, value in filter.items() if value is not None}
+    for name, value in terms.items():
+        if name == "queue":
+            terms[name] = checks.queue_name(value)
+        elif name in ("task", "error_type"):
+            terms[name] = checks.name(name, value)
+        elif name == "batch_id":
+            checks.row_id(value)
+        elif name in ("since", "until"):
+            checks.moment(name, value)
+        elif name != "state":
+            raise ConfigError(
+                f"{name!r} is not a filter.{checks.suggestion(name, Filter.__annotations__)}"
+            )
+    state = terms.pop("state", None)
+    known = None if state is None else JobState(checks.choice("state", state, list(JobState)))
+    return known, Criteria(**terms)
+
+
+async def matching_ids(
+    database: Database,
+    state: JobState | None,
+    criteria: Criteria,
+    before: int | None = None,
+    window: int = _WIDEST_WINDOW,
+) -> AsyncIterator[list[int]]:
+    """Newest first, in batches. Looks at `window` jobs at first, and then at ever more."""
+    while True:
+        ids, before = await inspection.search(database, state, criteria, before, window)
+        for start in range(0, len(ids), BATCH_SIZE):
+            yield ids[start : start + BATCH_SIZE]
+        if before is None:
+            return
+        window = min(4 * window, _WIDEST_WINDOW)

@@ -1,0 +1,101 @@
+"""Handles on jobs and batches that have been enqueued."""
+
+import json
+from typing import Any, Generic, TypeVar
+
+from aioqueue._api import actions
+from aioqueue._client.backend import Backend
+from aioqueue._core import checks
+from aioqueue._core.checks import Duration
+from aioqueue._core.errors import JobFailedError, JobNotFoundError, ResultError
+from aioqueue._core.records import BatchInfo, JobInfo, JobState
+from aioqueue._store import inspection
+from aioqueue._store.connection.database import Row
+
+R_co = TypeVar("R_co", covariant=True)
+
+
+class Job(Generic[R_co]):
+    __slots__ = ("_backend", "_signed_id")
+
+    def __init__(self, backend: Backend, signed_id: int) -> None:
+        self._backend = backend
+        self._signed_id = signed_id
+
+    @property
+    def id(self) -> int:
+        return abs(self._signed_id)
+
+    @property
+    def duplicate(self) -> bool:
+        """Whether this is an earlier job with the same unique key, and nothing new was made."""
+        return self._signed_id < 0
+
+    def __repr__(self) -> str:
+        return f"<Job {self.id}>"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Job) and (self._backend, self.id) == (other._backend, other.id)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    async def info(self) -> JobInfo:
+        found = await inspection.jobs(self._backend.client().database, [self.id])
+        if not found:
+            raise self._not_found()
+        return found[0]
+
+    async def result(self, timeout: Duration | None = None) -> R_co:
+        """Waits for the job to end, through any retries, and returns what its task returned.
+
+        Raises JobFailedError if it ended otherwise, and TimeoutError if `timeout` passes first.
+        """
+        seconds = None if timeout is None else checks.seconds("timeout", timeout)
+        ending = await self._backend.client().results.ending_of(self.id, seconds)
+        result: R_co = self._result_in(ending)
+        return result
+
+    async def cancel(self) -> bool:
+        """Cancels a waiting job, or has a running one interrupted. False if it had ended."""
+        return await actions.apply(self._backend.client(), "cancel", self.id, {}) == 1
+
+    def _result_in(self, ending: Row) -> Any:
+        if ending["task"] is None:
+            raise self._not_found()
+        if ending["state"] != JobState.FINISHED:
+            error = ending["error"] and inspection.error_info(json.loads(ending["error"]))
+            raise JobFailedError(self.id, JobState(ending["state"]), error)
+        if ending["result_error"]:
+            raise ResultError(ending["result_error"])
+        if ending["result"] is None:
+            return None
+        task = self._backend.declarations.tasks.get(ending["task"])
+        return task.codec.decode_result(ending["result"]) if task else json.loads(ending["result"])
+
+    def _not_found(self) -> JobNotFoundError:
+        return JobNotFoundError(
+            f"There is no job {self.id}: it has been cleared (see keep_finished), or its "
+            "transaction has not committed"
+        )
+
+
+class Batch:
+    """`jobs` holds the members that were enqueued through this handle."""
+
+    def __init__(self, backend: Backend, batch_id: int, jobs: list[Job[Any]] | None = None) -> None:
+        self._backend = backend
+        self.id = batch_id
+        self.jobs = jobs or []
+
+    def __repr__(self) -> str:
+        return f"<Batch {self.id}>"
+
+    async def info(self) -> BatchInfo:
+        found = await inspection.batch(self._backend.client().database, self.id)
+        if found is None:
+            raise JobNotFoundError(
+                f"There is no batch {self.id}: it has been cleared, or its transaction has not "
+                "committed"
+            )
+        return found

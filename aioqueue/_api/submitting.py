@@ -1,0 +1,98 @@
+"""What every way to enqueue shares: limits, hooks, and the choice of connection."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from itertools import islice
+from typing import Any, TypeVar
+
+import orjson
+
+from aioqueue._api.task import Call
+from aioqueue._client.backend import Backend
+from aioqueue._client.inserter import topics_of
+from aioqueue._core.errors import EnqueueError
+from aioqueue._store import submissions
+from aioqueue._store.submissions import Receipt, Submission
+from aioqueue._tasks.declarations import NewJob
+from aioqueue.events import JobEnqueued
+
+R = TypeVar("R")
+
+MOST_CALLS = 1_000_000
+LARGEST_SUBMISSION = 256 * 2**20
+
+
+def listed_calls(calls: Iterable[Call[R]]) -> list[Call[R]]:
+    if not isinstance(calls, Iterable):
+        raise EnqueueError(f"Expected a list of task.prepare(...), not a {type(calls).__name__}")
+    return list(islice(calls, MOST_CALLS + 1))
+
+
+def destination(calls: Sequence[Call[Any]], conn: object) -> tuple[Backend, object]:
+    """The one app and the one connection, if any, that all these calls are for."""
+    try:
+        tasks = {call.task for call in calls}
+    except AttributeError:
+        stranger = next(call for call in calls if not isinstance(call, Call))
+        raise EnqueueError(f"Expected task.prepare(...), not a {type(stranger).__name__}") from None
+    backends = {task.template.backend for task in tasks}
+    connections = {
+        id(each): each
+        for each in [conn, *(task.template.conn for task in tasks)]
+        if each is not None
+    }
+    if len(backends) > 1 or len(connections) > 1:
+        raise EnqueueError("Calls that are enqueued together must share one app and one conn")
+    if len(calls) > MOST_CALLS or sum([len(call.job[3]) for call in calls]) > LARGEST_SUBMISSION:
+        raise EnqueueError(f"At most {MOST_CALLS:,} calls and 256 MiB can be enqueued at once")
+    return backends.pop(), next(iter(connections.values()), None)
+
+
+async def submit(
+    backend: Backend,
+    calls: Sequence[Call[Any]],
+    conn: object,
+    *,
+    batch: int | None = None,
+    callbacks: dict[str, NewJob] | None = None,
+) -> Receipt:
+    with observed(backend, calls) as jobs:
+        submission = Submission(jobs, batch, callbacks)
+        if conn is not None:
+            receipt = await submissions.submit_on(conn, backend.settings.schema, submission)
+        elif len(jobs) == 1 and batch is None and callbacks is None:
+            is_unique = bool(calls[0].task.template.unique)
+            receipt = Receipt([await backend.client().producer.submit_one(jobs[0], is_unique)])
+        else:
+            receipt = await backend.client().producer.submit(submission)
+    announce(backend, submission, receipt)
+    return receipt
+
+
+@contextmanager
+def observed(backend: Backend, calls: Sequence[Call[Any]]) -> Iterator[list[NewJob]]:
+    """Runs the hooks around an enqueue, and yields its jobs with the metadata that they add."""
+    with ExitStack() as stack:
+        metadata: dict[str, Any] = {}
+        for hook in backend.declarations.hooks.around_enqueue:
+            metadata |= stack.enter_context(hook(calls))
+        jobs = [call.job for call in calls]
+        yield [with_options(job, metadata=metadata) for job in jobs] if metadata else jobs
+
+
+def announce(backend: Backend, submission: Submission, receipt: Receipt) -> None:
+    if receipt.transaction is not None and (client := backend.current()):
+        client.notifier.send_after(receipt.transaction, topics_of(submission))
+    hooks = backend.declarations.hooks
+    if hooks.listeners:
+        for job_id, task, queue in zip(
+            receipt.ids, submission.tasks, submission.queues, strict=True
+        ):
+            if job_id > 0:
+                hooks.emit(JobEnqueued(job_id, task, queue))
+
+
+def with_options(job: NewJob, **changes: object) -> NewJob:
+    options = orjson.loads(job[4] or "{}") | changes
+    kept = {name: value for name, value in options.items() if value is not None}
+    return (*job[:4], orjson.dumps(kept).decode())

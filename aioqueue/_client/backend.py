@@ -1,0 +1,123 @@
+"""What stands behind an app: its settings, its declarations, and a client for each event loop."""
+
+import asyncio
+import atexit
+import concurrent.futures
+import os
+import threading
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager
+from typing import Any, TypeVar, cast
+
+import anyio
+from anyio.from_thread import BlockingPortal, start_blocking_portal
+
+from aioqueue._client.client import Client
+from aioqueue._core.errors import NotConnectedError
+from aioqueue._core.settings import Settings
+from aioqueue._tasks.declarations import Declarations
+
+T = TypeVar("T")
+
+_PATIENCE_WITH_A_LOOP = 1.0
+_TIME_FOR_LISTENERS = 3.0
+
+
+class Backend:
+    """All that tasks, handles and admin need of their app."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.declarations = Declarations()
+        self.hooks = self.declarations.hooks
+        self.is_sandboxed = False
+        self._by_loop: dict[asyncio.AbstractEventLoop, Client] = {}
+        self._background = ExitStack()
+        self._background_lock = threading.Lock()
+        self._portal: BlockingPortal | None = None
+        self._background_client: Client | None = None
+        self._pid = os.getpid()
+
+    def configure(self, **changes: Any) -> None:
+        self.settings = self.settings.changed(**changes)
+
+    def client(self) -> Client:
+        client = self._by_loop.get(asyncio.get_running_loop())
+        if client is None:
+            raise NotConnectedError(
+                "The app is not connected on this event loop. Use FastAPI(lifespan=jobs.lifespan) "
+                "on the outermost app, `async with jobs.running():` or `async with jobs:`; from a "
+                "thread, enqueue_sync."
+            )
+        return client
+
+    def current(self) -> Client | None:
+        return self._by_loop.get(asyncio.get_running_loop())
+
+    def any_client(self) -> Client | None:
+        if self._pid != os.getpid():  # forked: the loops' threads stayed with the parent
+            self._pid, self._by_loop, self._portal = os.getpid(), {}, None
+            self._inherited = self._background.pop_all()
+        running = (each for each in list(self._by_loop.values()) if each.loop.is_running())
+        return min(running, key=lambda each: each is self._background_client, default=None)
+
+    def run_sync(self, work: Callable[[], Awaitable[T]]) -> T:
+        """For sync code: runs `work` on a connected loop, or else in a background thread.
+
+        A loop that does not take it up may be waiting for the caller.
+        """
+        turn = threading.Lock()
+
+        async def run_once() -> Any:
+            return await work() if self.current() and turn.acquire(blocking=False) else None
+
+        client = self.any_client()
+        # A test's loop is often the one that waits for this call, as under a TestClient.
+        client = None if self.is_sandboxed else client
+        if client and (not client.ignored_call or client.ignored_call.done()):
+            attempt = asyncio.run_coroutine_threadsafe(run_once(), client.loop)
+            concurrent.futures.wait([attempt], _PATIENCE_WITH_A_LOOP)
+            if not turn.acquire(blocking=False):
+                return cast(T, attempt.result())
+            client.ignored_call = attempt
+        return self._background_portal().call(work)
+
+    def _background_portal(self) -> BlockingPortal:
+        with self._background_lock:
+            if self._portal is None:
+                with ExitStack() as stack:
+                    portal = stack.enter_context(start_blocking_portal())
+                    connected = portal.wrap_async_context_manager(self.connected())
+                    self._background_client, self._portal = stack.enter_context(connected), portal
+                    self._background.push(stack.pop_all())
+                atexit.register(self.close_background)
+            return self._portal
+
+    def close_background(self) -> None:
+        if self._pid == os.getpid():
+            self._portal = None
+            self._background.close()
+
+    @asynccontextmanager
+    async def connected(self) -> AsyncIterator[Client]:
+        async with self.held() as client:
+            await client.check(patience=client.settings.database_timeout)
+            yield client
+
+    @asynccontextmanager
+    async def held(self) -> AsyncIterator[Client]:
+        """This loop's client, which stays open until its last holder leaves."""
+        self.any_client()
+        client = self.current() or Client(self.settings)
+        self._by_loop[client.loop] = client
+        client.users += 1
+        try:
+            yield client
+            if client.users == 1:
+                await self.hooks.finish_deliveries(_TIME_FOR_LISTENERS)
+        finally:
+            client.users -= 1
+            if not client.users:
+                del self._by_loop[client.loop]
+                with anyio.CancelScope(shield=True):
+                    await client.close()

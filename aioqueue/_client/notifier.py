@@ -1,0 +1,115 @@
+"""Tells roles, here and in other processes, that there is something to do.
+
+Polling finds everything by itself; a signal only shortens the wait. A topic is "queue:NAME",
+"queues" for any of them, or a role's name.
+"""
+
+import asyncio
+import time
+import uuid
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from contextvars import Context
+
+import orjson
+
+from aioqueue._client.wakeup import Wakeup
+from aioqueue._core.errors import AioQueueError
+from aioqueue._store import processes
+from aioqueue._store.connection.database import Database
+
+Subscriber = Callable[[Collection[str]], None]
+
+_SHORTEST_SPACING, _LONGEST_SPACING = 0.001, 0.032
+"""Between notifications, growing while they keep coming: each is a commit, and they take turns
+across the whole cluster."""
+_MOST_TOPICS = 8
+_LONGEST_WATCH = 5.0
+
+
+class Notifier:
+    def __init__(self, database: Database, *, notifies: bool) -> None:
+        self.subscribers: list[Subscriber] = []
+        self._database = database
+        self._notifies = notifies
+        self._origin = uuid.uuid4().hex
+        self._unsent: set[str] = set()
+        self._transactions: dict[int, tuple[set[str], float]] = {}
+        self._sender: asyncio.Task[None] | None = None
+        self._wakeup = Wakeup()
+
+    def deliver(self, topics: Collection[str]) -> None:
+        """To this process only."""
+        for subscriber in self.subscribers:
+            subscriber(topics)
+
+    def send(self, topics: Collection[str]) -> None:
+        self.deliver(topics)
+        self.send_elsewhere(topics)
+
+    def send_elsewhere(self, topics: Collection[str]) -> None:
+        if self._notifies:
+            self._unsent.update(topics)
+            self._ensure_sender()
+
+    def send_after(self, transaction: int, topics: set[str]) -> None:
+        """Sends once a caller's transaction has ended, which no driver reliably says."""
+        if self._notifies or self.subscribers:
+            earlier, since = self._transactions.get(transaction, (set(), time.monotonic()))
+            self._transactions[transaction] = (earlier | topics, since)
+            self._ensure_sender()
+
+    def receive(self, payload: str) -> None:
+        with suppress(ValueError, TypeError):  # anyone may notify on a channel
+            origin, *topics = orjson.loads(payload)
+            if origin != self._origin:
+                self.deliver([str(topic) for topic in topics])
+
+    async def close(self) -> None:
+        if self._sender:
+            self._transactions = {
+                id_: (topics, 0) for id_, (topics, _) in self._transactions.items()
+            }
+            self._wakeup.set()
+            sender = self._sender
+            await asyncio.wait([sender], timeout=1)
+            sender.cancel()
+
+    def _ensure_sender(self) -> None:
+        if self._sender is None:
+            self._sender = asyncio.create_task(self._send_all(), context=Context())
+        else:
+            self._wakeup.set()
+
+    async def _send_all(self) -> None:
+        try:
+            # Lets the local claim, or the caller's commit, go first.
+            await asyncio.sleep(0.001 if self.subscribers or not self._unsent else 0)
+            spacing = _SHORTEST_SPACING
+            while self._unsent or self._transactions:
+                was_watching = not self._unsent
+                await self._send_once()
+                if not (was_watching and self._unsent):
+                    await asyncio.sleep(spacing)
+                    spacing = min(2 * spacing, _LONGEST_SPACING)
+                if self._transactions and not self._unsent:
+                    youngest = max(since for _, since in self._transactions.values())
+                    await self._wakeup.wait(min((time.monotonic() - youngest) / 4, 0.25))
+        except AioQueueError:
+            self._unsent.clear()
+            self._transactions.clear()
+        finally:
+            self._sender = None
+
+    async def _send_once(self) -> None:
+        topics, self._unsent = self._unsent, set()
+        if len(topics) > _MOST_TOPICS:
+            topics = {"queues" if topic.startswith("queue:") else topic for topic in topics}
+        payload = orjson.dumps([self._origin, *topics]).decode() if topics else None
+        watched = list(self._transactions)
+        still_open = await processes.notify(self._database, payload, watched)
+        for transaction in watched:
+            waiting, since = self._transactions[transaction]
+            if transaction not in still_open or time.monotonic() - since > _LONGEST_WATCH:
+                del self._transactions[transaction]
+                self.send(waiting)

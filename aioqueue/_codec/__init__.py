@@ -1,0 +1,1 @@
+"""Turns values into JSON and back, and into keys."""

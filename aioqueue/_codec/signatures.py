@@ -1,0 +1,194 @@
+"""Stores a task's arguments and result, and restores them by its annotations."""
+
+import inspect
+import typing
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any, NotRequired
+
+import orjson
+import pydantic
+from pydantic.fields import FieldInfo
+from typing_extensions import TypedDict
+
+from aioqueue._codec.equality import Refusal
+from aioqueue._codec.values import (
+    CONFIG,
+    LARGEST_PAYLOAD,
+    ValueCodec,
+    check_size,
+    encode_by_own_type,
+    explain,
+)
+from aioqueue._core.errors import (
+    AioQueueError,
+    ArgumentError,
+    ConfigError,
+    EnqueueError,
+    ResultError,
+)
+
+_ADVICE: dict[str | None, str] = {
+    "typed-dict-version": "Before Python 3.12, import TypedDict from typing_extensions."
+}
+
+
+class Codec:
+    """Stores one function's arguments by name, and restores them by its annotations."""
+
+    def __init__(self, task: str, function: Callable[..., object]) -> None:
+        self._task = task
+        self._function = function
+        self._signature = inspect.signature(function)
+        parameters = self._signature.parameters.values()
+        for parameter in parameters:
+            if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
+                raise ConfigError(
+                    f"Task {task}: arguments are stored by name, so the "
+                    f"{parameter.kind.description} parameter {parameter.name!r} cannot be used"
+                )
+            # A decorator such as pydantic.validate_call may know what to do with it.
+            if isinstance(parameter.default, FieldInfo) and not hasattr(function, "__wrapped__"):
+                raise ConfigError(
+                    f"Task {task}: the default of {parameter.name!r} would be passed as it is. "
+                    "Write `name: Annotated[type, Field(...)] = default`."
+                )
+        named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
+        self.names = [each.name for each in named]
+        self.defaults = {
+            each.name: each.default for each in named if each.default is not each.empty
+        }
+        self.rest = next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
+        self._positional = [each.name for each in named if each.kind is each.POSITIONAL_OR_KEYWORD]
+        self._required = frozenset(self.names) - self.defaults.keys()
+
+    def check(self) -> None:
+        """Resolves the annotations, which otherwise waits until they are first needed."""
+        _ = self._validate_json
+
+    def encode(self, args: Sequence[object], kwargs: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+        """Returns the JSON, and the arguments as the task will receive them."""
+        arguments = dict(zip(self._positional, args))  # noqa: B905 - the keyword doubles the cost
+        if kwargs:
+            arguments.update(kwargs)
+        if len(arguments) != len(args) + len(kwargs) or not arguments.keys() >= self._required:
+            raise self._misfit(args, kwargs)
+
+        codecs = self._codecs
+        members = arguments
+        name = ""
+        try:
+            for name, value in arguments.items():
+                codec = codecs.get(name) or codecs.get(self.rest)
+                if codec is None:
+                    raise self._misfit(args, kwargs)
+                if type(value) not in codec.plain_types or (
+                    type(value) is int and value.bit_length() > 63
+                ):
+                    if members is arguments:
+                        members = arguments.copy()
+                    fragment, arguments[name] = codec.encode(value)
+                    members[name] = orjson.Fragment(fragment)
+            stored = orjson.dumps(members)
+            if len(stored) > LARGEST_PAYLOAD:
+                name = max(members, key=lambda each: len(orjson.dumps(members[each])))
+                check_size(stored)
+        except Refusal as refusal:
+            raise EnqueueError(f"{self._task}: argument {name!r} {refusal}") from None
+        except orjson.JSONEncodeError as error:
+            name = next((each for each in members if not _is_json(members[each])), name)
+            raise EnqueueError(f"{self._task}: argument {name!r}: {error}") from None
+        except AioQueueError:
+            raise
+        except Exception as error:  # from the value's own validators or attributes
+            kind = type(error).__name__
+            raise EnqueueError(f"{self._task}: checking argument {name!r} raised {kind}") from error
+        return stored.decode(), arguments
+
+    def decode(self, stored: str) -> dict[str, Any]:
+        try:
+            return self._validate_json(stored, by_alias=False, by_name=True)
+        except pydantic.ValidationError as error:
+            raise ArgumentError(
+                f"The stored arguments do not fit {self._task}: {explain(error)}"
+            ) from None
+
+    def encode_result(self, value: object) -> str:
+        try:
+            return self._result_codec.encode(value)[0].decode()
+        except Exception as problem:  # the job has succeeded, whatever its result's code raises
+            raise ResultError(f"The result of {self._task} {problem}") from None
+
+    def decode_result(self, stored: str) -> Any:
+        try:
+            return self._result_codec.decode(stored)
+        except pydantic.ValidationError as error:
+            raise ResultError(
+                f"The stored result does not fit {self._task}: {explain(error, skip=1)}"
+            ) from None
+
+    def _misfit(self, args: Sequence[object], kwargs: dict[str, Any]) -> EnqueueError:
+        reason = "the arguments do not fit its signature"
+        try:
+            self._signature.bind(*args, **kwargs)
+        except TypeError as error:
+            reason = str(error)
+        return EnqueueError(f"{self._task}: {reason}")
+
+    @cached_property
+    def _annotations(self) -> dict[str, Any]:
+        try:
+            return typing.get_type_hints(self._function, include_extras=True)
+        except Exception as error:
+            raise ConfigError(
+                f"Task {self._task}: its annotations cannot be resolved at run time: {error}"
+            ) from None
+
+    @cached_property
+    def _codecs(self) -> dict[str | None, ValueCodec]:
+        codecs: dict[str | None, ValueCodec] = {}
+        for name in self._signature.parameters:
+            annotation = self._annotations.get(name, Any)
+            try:
+                codecs[name] = ValueCodec(annotation)
+            except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
+                advice = _ADVICE.get(error.code, "Pass an id, a dataclass or a pydantic model.")
+                raise ConfigError(
+                    f"Task {self._task}: parameter {name!r} is annotated {annotation!r}, which "
+                    f"cannot be stored. {advice}"
+                ) from None
+        return codecs
+
+    @cached_property
+    def _result_codec(self) -> ValueCodec:
+        return ValueCodec(self._annotations.get("return", Any))
+
+    @cached_property
+    def _validate_json(self) -> Callable[..., dict[str, Any]]:
+        fields = {name: self._annotations.get(name, Any) for name in self._codecs if name}
+        rest = {"extra_items": fields.pop(self.rest)} if self.rest else {"closed": True}
+        fields |= {name: NotRequired[fields[name]] for name in self.defaults}
+        arguments = typing.cast(Any, TypedDict)("Arguments", fields, **rest)
+        adapter = pydantic.TypeAdapter(pydantic.with_config(CONFIG)(arguments))
+        return adapter.validator.validate_json
+
+
+def encode_untyped(task: str, arguments: dict[str, Any]) -> str:
+    """For a task whose annotations are elsewhere: the worker checks what it receives."""
+    members = {}
+    for name, value in arguments.items():
+        try:
+            members[name] = orjson.Fragment(encode_by_own_type(value))
+        except Refusal as refusal:
+            raise EnqueueError(f"{task}: argument {name!r} {refusal}") from None
+    stored = orjson.dumps(members)
+    if len(stored) > LARGEST_PAYLOAD:
+        raise EnqueueError(f"{task}: the arguments pass the limit of 4 MiB. Pass a reference.")
+    return stored.decode()
+
+
+def _is_json(value: object) -> bool:
+    try:
+        return bool(orjson.dumps(value))
+    except orjson.JSONEncodeError:
+        return False

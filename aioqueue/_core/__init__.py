@@ -1,0 +1,1 @@
+"""Errors, records, policies and settings: plain values that do no I/O."""

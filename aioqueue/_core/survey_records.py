@@ -1,0 +1,99 @@
+"""What `jobs.admin.survey` reports: plain, immutable values."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from aioqueue._core.records import JobState
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    value: int = 0
+    exact: bool = True
+
+    def __add__(self, other: "Count") -> "Count":
+        return Count(self.value + other.value, self.exact and other.exact)
+
+
+@dataclass(frozen=True, slots=True)
+class QueueSurvey:
+    name: str
+    counts: dict[JobState, Count]
+    """For the five unfinished states."""
+    oldest_ready_age: timedelta | None
+    """Of the jobs that were looked at, so a lower bound if the ready count is not exact."""
+    paused: bool
+
+
+@dataclass(frozen=True, slots=True)
+class FailureGroup:
+    task: str
+    error_type: str
+    count: Count
+    message: str
+    """That of the newest job."""
+    messages_differ: bool
+    newest_job_id: int
+    last_failed_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class JobSummary:
+    """A job without its bulky parts."""
+
+    id: int
+    state: JobState
+    task: str
+    queue: str
+    arguments: dict[str, Any] | None
+    """None if they are large."""
+    attempts: int
+    last_error: str | None
+    enqueued_at: datetime
+    scheduled_at: datetime | None
+    started_at: datetime | None
+    finished_at: datetime | None
+    process_id: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Matches:
+    ids: list[int]
+    """Newest first."""
+    before: int | None
+    """Where to go on. None if nothing older is left to look at."""
+
+
+@dataclass(frozen=True, slots=True)
+class Obstacle:
+    """The limit or rate that a job is blocked by."""
+
+    key: str
+    size: int
+    period: float | None
+    """Seconds, for a rate."""
+    held: int
+    holder_ids: list[int]
+    """The first ten."""
+    next_slot_at: datetime | None
+    ahead: Count
+    """Jobs that get a slot first. A lower bound if it is not exact."""
+
+
+@dataclass(frozen=True, slots=True)
+class Wait:
+    paused: bool
+    awaits_known_task: bool
+    """Whether a worker has put the job aside because it lacks the task's code."""
+    obstacle: Obstacle | None
+
+
+@dataclass(frozen=True, slots=True)
+class Period:
+    start: datetime
+    started: int
+    finished: int
+    errored: int
+    seconds_waited: float
+    """The total over the jobs that started."""

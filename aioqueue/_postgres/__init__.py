@@ -1,1 +1,0 @@
-"""Private PostgreSQL servers, run with the machine's own programs."""

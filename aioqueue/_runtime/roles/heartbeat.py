@@ -1,0 +1,54 @@
+"""Keeps this process registered, and prunes those that have died."""
+
+import time
+
+from aioqueue._core.logs import log
+from aioqueue._runtime.process import Process
+from aioqueue._runtime.role import Role
+from aioqueue._store import processes
+from aioqueue._store.processes import Activity
+
+
+class Heartbeat(Role):
+    name = "heartbeat"
+
+    def __init__(self, process: Process) -> None:
+        super().__init__(process)
+        process.on_leave.append(self.wake)
+
+    async def poll(self) -> float:
+        process = self.process
+        if not process.id:
+            await self.register()
+        if not await processes.beat(self.database, process.id, process.instance):
+            process.leave()
+            return 0
+        process.last_beat_at = time.monotonic()
+        process.regain_database()
+        await self.record_activity()
+        for dead in await processes.prune(self.database, process.id):
+            log.warning(
+                "pruned a dead process",
+                process_id=dead["id"],
+                host=dead["hostname"],
+                pid=dead["pid"],
+            )
+            process.client.notifier.send(("recovery",))
+        return self.settings.heartbeat_interval
+
+    async def register(self) -> None:
+        process = self.process
+        await process.client.check()
+        process.join(
+            await processes.register(
+                self.database, self.settings, process.instance, process.roles, process.declarations
+            )
+        )
+
+    async def record_activity(self) -> None:
+        activity, self.process.activity = self.process.activity, Activity()
+        if activity != Activity():
+            await processes.record_activity(self.database, self.process.id, activity)
+
+    async def _wait_for_turn(self) -> None:
+        """The other roles wait for this one to register."""

@@ -1,0 +1,121 @@
+"""What a claim can come to, and how a task's rules turn an error into one of those."""
+
+import asyncio
+from dataclasses import dataclass, field
+from typing import Any
+
+from aioqueue import events
+from aioqueue._core.logs import log, logs_each_job
+from aioqueue._core.policies import ErrorTypes, Snooze
+from aioqueue._core.text import message_of, printable, traceback_of
+from aioqueue._tasks.declarations import TaskDefinition
+from aioqueue._tasks.hooks import Hooks
+
+_ENDINGS: dict[type[events.JobSettled], str] = {
+    events.JobFinished: "finished",
+    events.JobFailed: "failed",
+    events.JobDiscarded: "discarded",
+    events.JobCancelled: "cancelled",
+}
+
+
+@dataclass(slots=True)
+class Outcome:
+    kind: type[events.JobSettled]
+    error: BaseException | None = None
+    delay: float | None = None
+    extras: dict[str, Any] = field(default_factory=dict)
+    """More for the function `apply_outcomes`."""
+    _description: dict[str, str] | None = field(init=False, default=None)
+
+    def __post_init__(self) -> None:
+        if self.error is not None:
+            self._description = describe(self.error)
+
+    def stored(self, claim: int, *, ran: bool) -> dict[str, Any]:
+        stored = {"claim": claim, "state": _ENDINGS.get(self.kind, "waiting"), **self.extras}
+        if self._description:
+            stored["error"] = self._description
+        if self.delay is not None:
+            stored["delay"] = self.delay
+        if ran:
+            stored["ran"] = True
+        return stored
+
+    def overruled(self) -> "Outcome":
+        """What it comes to if the job has been cancelled meanwhile."""
+        return Outcome(events.JobCancelled, self.error)
+
+    def announce(
+        self, hooks: Hooks, job_id: int, task: str, queue: str, attempt: int, duration: float | None
+    ) -> None:
+        about = {"job_id": job_id, "task": task, "queue": queue, "attempt": attempt}
+        if error := self._description:
+            about["task"] = printable(task)
+            summary = f"{error['type']}: {error['message']}"
+            if self.kind is events.JobFailed:
+                log.error("job failed", **about, error=summary, exception=error["traceback"])
+            elif self.kind is events.JobRetried:
+                log.warning("job will be retried", **about, error=summary, delay=self.delay)
+            elif self.kind is events.JobDiscarded:
+                log.info("job discarded", **about, error=summary)
+        elif self.kind is events.JobFinished and logs_each_job():
+            log.debug("job finished", **about, duration=duration)
+        if hooks.listeners:
+            hooks.emit(self.kind(job_id, task, queue, attempt, duration, self.error, self.delay))
+
+
+def describe(error: BaseException) -> dict[str, str]:
+    return {
+        "type": printable(type(error).__name__, 200),
+        "message": message_of(error),
+        "traceback": traceback_of(error),
+    }
+
+
+def released(delay: float = 0, **extras: Any) -> Outcome:
+    return Outcome(events.JobReleased, delay=delay, extras=extras)
+
+
+def set_aside(timeout: float, crash: BaseException | None = None) -> Outcome:
+    """For a worker that knows the task. That worker also applies its rules to the `crash`."""
+    extras: dict[str, Any] = {"unknown": timeout}
+    if crash is not None:
+        extras["crash"] = {"type": type(crash).__name__, "message": str(crash)}
+    return Outcome(events.JobTaskUnknown, extras=extras)
+
+
+def judge(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks) -> Outcome:
+    """Never raises: a job left without an outcome would pass for a success."""
+    try:
+        return _apply_rules(task, error, attempt)
+    except BaseException as broken_rule:
+        hooks.report(f"the retry rule of {task.name}", broken_rule)
+        return Outcome(events.JobFailed, error)
+
+
+def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int) -> Outcome:
+    causes = _leaves(error)
+    snoozes = [cause.seconds for cause in causes if isinstance(cause, Snooze)]
+    if len(snoozes) == len(causes):
+        return Outcome(events.JobSnoozed, delay=max(snoozes))
+    if _matches(error, causes, task.discard_on):
+        return Outcome(events.JobDiscarded, error)
+    rule = next((rule for rule in task.retry if _matches(error, causes, rule.on)), None)
+    if rule is None or attempt >= rule.attempts:
+        return Outcome(events.JobFailed, error)
+    return Outcome(events.JobRetried, error, rule.seconds_after(attempt))
+
+
+def _leaves(error: BaseException) -> list[BaseException]:
+    """A task group wraps what its tasks raise."""
+    if isinstance(error, BaseExceptionGroup):
+        return [leaf for inner in error.exceptions for leaf in _leaves(inner)]
+    return [error]
+
+
+def _matches(error: BaseException, causes: list[BaseException], kinds: ErrorTypes) -> bool:
+    # A cancellation that gets here came from the job's own code, so it is an error like any other.
+    if isinstance(error, asyncio.CancelledError) and isinstance(Exception(), kinds):
+        return True
+    return isinstance(error, kinds) or all(isinstance(cause, kinds) for cause in causes)

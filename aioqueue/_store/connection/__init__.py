@@ -1,0 +1,1 @@
+"""Connections: the DSN, the pool, callers' own, and the embedded server."""

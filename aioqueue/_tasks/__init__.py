@@ -1,0 +1,1 @@
+"""What an app declares: tasks, their keys, hooks and schedules."""

@@ -1,0 +1,122 @@
+"""What an app's code declares: the plain values that the runtime works from."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from aioqueue._codec.signatures import Codec
+from aioqueue._core import checks
+from aioqueue._core.errors import ConfigError
+from aioqueue._core.policies import ErrorTypes, Limit, Rate, Retry
+from aioqueue._tasks.hooks import Hooks, is_reimport
+from aioqueue._tasks.keys import Gate
+from aioqueue._tasks.timing import Timing
+
+NewJob = tuple[str, str, int, str, str | None]
+"""A job ready to insert: task, queue, priority, arguments and options, the last two as JSON."""
+
+
+class TaskDefinition:
+    """A task's function and the rules for running it."""
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        *,
+        name: str | None,
+        queue: str,
+        retry: tuple[Retry, ...],
+        discard_on: ErrorTypes,
+        timeout: checks.Duration | None,
+        limit: Limit | None,
+        rate: Rate | None,
+    ) -> None:
+        if not (inspect.isfunction(function) or inspect.ismethod(function)):
+            hint = "Is name= missing?" if isinstance(function, str) else "Call it from one."
+            raise ConfigError(f"A task must be a function, not {function!r}. {hint}")
+        self.function = function
+        self.name = checks.name("A task's name", name or _default_name(function))
+        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+            raise ConfigError(f"Task {self.name} is a generator, so calling it would run nothing")
+        self.queue = checks.queue_name(queue)
+        self.is_async = inspect.iscoroutinefunction(function)
+        self.codec = Codec(self.name, function)
+        self.parameters = None if self.codec.rest else self.codec.names
+        self.retry = retry
+        self.discard_on = checks.error_types("discard_on", discard_on)
+        self.timeout = (
+            None if timeout is None else checks.seconds("timeout", timeout, positive=True)
+        )
+        if not isinstance(limit, Limit | None) or not isinstance(rate, Rate | None):
+            raise ConfigError(f"Task {self.name}: limit must be a Limit, and rate a Rate")
+        gates = [Gate(policy, self.name, self.parameters) for policy in (limit, rate) if policy]
+        self.gates = sorted(gates, key=lambda gate: gate.rank)
+        self.has_rate = rate is not None
+
+    def slots(self, arguments: dict[str, Any]) -> str:
+        """How the database describes the slots of a job that was admitted on this code's terms."""
+        return "".join([gate.slot(arguments) for gate in self.gates])
+
+
+@dataclass(frozen=True)
+class Schedule:
+    key: str
+    timing: Timing
+    job: NewJob
+
+
+@dataclass
+class Declarations:
+    tasks: dict[str, TaskDefinition] = field(default_factory=dict)
+    schedules: dict[str, Schedule] = field(default_factory=dict)
+    hooks: Hooks = field(default_factory=Hooks)
+
+    def add_task(self, task: TaskDefinition) -> None:
+        known = self.tasks.get(task.name)
+        if known and not is_reimport(known.function, task.function):
+            raise ConfigError(f"Two tasks are named {task.name!r}. Give one another name=.")
+        self.tasks[task.name] = task
+
+    def add_schedule(self, schedule: Schedule) -> None:
+        if self.schedules.setdefault(schedule.key, schedule) != schedule:
+            raise ConfigError(f"Two schedules have the key {schedule.key!r}")
+
+    def check(self) -> None:
+        if problems := self.problems():
+            raise ConfigError("\n".join(problems))
+
+    def problems(self) -> list[str]:
+        """What keeps these tasks from running, beyond what declaring them refuses."""
+        problems = []
+        groups: dict[str, tuple[str, Gate]] = {}
+        for task in self.tasks.values():
+            try:
+                task.codec.check()
+            except ConfigError as error:
+                problems.append(str(error))
+            for gate in task.gates:
+                first, other = groups.setdefault(gate.group, (task.name, gate))
+                if (other.terms, other.drops) != (gate.terms, gate.drops):
+                    problems.append(
+                        f"Tasks {first} and {task.name} give the group {gate.policy.group!r} "
+                        "different terms"
+                    )
+        return problems
+
+
+def _default_name(function: Callable[..., Any]) -> str:
+    """module.function, where a script's module has the name that importing it would give."""
+    module = function.__module__
+    if module in ("__main__", "__mp_main__"):
+        main = sys.modules[module]
+        if getattr(main, "__spec__", None):
+            module = main.__spec__.name  # type: ignore[union-attr]
+        elif file := getattr(main, "__file__", None):
+            path = Path(file).resolve()
+            module = path.stem
+            while (path := path.parent).joinpath("__init__.py").exists():
+                module = f"{path.name}.{module}"
+    return f"{module}.{function.__name__}"

@@ -1,0 +1,120 @@
+"""The functions that an app hangs on aioqueue, and the delivery of events to them."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+from aioqueue._core.errors import ConfigError
+from aioqueue._core.logs import log
+from aioqueue._core.text import traceback_of
+from aioqueue.events import Event, InternalError
+
+Listener = Callable[[Any], object]
+Middleware = Callable[[Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
+EnqueueHook = Callable[[Any], AbstractContextManager[dict[str, Any]]]
+"""Wraps an enqueue of some calls, and yields metadata to store with their jobs."""
+
+L = TypeVar("L", bound=Listener)
+T = TypeVar("T")
+
+
+class Hooks:
+    def __init__(self) -> None:
+        self.resources: Callable[[], AbstractAsyncContextManager[Any]] | None = None
+        self.middleware: list[Middleware] = []
+        self.around_enqueue: list[EnqueueHook] = []
+        self.listeners: list[tuple[type[Event], Listener]] = []
+        self._deliveries: set[asyncio.Task[None]] = set()
+
+    def set_resources(self, generator: Callable[[], AsyncIterator[Any]]) -> None:
+        if not _has_shape(generator, inspect.isasyncgenfunction, 0):
+            raise ConfigError("@jobs.resources needs an `async def` with a yield and no parameters")
+        if self.resources and not is_reimport(self.resources, generator):
+            raise ConfigError("An app has one @jobs.resources")
+        self.resources = asynccontextmanager(generator)
+
+    def add_middleware(self, middleware: Middleware) -> None:
+        if not _has_shape(middleware, inspect.iscoroutinefunction, 2):
+            raise ConfigError("@jobs.around needs an `async def middleware(job, call_next)`")
+        _add(self.middleware, middleware, lambda known: is_reimport(known, middleware))
+
+    def listening_for(self, kind: type[Event]) -> Callable[[L], L]:
+        """A decorator that adds a listener."""
+        if not (isinstance(kind, type) and issubclass(kind, Event)):
+            raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
+
+        def add(listener: L) -> L:
+            hook: tuple[type[Event], Listener] = kind, listener
+            _add(self.listeners, hook, lambda old: old[0] is kind and is_reimport(old[1], listener))
+            return listener
+
+        return add
+
+    def emit(self, event: Event) -> None:
+        """Calls the listeners. Async ones run beside the caller, so none can hold it up."""
+        for kind, listener in self.listeners:
+            if not isinstance(event, kind):
+                continue
+            try:
+                answer = listener(event)
+            except BaseException as error:
+                self._report_listener(event, error)
+                continue
+            if inspect.isawaitable(answer):
+                delivery = asyncio.create_task(self._deliver(event, answer))
+                self._deliveries.add(delivery)
+                delivery.add_done_callback(self._deliveries.discard)
+
+    def report(self, source: str, error: BaseException) -> None:
+        log.error("internal error", source=source, exception=traceback_of(error))
+        self.emit(InternalError(source, error))
+
+    async def finish_deliveries(self, timeout: float) -> None:
+        loop = asyncio.get_running_loop()
+        others = self._deliveries - {asyncio.current_task()}
+        if deliveries := [each for each in others if each.get_loop() is loop]:
+            _, unfinished = await asyncio.wait(deliveries, timeout=timeout)
+            for delivery in unfinished:
+                delivery.cancel()
+
+    async def _deliver(self, event: Event, answer: Awaitable[object]) -> None:
+        try:
+            await answer
+        except (Exception, SystemExit) as error:
+            self._report_listener(event, error)
+
+    def _report_listener(self, event: Event, error: BaseException) -> None:
+        if isinstance(event, InternalError):  # announcing this one too would never end
+            log.error("internal error", source="listener", exception=traceback_of(error))
+        else:
+            self.report("listener", error)
+
+
+def is_reimport(known: Callable[..., object], new: Callable[..., object]) -> bool:
+    """A script that also imports itself, as uvicorn.run("main:app") does, declares all twice."""
+    place = _place(known)
+    return place is not None and place == _place(new) and known.__module__ != new.__module__
+
+
+def _add(hooks: list[T], hook: T, is_replaced: Callable[[T], bool]) -> None:
+    position = next((n for n, known in enumerate(hooks) if is_replaced(known)), len(hooks))
+    hooks[position : position + 1] = [hook]
+
+
+def _place(function: Callable[..., object]) -> tuple[Path, int] | None:
+    code = getattr(inspect.unwrap(function), "__code__", None)
+    return (Path(code.co_filename).resolve(), code.co_firstlineno) if code else None
+
+
+def _has_shape(
+    function: Callable[..., object], is_kind: Callable[[object], bool], count: int
+) -> bool:
+    """Whether a hook is the right kind of function, and takes `count` arguments."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return False
+    return is_kind(function)

@@ -1,1 +1,0 @@
-"""What `run` does: one process, a parent over several, or a reloader over either."""

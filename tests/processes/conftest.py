@@ -1,0 +1,3 @@
+from tests.cli.conftest import jobs, offline, shell, submit
+
+__all__ = ["jobs", "offline", "shell", "submit"]
