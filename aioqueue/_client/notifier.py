@@ -15,7 +15,7 @@ import orjson
 
 from aioqueue._client.wakeup import Wakeup
 from aioqueue._core.errors import AioQueueError
-from aioqueue._store import processes
+from aioqueue._store import signals
 from aioqueue._store.connection.database import Database
 
 Subscriber = Callable[[Collection[str]], None]
@@ -107,7 +107,7 @@ class Notifier:
             topics = {"queues" if topic.startswith("queue:") else topic for topic in topics}
         payload = orjson.dumps([self._origin, *topics]).decode() if topics else None
         watched = list(self._transactions)
-        still_open = await processes.notify(self._database, payload, watched)
+        still_open = await signals.notify(self._database, payload, watched)
         for transaction in watched:
             waiting, since = self._transactions[transaction]
             if transaction not in still_open or time.monotonic() - since > _LONGEST_WATCH:

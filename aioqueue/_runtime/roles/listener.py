@@ -6,7 +6,7 @@ from aioqueue._core.errors import ConfigError, DatabaseUnavailableError
 from aioqueue._core.logs import log
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
-from aioqueue._store import processes
+from aioqueue._store import signals
 from aioqueue._store.connection.connector import Connector
 
 _FOREVER = 10**6
@@ -56,9 +56,9 @@ class Listener(Role):
             return self.settings.heartbeat_interval
 
     async def _hold_session(self) -> float:
-        process_id, signals = self.process.id, self.process.client.notifier
-        on_message = signals.receive if self.settings.listen else None
-        async with processes.presence(
+        process_id, notifier = self.process.id, self.process.client.notifier
+        on_message = notifier.receive if self.settings.listen else None
+        async with signals.presence(
             self._connector, self.settings.schema, process_id, on_message
         ) as watch:
             if watch is None:
@@ -67,7 +67,7 @@ class Listener(Role):
                 )
                 return _FOREVER
             self._is_failing = self._was_refused = False
-            signals.deliver(("queues", "dispatcher", "scheduler"))  # for what was sent meanwhile
+            notifier.deliver(("queues", "dispatcher", "scheduler"))  # for what was sent meanwhile
             while self.process.id == process_id:
                 await watch(self.settings.heartbeat_interval)
         return 0
