@@ -1,56 +1,22 @@
-"""Installs and upgrades the schema."""
+"""Installs and upgrades the schema, and checks that this code can run on it."""
 
-import hashlib
-import tomllib
-from functools import cache
-from pathlib import Path
+from typing import Any
 
 import asyncpg
 
 from aioqueue._core.errors import DatabaseUnavailableError, SchemaError
+from aioqueue._core.logs import log
 from aioqueue._store import sql
 from aioqueue._store.connection.connector import CONNECTION_ERRORS, describe
 from aioqueue._store.connection.database import Database
+from aioqueue._store.migration_script import latest_version, script
 
 _TIMEOUT = 3600
 
 
-@cache
-def _migrations() -> dict[int, Path]:
-    directories = sorted((sql.ROOT / "migrations").iterdir())
-    return {int(path.name.partition("_")[0]): path for path in directories if path.is_dir()}
-
-
-def script(schema: str) -> str:
-    """One statement that applies the migrations that a database lacks, and then the functions."""
-    latest = max(_migrations())
-    compatibility = tomllib.loads(sql.read("migrations/compatibility.toml"))
-    functions = _concatenate(sql.ROOT / "functions")
-    steps = [
-        _fill("step", version=version, body=_concatenate(directory))
-        for version, directory in _migrations().items()
-    ]
-    text = _fill(
-        "frame",
-        latest=latest,
-        oldest_supported=compatibility[str(latest)],
-        steps="\n".join(steps),
-        functions=functions,
-        checksum=hashlib.sha256(functions.encode()).hexdigest(),
-    )
-    return sql.for_schema(text, schema)
-
-
-def _concatenate(directory: Path) -> str:
-    return "\n".join(path.read_text("utf-8") for path in sorted(directory.rglob("*.sql")))
-
-
-def _fill(template: str, **values: object) -> str:
-    return sql.read(f"migrations/{template}.sql").format(**values)
-
-
 async def migrate(database: Database) -> None:
     connection = await database.connector.connect()
+    connection.add_log_listener(_log_warning)
     try:
         # A later statement must see what the migration that held the lock before has made.
         await connection.execute(sql.query("begin_migration", database.schema))
@@ -65,28 +31,34 @@ async def migrate(database: Database) -> None:
     await check(database)
 
 
+def _log_warning(connection: object, message: Any) -> None:
+    if message.severity_en == "WARNING":
+        log.warning(message.message)
+
+
 async def check(database: Database) -> None:
     try:
-        [(version, installed_as)] = await database.fetch("get_schema_version")
+        rows = await database.fetch("get_schema_version")
     except (asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
-        version = installed_as = None
+        rows = []
     except asyncpg.InsufficientPrivilegeError as error:
         raise SchemaError(f"Cannot use the schema {database.schema!r}: {error}") from None
-    if installed_as not in (None, database.schema):
+    version, oldest_supported, installed_as = rows[0] if rows else (0, 0, database.schema)
+    if installed_as != database.schema:
         raise SchemaError(
             f"The schema {database.schema!r} was installed as {installed_as!r}, and only works "
             "under that name. Rename it back."
         )
-    needed = max(_migrations())
-    if version is None or version < needed:
-        state = "is not installed" if version is None else f"is at version {version} of {needed}"
+    needed = latest_version()
+    if version < needed:
+        state = f"is at version {version} of {needed}" if version else "is not installed"
         option = "" if database.schema == "aioqueue" else f" --schema '{database.schema}'"
         raise SchemaError(
             f"The schema {database.schema!r} {state}. "
             f"Run `python -m aioqueue migrate{option}` or `await jobs.migrate()`."
         )
-    if version > needed:
+    if needed < oldest_supported:
         raise SchemaError(
-            f"The schema {database.schema!r} is at version {version}, newer than the {needed} "
-            "that this code knows. Upgrade aioqueue."
+            f"The schema {database.schema!r} is at version {version}, which needs code written for "
+            f"version {oldest_supported} or later, and this code is for {needed}. Upgrade aioqueue."
         )

@@ -8,6 +8,7 @@ from typing import Any
 
 from aioqueue._core.settings import Settings
 from aioqueue._store.connection.database import Database
+from aioqueue._store.migration_script import latest_version
 from aioqueue._tasks.declarations import Declarations
 
 
@@ -41,6 +42,7 @@ async def register(
         [queue for worker in workers for queue in worker.queues],
         list(declarations.schedules) if "scheduler" in roles else [],
         list(declarations.tasks) if workers else [],
+        latest_version(),
     )
     return int(process_id)
 

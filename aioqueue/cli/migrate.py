@@ -5,7 +5,7 @@ import asyncio
 import click
 
 from aioqueue._processes.target import Target
-from aioqueue._store import migrations
+from aioqueue._store import migration_script
 from aioqueue.cli import options, output
 from aioqueue.cli.connecting import load_quietly
 
@@ -19,7 +19,7 @@ def migrate(target: Target, sql: bool, as_json: bool) -> None:
     jobs = load_quietly(target)
     schema = jobs.settings.schema
     if sql:
-        answer = {"schema": schema, "sql": migrations.script(schema)}
+        answer = {"schema": schema, "sql": migration_script.script(schema)}
     else:
         asyncio.run(jobs.migrate())
         answer = {"schema": schema}

@@ -148,9 +148,9 @@ async def test_a_silent_process_is_judged_by_its_own_settings(client, db, silenc
     await db.execute(
         """INSERT INTO aioqueue.processes (
                last_heartbeat_at, prune_after, stall_timeout, pid, concurrency, hostname, instance,
-               roles, queues, schedules, tasks)
+               roles, queues, schedules, tasks, schema_version)
            VALUES (now() - make_interval(secs => $1), '240 s', '300 s', 7, 0, 'slow', '',
-                   '{dispatcher}', '{}', '{}', '{}')""",
+                   '{dispatcher}', '{}', '{}', '{}', 2)""",
         silence,
     )
     assert f"slow pid 7 {badge}" in await read(client, "processes")

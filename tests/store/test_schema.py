@@ -5,7 +5,7 @@ import pytest
 
 from aioqueue import AioQueue, ConfigError, Limit, SchemaError, enqueue, enqueue_batch
 from aioqueue._store.connection.cluster import program_directory
-from aioqueue._store.migrations import script
+from aioqueue._store.migration_script import script
 from tests.conftest import execute
 from tests.support.waiting import reaches, until
 
