@@ -37,7 +37,7 @@ class Site:
     @asynccontextmanager
     async def client(self, dsn=None):
         """The app, connected in the test's own process."""
-        app.jobs.settings = AioQueue(dsn or self.dsn, **pace.SETTINGS).settings
+        app.jobs.backend.configure(dsn=dsn or self.dsn, **pace.SETTINGS)
         async with app.jobs:
             yield app.jobs
 
