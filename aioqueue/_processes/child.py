@@ -60,6 +60,12 @@ class Child:
             return f"was ended by signal {-code} ({signal.strsignal(-code)})"
         return f"exited with status {code}"
 
+    @property
+    def has_crashed(self) -> bool:
+        """As opposed to having stopped, or having been killed from outside."""
+        is_killed = self._process.returncode == -signal.SIGKILL and not self._killed_for
+        return not (self.farewell or is_killed)
+
     def order(self, order: Order) -> None:
         """Each is sent once; "report" again when it has been answered."""
         if order not in self._given and not self._writer.is_closing():

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal
 
 from aioqueue._api.app import AioQueue
+from aioqueue._core.errors import ConfigError
 from aioqueue._core.records import Health
 from aioqueue._core.settings import Worker
 from aioqueue._processes.target import Target
@@ -40,6 +41,11 @@ class Plan:
         jobs = self.target.load()
         jobs.backend.configure(workers=self.workers(jobs.settings.workers))
         jobs.backend.declarations.check()
+        if "worker" in self.roles and jobs.settings.workers and not jobs.backend.declarations.tasks:
+            raise ConfigError(
+                f"{self.target.app} declares no task, so its worker could run no job. Import the "
+                "modules that declare its tasks, or run it with --roles dispatcher,scheduler."
+            )
         return jobs
 
     def workers(self, configured: Sequence[Worker]) -> tuple[Worker, ...]:
@@ -61,6 +67,8 @@ class Report:
     is_retiring: bool = False
     """It claims no more jobs, and exits after those that it has."""
     is_drained: bool = False
+    has_stragglers: bool = False
+    """Jobs have outlasted its stop, and are the parent's to put back once it has exited."""
 
 
 @dataclass(frozen=True)

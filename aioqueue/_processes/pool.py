@@ -56,7 +56,7 @@ class Pool:
         """Ready while any child can work. Dead and hung ones are this process's own business."""
         reports = [child.report for child in list(self._children)]
         problems = [problem for report in reports for problem in report.health.problems]
-        live = all(report.health.live for report in reports)
+        live = all(report.health.live or report.is_retiring for report in reports)
         ready = live and any(each.health.ready and not each.is_retiring for each in reports)
         if self._shutdown.is_requested:
             ready, problems = False, [*problems, "stopping"]
@@ -95,16 +95,22 @@ class Pool:
             log.error("a child process died", child=child.pid, fate=child.fate)
             if status > 0 and not self._has_worked:
                 self._give_up(f"A child process {child.fate} while starting")
-            await self._bury(instance, f"The process that ran this job {child.fate}")
+        if not child.farewell or child.report.has_stragglers:
+            await self._bury(child, instance)
         if self._plan.http:
             metrics.forget_gauges(f"child{number}")
         self._free_numbers.put_nowait(number)
         child.needs_successor.set()
 
-    async def _bury(self, instance: str, reason: str) -> None:
+    async def _bury(self, child: Child, instance: str) -> None:
+        backend, reason = self._jobs.backend, f"The process that ran this job {child.fate}"
         try:
             await recovery.bury(
-                self._jobs.backend.client(), self._jobs.backend.declarations, instance, reason
+                backend.client(),
+                backend.declarations,
+                instance,
+                reason,
+                has_crashed=child.has_crashed,
             )
         except AioQueueError as error:
             log.warning("its jobs will be recovered when it is pruned", reason=str(error))

@@ -57,8 +57,18 @@ class Runner:
         return health
 
     def _report(self) -> Report:
-        has_started = self._supervisor is not None
-        return Report(self.health(), has_started, self._is_retiring, self._is_drained)
+        health, supervisor = self.health(), self._supervisor
+        if supervisor is None:
+            return Report(health)
+        if self._plan.instance and supervisor.is_hung:
+            self._retire_as_hung(supervisor)  # in this report, or the parent would not be live
+        return Report(health, True, self._is_retiring, self._is_drained, supervisor.has_stragglers)
+
+    def _retire_as_hung(self, supervisor: Supervisor) -> None:
+        if not self._is_retiring:
+            log.error("jobs past their timeout hold every slot; replacing this process")
+            self._is_retiring = True
+            supervisor.process.job_quota = 0
 
     def _note_interruptions(self) -> None:
         if self._supervisor:
@@ -79,7 +89,7 @@ class Runner:
         reasons = [never]
         if self._plan.drain:
             reasons.append(asyncio.create_task(self._drain(supervisor)))
-        if self._plan.max_jobs or self._plan.max_memory:
+        if self._plan.instance or self._plan.max_jobs or self._plan.max_memory:
             reasons.append(asyncio.create_task(self._retire_when_worn(supervisor)))
         try:
             await next(asyncio.as_completed(reasons))
@@ -95,7 +105,7 @@ class Runner:
         process, most_memory = supervisor.process, self._plan.max_memory
         while process.jobs_started < process.job_quota:
             await asyncio.sleep(_WEAR_INTERVAL)
-            memory = psutil.Process().memory_info().rss
+            memory = psutil.Process().memory_info().rss if most_memory else 0
             # A limit below what the import takes must not replace children that did nothing.
             if most_memory and memory > most_memory and process.jobs_started:
                 process.job_quota = 0

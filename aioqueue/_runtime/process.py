@@ -10,6 +10,8 @@ from typing import Any
 
 from aioqueue._client.client import Client
 from aioqueue._core.logs import log
+from aioqueue._store import processes
+from aioqueue._store.connection.database import Database
 from aioqueue._store.processes import Activity
 from aioqueue._tasks.declarations import Declarations
 
@@ -33,6 +35,10 @@ class Process:
         self.job_quota = math.inf
         """Once it has started this many jobs, it claims no more."""
         self.last_beat_at = time.monotonic()
+        """When the last heartbeat that arrived was sent."""
+        self.is_cut_off = False
+        """Whether others may be about to prune it, so that it must not claim."""
+        self.overdue_jobs: set[int] = set()
         self.database_problem: str | None = None
         self.claims_doubted_at = -float("inf")
         self.on_leave: list[Callable[[], None]] = []
@@ -48,6 +54,22 @@ class Process:
         self.id = process_id
         self.registered.set()
         log.info("process started", process_id=process_id, pid=os.getpid(), roles=list(self.roles))
+
+    async def beat(self, database: Database, stalled_for: float = 0) -> bool:
+        """Returns whether it is still registered. Safe in any thread."""
+        sent_at = time.monotonic()
+        is_registered = await processes.beat(
+            database,
+            self.id,
+            self.instance,
+            stalled_for,
+            # Or a job that blocks every stop would never use an attempt.
+            is_stopping=self.stopping and stalled_for < self.client.settings.heartbeat_interval / 2,
+            overdue_jobs=list(self.overdue_jobs),
+        )
+        if is_registered:
+            self.last_beat_at = max(self.last_beat_at, sent_at)
+        return is_registered
 
     def leave(self) -> None:
         """Gives up everything held under an id that others have pruned."""

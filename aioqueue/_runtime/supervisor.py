@@ -12,6 +12,7 @@ from aioqueue._core.errors import AioQueueError, DatabaseUnavailableError
 from aioqueue._core.logs import log
 from aioqueue._core.records import Health
 from aioqueue._runtime.drain import Drain
+from aioqueue._runtime.fence import Fence
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._runtime.roles import recovery
@@ -21,13 +22,15 @@ from aioqueue._runtime.roles.heartbeat import Heartbeat
 from aioqueue._runtime.roles.janitor import Janitor
 from aioqueue._runtime.roles.listener import Listener
 from aioqueue._runtime.roles.scheduler import Scheduler
+from aioqueue._runtime.stragglers import Stragglers
 from aioqueue._runtime.watchdog import Watchdog
 from aioqueue._runtime.worker.execution import Execution, Interruption
+from aioqueue._runtime.worker.overdue import CLEAN_UP_TIME
 from aioqueue._runtime.worker.role import WorkerRole
 from aioqueue._store import executions, processes
+from aioqueue._store.executions import ID
 from aioqueue.events import RoleStarted, RoleStopped
 
-_CLEAN_UP_TIME = 3.0
 _HURRIED_CLEAN_UP_TIME = 1.0
 
 
@@ -43,13 +46,17 @@ class Supervisor:
         if "worker" in process.roles:
             self._workers = [WorkerRole(process, each, present) for each in self._settings.workers]
             self._roles += [*self._workers, Canceller(process, self._workers)]
-        self._roles.append(recovery.Recovery(process, self._workers))
+        self._fence = Fence(process, self._workers)
+        self._recovery = recovery.Recovery(process, self._workers, self._fence)
+        self._roles.append(self._recovery)
         if "dispatcher" in process.roles:
             self._roles += [Dispatcher(process), Janitor(process)]
         if "scheduler" in process.roles:
             self._roles.append(Scheduler(process))
         self.drain = Drain(process, self._roles)
         self.has_interrupted_jobs = False
+        self.has_stragglers = False
+        """Whether jobs have outlasted its stop, and still hold their claims."""
         self._is_hurried = False
         self._scope = anyio.CancelScope()
 
@@ -68,6 +75,7 @@ class Supervisor:
                 await self._heartbeat.register()
         self.process.client.notifier.subscribers.append(self._wake)
         self._watchdog = Watchdog(self.process)
+        self._fence.start()
         # A task of its own keeps the roles out of the host's cancel scopes and context.
         self._runner = asyncio.create_task(self._run_roles(), context=Context())
 
@@ -77,25 +85,41 @@ class Supervisor:
 
     async def stop(self) -> None:
         self.process.stopping = True
+        if self._running():
+            self._heartbeat.wake()  # to record the stop, in case a kill cuts it short
         try:
             await self._finish_jobs()
         finally:
             self._scope.cancel()
             self._watchdog.stop()
+            self._fence.stop()
             self.process.client.notifier.subscribers.remove(self._wake)
         await asyncio.wait([self._runner])
+        stragglers = [
+            each for each in self._running() if each.claim > self.process.last_void_serial
+        ]
+        self.has_stragglers = bool(stragglers)
         try:
             async with asyncio.timeout(self._patience()):
-                await self._deregister()
+                if stragglers:
+                    log.warning(
+                        "some jobs did not stop; they go back when they or this process have ended",
+                        running=len(stragglers),
+                    )
+                    await Stragglers(self.process, stragglers).hold()
+                await self._deregister(stragglers)
         except (AioQueueError, TimeoutError):
             log.warning("could not deregister; another process will recover this one's jobs")
         await self.process.hooks.finish_deliveries(_HURRIED_CLEAN_UP_TIME)
 
     async def idle(self) -> None:
-        """Returns when no job is running, and every outcome has been written."""
-        await until(
-            lambda: all(worker.is_settled and not worker.running for worker in self._workers)
-        )
+        """Returns when only hung jobs are running, and every outcome has been written."""
+        await until(self._is_idle)
+
+    @property
+    def is_hung(self) -> bool:
+        """Whether jobs past their timeout hold every slot of a worker."""
+        return any(worker.is_hung for worker in self._workers)
 
     def health(self) -> Health:
         process = self.process
@@ -118,6 +142,15 @@ class Supervisor:
     def _is_settled(self) -> bool:
         return all(worker.is_settled for worker in self._workers)
 
+    def _is_idle(self) -> bool:
+        return all(
+            worker.is_settled and len(worker.running) == worker.overdue.hung
+            for worker in self._workers
+        )
+
+    def _running(self) -> list[Execution]:
+        return [execution for worker in self._workers for execution in worker.running]
+
     async def _run_roles(self) -> None:
         try:
             with self._scope:
@@ -131,34 +164,35 @@ class Supervisor:
                 self.process.hooks.emit(RoleStopped(role.name))
 
     async def _finish_jobs(self) -> None:
-        def running() -> int:
-            return sum(len(worker.running) for worker in self._workers)
-
-        if running():
-            log.info("stopping; waiting for jobs", running=running())
+        if running := len(self._running()):
+            log.info("stopping; waiting for jobs", running=running)
         try:
             await until(
-                lambda: self._is_hurried or (not running() and self._is_settled()),
-                self._settings.shutdown_timeout,
+                lambda: self._is_hurried or self._is_idle(), self._settings.shutdown_timeout
             )
         finally:
-            self.has_interrupted_jobs = running() > 0
+            self.has_interrupted_jobs = bool(self._running())
             for worker in self._workers:
                 worker.interrupt_all(Interruption.SHUTDOWN)
-        clean_up_time = _HURRIED_CLEAN_UP_TIME if self._is_hurried else _CLEAN_UP_TIME
-        await until(lambda: not running(), clean_up_time)
+        clean_up_time = _HURRIED_CLEAN_UP_TIME if self._is_hurried else CLEAN_UP_TIME
+        await until(
+            lambda: all(len(worker.running) == worker.overdue.hung for worker in self._workers),
+            clean_up_time,
+        )
         await until(self._is_settled, self._patience())
-        if running():
-            log.warning("some jobs did not stop; putting them back all the same", running=running())
 
-    async def _deregister(self) -> None:
+    async def _deregister(self, stragglers: Collection[Execution]) -> None:
         process = self.process
+        held = {execution.row[ID] for execution in stragglers}
         while process.id:
             try:
+                await self._recovery.refund_interrupted_jobs()
                 claims = await executions.claims_of(self._database, process.id)
-                await recovery.put_back(process.client, process.declarations, claims)
+                ended = [claim for claim in claims if claim["job_id"] not in held]
+                await recovery.put_back(process.client, process.declarations, ended)
                 await self._heartbeat.record_activity()
-                await processes.deregister(self._database, process.id)
+                if not held:
+                    await processes.deregister(self._database, process.id)
             except DatabaseUnavailableError:
                 await asyncio.sleep(0.1)
             else:

@@ -12,7 +12,6 @@ from aioqueue._core.logs import log
 from aioqueue._core.text import printable
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.execution import Execution
-from aioqueue._store import processes
 from aioqueue._store.connection.database import Database
 from aioqueue._store.executions import ID, TASK
 from aioqueue.events import LoopStalled
@@ -70,10 +69,7 @@ class Watchdog:
         connector = self._process.client.database.connector
         database = Database(connector, self._settings.schema, 1, self._settings.prune_after / 2)
         try:
-            await processes.beat(
-                database, self._process.id, self._process.instance, self.stalled_for
-            )
-            self._process.last_beat_at = time.monotonic()
+            await self._process.beat(database, self.stalled_for)
         finally:
             await database.close()
 

@@ -7,9 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from aioqueue._core.settings import Settings
+from aioqueue._store import sql
 from aioqueue._store.connection.database import Database
 from aioqueue._store.migration_script import latest_version
 from aioqueue._tasks.declarations import Declarations
+
+_GRACE = 0.25
+"""Of `prune_after`. A process that is cut off for that long interrupts its limited jobs, and
+others wait this much longer, for those to end."""
 
 
 @dataclass
@@ -30,9 +35,10 @@ async def register(
     declarations: Declarations,
 ) -> int:
     workers = settings.workers if "worker" in roles else ()
+    grace = _GRACE if workers and declarations.limited_tasks() else 0
     process_id = await database.fetch_value(
         "register_process",
-        settings.prune_after,
+        settings.prune_after * (1 + grace),
         settings.stall_timeout,
         os.getpid(),
         sum(worker.concurrency for worker in workers),
@@ -47,10 +53,19 @@ async def register(
     return int(process_id)
 
 
-async def beat(database: Database, process_id: int, instance: str, stalled_for: float = 0) -> bool:
+async def beat(
+    database: Database,
+    process_id: int,
+    instance: str,
+    stalled_for: float = 0,
+    *,
+    is_stopping: bool = False,
+    overdue_jobs: Sequence[int] = (),
+) -> bool:
     """Returns whether the process is still registered."""
     is_direct = database.connector.pooled is False
-    return bool(await database.fetch("beat_heart", process_id, stalled_for, is_direct, instance))
+    state = stalled_for, is_direct, instance, is_stopping, sql.integers(overdue_jobs)
+    return bool(await database.fetch("beat_heart", process_id, *state))
 
 
 async def record_activity(database: Database, process_id: int, activity: Activity) -> None:
@@ -61,8 +76,19 @@ async def prune(database: Database, process_id: int) -> list[Any]:
     return await database.fetch("prune_processes", process_id)
 
 
-async def with_instance(database: Database, instance: str) -> list[int]:
-    return [row[0] for row in await database.fetch("find_instance", instance)]
+async def stopped(database: Database) -> dict[int, list[int]]:
+    """Those that were pruned during a graceful stop, each with its overdue jobs."""
+    return dict(await database.fetch("list_stopped_processes"))
+
+
+async def refund_attempts(database: Database, job_ids: Sequence[int], message: str) -> set[int]:
+    """Undoes the `ProcessPrunedError` with this message. Returns the jobs that were locked."""
+    rows = await database.fetch("refund_attempts", sql.integers(job_ids), message)
+    return {row[0] for row in rows}
+
+
+async def with_instance(database: Database, instance: str) -> list[Any]:
+    return await database.fetch("find_instance", instance)
 
 
 async def with_workers(database: Database) -> set[int]:

@@ -84,6 +84,13 @@ class Declarations:
         if self.schedules.setdefault(schedule.key, schedule) != schedule:
             raise ConfigError(f"Two schedules have the key {schedule.key!r}")
 
+    def limited_tasks(self) -> set[str]:
+        return {
+            name
+            for name, task in self.tasks.items()
+            if any(isinstance(gate.policy, Limit) for gate in task.gates)
+        }
+
     def check(self) -> None:
         if problems := self.problems():
             raise ConfigError("\n".join(problems))

@@ -1,10 +1,15 @@
--- Locks the process's own row. A gap in its heartbeats, for whatever reason, starts its run of
--- good health anew. On a direct connection ($3) it also takes the lock of show_presence, since
--- the listening session is ended if a blocked process leaves its notifications unread.
+-- Locks the process's own row. A gap in its heartbeats, a restart of the server or a step of the
+-- clock starts its run of good health anew. On a direct connection ($3) it also takes the lock of
+-- show_presence, since the listening session is ended if a blocked process leaves its
+-- notifications unread.
 UPDATE aioqueue.processes
 SET last_heartbeat_at = now(), last_progress_at = now() - make_interval(secs => $2),
-    healthy_since = CASE WHEN now() - last_heartbeat_at > prune_after / 2 THEN now()
-                         ELSE greatest(healthy_since, pg_postmaster_start_time()) END
+    healthy_since = CASE
+        WHEN last_heartbeat_at NOT BETWEEN now() - prune_after / 2 AND clock_timestamp()
+          OR pg_postmaster_start_time() BETWEEN last_heartbeat_at AND now() THEN now()
+        ELSE healthy_since END,
+    silent_for = '0', silence_counted_at = NULL,
+    is_stopping = $5, overdue_jobs = $6::text::bigint[]
 -- After a restore or a failover, the id may have been given out again.
 WHERE id = $1 AND instance = $4
 RETURNING id,

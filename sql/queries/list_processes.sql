@@ -1,5 +1,6 @@
 SELECT id, hostname, pid, roles, queues, concurrency, coalesce(claims.jobs, 0) AS running,
-       started_at, last_heartbeat_at, last_heartbeat_at < now() - prune_after AS overdue
+       started_at, last_heartbeat_at,
+       greatest(now() - last_heartbeat_at, silent_for) > prune_after AS overdue
 FROM aioqueue.processes
 LEFT JOIN (
     SELECT process_id, count(*) AS jobs FROM aioqueue.claimed_executions GROUP BY process_id

@@ -51,6 +51,7 @@ async def test_bad_arguments(offline, arguments, message):
         ("AioQueue(pool_size=0)", "custom.py:2: pool_size must be"),
         ("@jobs.task\ndef f(*values): ...", "custom.py:2: Task custom.f"),
         ("@jobs.task\ndef f(value: 'Missing'): ...", "cannot be resolved"),
+        ("jobs = AioQueue()", "declares no task"),
     ],
 )
 async def test_bad_declarations_are_refused_before_connecting(offline, source, message):

@@ -106,8 +106,9 @@ async def test_jobs_that_never_end_do_not_keep_the_process(shell, jobs, submit):
         await shell.holder_of(task)
     worker.send(signal.SIGTERM)
     assert await worker.exit_code() == 0
-    assert await jobs.admin.count(state="ready") == 3
     assert await shell.holder_of("exit handler") == worker.pid
+    assert await jobs.admin.count(state="ready") == 1  # the others ran until the exit
+    assert await jobs.admin.count(state="claimed") == 2
 
 
 async def test_a_blocked_loop_does_not_keep_the_process(shell, submit):

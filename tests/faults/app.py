@@ -9,7 +9,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from aioqueue import AioQueue, Limit, Retry, Worker, current_job, events
+from aioqueue import AioQueue, Limit, Retry, Snooze, Worker, current_job, events
 from tests.support import ledger
 
 _settings = json.loads(os.environ.get("AIOQUEUE_TEST_SETTINGS", "{}"))
@@ -55,6 +55,43 @@ async def hold_slot(gate: str = "gate") -> int:
 @jobs.task(limit=Limit(1, group="slot"))
 async def use_slot() -> None:
     note("started")
+
+
+@jobs.task(limit=Limit(1, group="slot"))
+async def hold_slot_once(gate: str = "gate") -> int:
+    return await hold(gate)
+
+
+@jobs.task(limit=Limit(1, group="slot"))
+def hold_slot_in_thread(gate: str = "gate", heeds: bool = True) -> None:
+    note("started")
+    while not is_open(gate):
+        if heeds and current_job().stopping:
+            note("interrupted")
+            raise Snooze(0)
+        time.sleep(0.02)
+
+
+@jobs.task(limit=Limit(1))
+async def block_interpreter_in_slot(seconds: int) -> None:
+    await block_interpreter(seconds)
+    await asyncio.sleep(1)
+
+
+@jobs.task(timeout=0.2)
+def hang() -> None:
+    note("started")
+    time.sleep(3600)
+
+
+@jobs.task
+async def spoil_stop(how: str) -> None:
+    note("started")
+    while not (current_job().stopping and is_open("gate")):
+        await asyncio.sleep(0.02)
+    if how == "crash":
+        os._exit(3)
+    time.sleep(3600)
 
 
 @jobs.task(retry=Retry(attempts=2, wait=0))

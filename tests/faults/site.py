@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import asyncpg
 
-from aioqueue import AioQueue, enqueue_many
+from aioqueue import enqueue_many
 from tests.faults import app, pace
 from tests.support import ledger
 from tests.support.waiting import until

@@ -64,8 +64,10 @@ async def test_shutdown_ends_and_puts_back_a_job_that_will_not_stop(site, client
     with timed("SIGTERM until exit"):
         assert await worker.exit_code() == 0
 
+    await site.worker()
+    await site.sees("started", job, times=2)
     info = await job.info()
-    assert (info.state, info.attempts) == ("ready", 0)
+    assert (info.attempts, info.errors) == (1, [])
 
 
 @pytest.mark.parametrize("kind", ERRORS)

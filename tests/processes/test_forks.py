@@ -69,7 +69,8 @@ async def test_the_program_of_a_job_that_is_put_back_ends_too(shell, submit, mod
     program = await shell.holder_of("a")
     worker.send(signal.SIGQUIT)
     assert await worker.exit_code() == 0
-    assert (await job.info()).state == "ready"
+    # Its thread ran until the exit, so only a parent can put it back at once.
+    assert (await job.info()).state == ("ready" if mode else "claimed")
     await until(lambda: is_gone(program))
 
 

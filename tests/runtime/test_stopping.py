@@ -49,8 +49,9 @@ async def test_unfinished_jobs_clean_up_and_go_back_without_using_an_attempt(dsn
         async with jobs.running():
             enqueued = [await enqueue(slow), await enqueue(stubborn)]
             await until(lambda: len(steps) == 2)
-        infos = [await job.info() for job in enqueued]
+        assert [(await job.info()).state for job in enqueued] == ["ready", "claimed"]
         release.set()
+        infos = [await reaches(job, "ready") for job in enqueued]
     assert steps[-1] == "cleaned up"
     assert [(info.state, info.attempts, info.errors) for info in infos] == [("ready", 0, [])] * 2
 

@@ -1,7 +1,5 @@
 """Keeps this process registered, and prunes those that have died."""
 
-import time
-
 from aioqueue._core.logs import log
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
@@ -20,10 +18,9 @@ class Heartbeat(Role):
         process = self.process
         if not process.id:
             await self.register()
-        if not await processes.beat(self.database, process.id, process.instance):
+        if not await process.beat(self.database):
             process.leave()
             return 0
-        process.last_beat_at = time.monotonic()
         process.regain_database()
         await self.record_activity()
         for dead in await processes.prune(self.database, process.id):

@@ -2,10 +2,13 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 from aioqueue._client.client import Client
-from aioqueue._core.errors import ProcessExitError, ProcessPrunedError
+from aioqueue._core.errors import JobTimeoutError, ProcessExitError, ProcessPrunedError
+from aioqueue._core.settings import Settings
+from aioqueue._runtime.fence import Fence
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._runtime.roles.terms import Terms
@@ -28,9 +31,10 @@ class Recovery(Role):
 
     name = "recovery"
 
-    def __init__(self, process: Process, workers: Sequence[WorkerRole]) -> None:
+    def __init__(self, process: Process, workers: Sequence[WorkerRole], fence: Fence) -> None:
         super().__init__(process)
         self._workers = workers
+        self._fence = fence
         self._audited_at = time.monotonic()
         self._terms = Terms(process)
 
@@ -41,13 +45,37 @@ class Recovery(Role):
             await put_back(client, process.declarations, await self._stray_claims())
             self._audited_at = now
 
-        orphans = await executions.orphaned_claims(self.database, _BATCH_SIZE)
-        error = ProcessPrunedError("The process that ran this job stopped showing signs of life")
-        await fail(client, process.declarations, orphans, error)
+        await self.refund_interrupted_jobs()
+        if orphans := await executions.orphaned_claims(self.database, _BATCH_SIZE):
+            await self._recover(orphans)
 
         if self._workers:
             await self._terms.keep_applied()
         return 0 if len(orphans) == _BATCH_SIZE else self.settings.heartbeat_interval
+
+    async def refund_interrupted_jobs(self) -> None:
+        """Others cannot tell a process that was cut off from one that crashed."""
+        client = self.process.client
+        for process_id, job_ids in self._fence.taken_for_crashed().items():
+            claims = await executions.claims_of(self.database, process_id)
+            unsettled = [claim for claim in claims if claim["job_id"] in job_ids]
+            await put_back(client, self.process.declarations, unsettled)
+            message = str(_pruned_error(process_id))
+            locked = await processes.refund_attempts(self.database, job_ids, message)
+            self._fence.forget(process_id, set(job_ids) - locked)
+            client.notifier.send(("queues", "dispatcher"))
+
+    async def _recover(self, orphans: Sequence[Row]) -> None:
+        declarations = self.process.declarations
+        stopped = await processes.stopped(self.database)
+
+        def decide(claim: Row) -> Outcome:
+            process_id = claim["process_id"]
+            if process_id in stopped:
+                return after_stop(self.settings, declarations, claim, stopped[process_id])
+            return _after_crash(self.settings, declarations, claim, _pruned_error(process_id))
+
+        await _settle(self.process.client, declarations, orphans, decide, ran=True)
 
     async def _stray_claims(self) -> list[Row]:
         """This process's claims that its workers know nothing of: their answer was lost, or
@@ -70,23 +98,44 @@ async def put_back(client: Client, declarations: Declarations, claims: Sequence[
     await _settle(client, declarations, claims, lambda claim: outcomes.released())
 
 
-async def fail(
-    client: Client, declarations: Declarations, claims: Sequence[Row], error: Exception
+async def bury(
+    client: Client, declarations: Declarations, instance: str, reason: str, *, has_crashed: bool
 ) -> None:
-    def decide(claim: Row) -> Outcome:
-        if task := declarations.tasks.get(claim["task"]):
-            return outcomes.judge(task, error, claim["attempt"], declarations.hooks)
-        return outcomes.set_aside(client.settings.unknown_task_timeout, crash=error)
+    """Settles the jobs of a child process that is known to have exited, and deregisters it."""
+    settings, error = client.settings, ProcessExitError(reason)
+    for child in await processes.with_instance(client.database, instance):
+        if child["is_stopping"] and not has_crashed:
+            decide = partial(after_stop, settings, declarations, overdue=child["overdue_jobs"])
+        else:
+            decide = partial(_after_crash, settings, declarations, error=error)
+        claims = await executions.claims_of(client.database, child["id"])
+        await _settle(client, declarations, claims, decide, ran=True)
+        await processes.deregister(client.database, child["id"])
 
-    await _settle(client, declarations, claims, decide, ran=True)
+
+def after_stop(
+    settings: Settings, declarations: Declarations, claim: Row, overdue: Collection[int]
+) -> Outcome:
+    """A graceful stop uses no attempt, unless the job had run past its timeout."""
+    if claim["job_id"] not in overdue:
+        return outcomes.released()
+    error = JobTimeoutError("Ran past its timeout, and had not ended when its process stopped")
+    return _after_crash(settings, declarations, claim, error)
 
 
-async def bury(client: Client, declarations: Declarations, instance: str, reason: str) -> None:
-    """Fails the jobs of a child process that is known to have exited, and deregisters it."""
-    for process_id in await processes.with_instance(client.database, instance):
-        claims = await executions.claims_of(client.database, process_id)
-        await fail(client, declarations, claims, ProcessExitError(reason))
-        await processes.deregister(client.database, process_id)
+def _after_crash(
+    settings: Settings, declarations: Declarations, claim: Row, error: Exception
+) -> Outcome:
+    if task := declarations.tasks.get(claim["task"]):
+        return outcomes.judge(task, error, claim["attempt"], declarations.hooks)
+    return outcomes.set_aside(settings.unknown_task_timeout, crash=error)
+
+
+def _pruned_error(process_id: int) -> ProcessPrunedError:
+    """The id lets that process find the error again, if it comes back."""
+    return ProcessPrunedError(
+        f"The process that ran this job ({process_id}) stopped showing signs of life"
+    )
 
 
 async def _settle(

@@ -17,7 +17,7 @@ from aioqueue import events
 from aioqueue._core import errors
 from aioqueue._core.logs import log
 from aioqueue._core.text import printable
-from aioqueue._runtime.worker import outcomes, preflight, threads
+from aioqueue._runtime.worker import frames, outcomes, preflight, threads
 from aioqueue._runtime.worker.outcomes import Outcome
 from aioqueue._runtime.worker.progress import ProgressWriter
 from aioqueue._store import executions
@@ -55,6 +55,7 @@ class Interruption(Enum):
     CANCEL = auto()
     SHUTDOWN = auto()
     PRUNED = auto()
+    CUT_OFF = auto()
 
 
 _OVERRULING = (Interruption.TIMEOUT, Interruption.CANCEL)
@@ -63,8 +64,8 @@ _OVERRULING = (Interruption.TIMEOUT, Interruption.CANCEL)
 
 class Execution:
     __slots__ = (
-        "_can_be_cancelled", "_progress", "began", "claim", "details", "duration", "interruption",
-        "outcome", "result", "row", "runner", "worker",
+        "_can_be_cancelled", "_is_in_thread", "_progress", "began", "claim", "details", "duration",
+        "interruption", "outcome", "result", "row", "runner", "worker",
     )  # fmt: skip
 
     def __init__(self, worker: "WorkerRole", row: Row, claim: int) -> None:
@@ -80,8 +81,17 @@ class Execution:
         self.outcome: Outcome | None = None
         """None for a plain success."""
         self.result: str | None = None
-        self._can_be_cancelled = False
+        self._can_be_cancelled = self._is_in_thread = False
         self._progress: ProgressWriter | None = None
+
+    @property
+    def is_running(self) -> bool:
+        """Safe in any thread, and true of a `def` job that has outlived the loop."""
+        return self._is_in_thread or (self.runner is not None and self.worker.loop.is_running())
+
+    @property
+    def has_timed_out(self) -> bool:
+        return self.interruption is Interruption.TIMEOUT
 
     async def run(self) -> None:
         row, worker = self.row, self.worker
@@ -103,7 +113,7 @@ class Execution:
             if worker.is_observed or task.has_rate:
                 self._announce_start(task)
             if task.timeout:
-                timer = worker.loop.call_later(task.timeout, self.interrupt, Interruption.TIMEOUT)
+                timer = worker.loop.call_later(task.timeout, self._time_out)
 
             self.began = time.monotonic()
             self._can_be_cancelled = True
@@ -120,10 +130,13 @@ class Execution:
         except BaseException as error:  # even SystemExit is only this job's failure
             self._can_be_cancelled = False
             self.outcome = self._outcome_of(task, error)
+            if self.outcome.error is None:  # else after listeners have seen it
+                frames.release(error)
         finally:
             self.runner = None  # a cycle, which would leave every job to the garbage collector
             if timer:
                 timer.cancel()
+                worker.overdue.discard(self)
             if worker.is_observed and self.began is not None:
                 self.duration = time.monotonic() - self.began
             if self._progress:
@@ -151,6 +164,12 @@ class Execution:
             )
         )
         await self._progress.report(progress)
+
+    def _time_out(self) -> None:
+        self.interrupt(Interruption.TIMEOUT)
+        if self.interruption is not Interruption.CANCEL:
+            self.interruption = Interruption.TIMEOUT  # no earlier interruption excuses it
+        self.worker.overdue.add(self)
 
     def _reason_not_to_start(self, task: TaskDefinition | None) -> Outcome | None:
         if self.interruption:
@@ -187,13 +206,20 @@ class Execution:
             raise asyncio.CancelledError
         # From here on, so that what middleware does with finished work is not cut short.
         self._can_be_cancelled = False
-        result = await threads.run_to_its_end(call, self.worker.threads)
+        result = await threads.run_to_its_end(partial(self._in_thread, call), self.worker.threads)
         if not inspect.isawaitable(result):
             return result
         self._can_be_cancelled = True  # an async function under a decorator that is not
         if self.interruption and self.runner:
             self.runner.cancel()
         return await result
+
+    def _in_thread(self, call: Callable[[], Any]) -> Any:
+        self._is_in_thread = True
+        try:
+            return call()
+        finally:
+            self._is_in_thread = False
 
     def _keep(self, task: TaskDefinition, result: object) -> None:
         if inspect.iscoroutine(result) or inspect.isasyncgen(result):

@@ -8,6 +8,7 @@ from aioqueue import events
 from aioqueue._core.logs import log, logs_each_job
 from aioqueue._core.policies import ErrorTypes, Snooze
 from aioqueue._core.text import message_of, printable, traceback_of
+from aioqueue._runtime.worker import frames
 from aioqueue._tasks.declarations import TaskDefinition
 from aioqueue._tasks.hooks import Hooks
 
@@ -63,6 +64,8 @@ class Outcome:
             log.debug("job finished", **about, duration=duration)
         if hooks.listeners:
             hooks.emit(self.kind(job_id, task, queue, attempt, duration, self.error, self.delay))
+        if self.error is not None:  # once async listeners have begun, for those that read locals
+            asyncio.get_running_loop().call_soon(frames.release, self.error)
 
 
 def describe(error: BaseException) -> dict[str, str]:

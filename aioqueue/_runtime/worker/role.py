@@ -16,6 +16,7 @@ from aioqueue._runtime.role import Role
 from aioqueue._runtime.worker.cursor import Cursor
 from aioqueue._runtime.worker.execution import Execution, Interruption, blank_context
 from aioqueue._runtime.worker.outcomes import Outcome
+from aioqueue._runtime.worker.overdue import Overdue
 from aioqueue._store import dispatching, executions
 from aioqueue._store.connection.database import Row
 from aioqueue._store.executions import ATTEMPT, ID, QUEUE, SLOTS, TASK, WAITED, Report
@@ -49,6 +50,7 @@ class WorkerRole(Role):
         self.is_observed = False
         self.threads = anyio.CapacityLimiter(worker.concurrency)
         self.running: set[Execution] = set()
+        self.overdue = Overdue(process)
         self.may_claim = True
         self.found_nothing = False
         self._done: list[Execution] = []
@@ -70,6 +72,13 @@ class WorkerRole(Role):
     def is_settled(self) -> bool:
         """Whether the database has heard of every job that is no longer running."""
         return self._occupied == len(self.running)
+
+    @property
+    def is_hung(self) -> bool:
+        return self.overdue.hung >= self.worker.concurrency
+
+    def problem(self) -> str | None:
+        return "jobs past their timeout hold every slot" if self.is_hung else super().problem()
 
     def wake(self) -> None:
         self._next_claim_at = 0
@@ -112,7 +121,9 @@ class WorkerRole(Role):
         done, report = self._take_done()
         free = self.worker.concurrency - self._occupied + len(done)
         is_spent = self.process.jobs_started >= self.process.job_quota
-        is_closed = self.process.stopping or is_spent or not self.may_claim
+        is_closed = (
+            self.process.stopping or self.process.is_cut_off or is_spent or not self.may_claim
+        )
         wanted = 0 if is_closed else min(free, self._share)
         should_claim = wanted and (self._has_backlog or now >= self._next_claim_at)
         if not (should_claim or done or report.started):

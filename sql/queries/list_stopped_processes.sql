@@ -1,0 +1,1 @@
+SELECT id, overdue_jobs FROM aioqueue.stopped_processes
