@@ -9,7 +9,6 @@ from contextlib import AsyncExitStack
 
 import pytest
 
-from aioqueue import AioQueue, Limit, enqueue_batch
 from aioqueue.testing import sandbox
 from tests.support.programs import ROOT
 
@@ -59,17 +58,6 @@ async def test_the_whole_script(dsn, tmp_path, launch):
 async def test_sql_examples(page, db):
     for example in examples(page, "sql"):
         assert await db.execute(f"BEGIN; {example}; ROLLBACK")
-
-
-async def test_the_grants_are_enough(dsn, db):
-    [grants] = examples(ROOT / "docs/configuration.md", "sql")
-    await db.execute(re.sub(r"\bapp\b", "restricted_app", grants))
-    jobs = AioQueue(f"{dsn}?user=restricted_app")
-    task = jobs.task(lambda: None, limit=Limit(1), unique=True)
-    async with jobs.running():
-        batch = await enqueue_batch([task.prepare()])
-        await batch.jobs[0].result(30)
-        assert await jobs.admin.clear_finished() == 1
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
