@@ -7,7 +7,9 @@ from pathlib import Path
 
 import orjson
 
-ROOT = Path(__file__).parent.parent / "sql"
+_PACKAGE = Path(__file__).parents[1]
+ROOT = _PACKAGE / "sql" if (_PACKAGE / "sql").is_dir() else _PACKAGE.parent / "sql"
+"""Inside the package in a wheel, and beside it in a checkout."""
 
 
 def read(path: str) -> str:
