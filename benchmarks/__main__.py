@@ -3,7 +3,6 @@
 import asyncio
 import os
 import platform
-import subprocess
 import sys
 from dataclasses import replace
 from datetime import datetime
@@ -12,80 +11,105 @@ from pathlib import Path
 import click
 
 from aioqueue import ConfigError
-from aioqueue._store.connection.cluster import program_directory
-from benchmarks import selection
-from benchmarks.report import files
+from benchmarks import selection, server
+from benchmarks.report import files, markdown
 from benchmarks.runner import Entry, run_all
-from benchmarks.scenario import Scenario
-from benchmarks.server import SETTINGS, postgres
+from benchmarks.scenario import PATIENCE, Scenario
 from benchmarks.systems.installation import NotInstalled, installed_version
 from benchmarks.systems.roster import SYSTEMS
 from benchmarks.wide.catalog import STEADY
 
 OUTPUT = Path(__file__).with_name("output")
+POSITIVE = click.FloatRange(0, min_open=True)
+QUICK_SCALE = 0.1
 
 
-@click.command()
-@click.option("--quick", is_flag=True, help="One round at a tenth of the size: a smoke test.")
+def _names(context: click.Context, option: click.Parameter, value: str) -> list[str]:
+    return value.split(",") if value else []
+
+
+@click.command(context_settings={"show_default": True})
 @click.option(
     "--only",
     default="comparison",
-    show_default=True,
     metavar="NAME,..",
-    help="Scenarios, patterns such as 'drain*', or the groups comparison and wide.",
+    callback=_names,
+    help=f"Scenarios, patterns such as 'drain*', or the groups {', '.join(selection.GROUPS)}.",
 )
-@click.option("--systems", default=",".join(SYSTEMS), show_default=True, metavar="NAME,..")
+@click.option("--skip", default="", metavar="NAME,..", callback=_names, help="To leave out.")
+@click.option("--systems", default=",".join(SYSTEMS), metavar="NAME,..", callback=_names)
 @click.option("--rounds", type=click.IntRange(1), help="Instead of each scenario's own 1 or 3.")
+@click.option("--scale", type=POSITIVE, help="Multiplies each scenario's size.")
+@click.option("--quick", is_flag=True, help=f"A smoke test: --rounds 1 --scale {QUICK_SCALE}.")
+@click.option(
+    "--patience",
+    type=POSITIVE,
+    default=PATIENCE,
+    help="Seconds for which the fairness and scale groups watch a worker that may stall.",
+)
 @click.option("--duration", type=click.IntRange(10), help="Seconds for the steady scenario.")
 @click.option("--list", "lists", is_flag=True, help="Name the scenarios and exit.")
 def main(
-    quick: bool, only: str, systems: str, rounds: int | None, duration: int | None, lists: bool
+    only: list[str],
+    skip: list[str],
+    systems: list[str],
+    rounds: int | None,
+    scale: float | None,
+    quick: bool,
+    patience: float,
+    duration: int | None,
+    lists: bool,
 ) -> None:
-    """Measures aioqueue and its peers on a new PostgreSQL. Exits with 1 if any trial failed."""
+    """Measures this checkout's aioqueue, its last release and its peers on a new PostgreSQL.
+
+    Exits with 1 if any trial failed. After Ctrl-C, it reports the trials that had ended.
+    """
     if lists:
         click.echo(selection.listing())
         return
-    if unknown := set(systems.split(",")) - set(SYSTEMS):
+    if unknown := set(systems) - set(SYSTEMS):
         raise click.BadParameter(f"{', '.join(unknown)} is not one of {', '.join(SYSTEMS)}")
-    scenarios = [
-        _adjust(each, quick, rounds, duration) for each in selection.select(only.split(","))
-    ]
+    rounds = rounds or (1 if quick else None)
+    scale = scale or (QUICK_SCALE if quick else 1)
+    scenarios = [_adjust(each, rounds, patience, duration) for each in selection.select(only, skip)]
     entries = [
-        Entry(scenario, system, scenario.size_for(system, quick), scenario.skips.get(system))
+        Entry(scenario, system, scenario.size_for(system, scale), scenario.skips.get(system))
         for scenario in scenarios
         for system in scenario.systems
-        if system in systems.split(",")
+        if system in systems
     ]
     if not entries:
         raise click.UsageError("None of those systems takes part in those scenarios.")
 
+    setting = _describe_machine() | _check_systems(entries)
+    interrupted = False
     try:
-        setting = _describe_machine() | _check_systems(entries)
-        with postgres() as port:
+        with server.postgres() as port:
+            setting["PostgreSQL"] = asyncio.run(server.describe(port))
             asyncio.run(run_all(entries, port))
     except ConfigError as error:
         raise click.ClickException(str(error)) from None
+    except KeyboardInterrupt:
+        interrupted = True
 
     folder = OUTPUT / f"{datetime.now():%Y-%m-%d-%H%M%S}"
-    click.echo(files.write(entries, setting, folder))
+    files.write(entries, setting, folder)
+    click.echo(markdown.brief(entries))
     click.echo(f"Written to {folder}", err=True)
-    sys.exit(any(entry.error for entry in entries))
+    sys.exit(interrupted or any(entry.error for entry in entries))
 
 
-def _adjust(scenario: Scenario, quick: bool, rounds: int | None, duration: int | None) -> Scenario:
+def _adjust(
+    scenario: Scenario, rounds: int | None, patience: float, duration: int | None
+) -> Scenario:
     if scenario is STEADY and duration:
         scenario = replace(scenario, size=duration, shrinks=False)
-    return replace(scenario, rounds=rounds or (1 if quick else scenario.rounds))
+    return replace(scenario, rounds=rounds or scenario.rounds, patience=patience)
 
 
 def _describe_machine() -> dict[str, str]:
-    version = subprocess.check_output([program_directory() / "postgres", "--version"], text=True)
-    tuning = ("fsync", "synchronous_commit", "shared_buffers", "max_wal_size")
     return {
         "Machine": f"{os.cpu_count()} cores, {platform.system()} {platform.machine()}",
-        "PostgreSQL": ", ".join(
-            [version.split()[2], *(f"{name}={SETTINGS[name]}" for name in tuning)]
-        ),
         "Python": f"{platform.python_version()} on uvloop",
     }
 
@@ -98,10 +122,10 @@ def _check_systems(entries: list[Entry]) -> dict[str, str]:
             versions[name] = installed_version(SYSTEMS[name])
         except NotInstalled as reason:
             versions[name] = f"**not installed**: {reason}"
-            click.echo(f"{name} is not installed: {reason}", err=True)
             for entry in entries:
                 if entry.system == name:
                     entry.skipped = "is not installed"
+        click.echo(f"{name}: {versions[name]}", err=True)
     return versions
 
 

@@ -1,6 +1,7 @@
 """Ways to see that the work was really done."""
 
 import asyncio
+import sys
 import time
 from collections import Counter
 from collections.abc import Iterable
@@ -8,6 +9,12 @@ from collections.abc import Iterable
 import asyncpg
 
 from benchmarks.scenario import CheckFailed, expect
+
+SLOW_POLL = 0.1
+
+
+def in_state(state: str) -> str:
+    return f"SELECT FROM aioqueue.job_states WHERE state = '{state}'"
 
 
 async def count(database: asyncpg.Connection, rows: str) -> int:
@@ -29,7 +36,14 @@ async def until_none(database: asyncpg.Connection, rows: str, pause: float = 0.0
         asked = time.monotonic()
         if not await any_rows(database, rows):
             return asked
+        if (took := time.monotonic() - asked) > SLOW_POLL:
+            print(f"A poll took {took:.2f} s, which a drain's time may include", file=sys.stderr)
         await asyncio.sleep(pause)
+
+
+async def until_count(database: asyncpg.Connection, rows: str, wanted: int) -> None:
+    while await count(database, rows) != wanted:
+        await asyncio.sleep(0.05)
 
 
 def expect_each_ran(numbers: Iterable[int], jobs: int, times: int = 1) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from benchmarks.scenario import Figure, Scenario, Trial
-from benchmarks.server import fresh_database
+from benchmarks.server import create_database, fresh_database
 from benchmarks.systems.roster import SYSTEMS
 
 
@@ -21,6 +21,9 @@ class Entry:
     skipped: str | None = None
     error: str | None = None
     rounds: list[list[Figure]] = field(default_factory=list)
+
+    def trial(self, dsn: str) -> Trial:
+        return Trial(SYSTEMS[self.system], dsn, dsn, self.size, self.scenario.patience)
 
 
 async def run_all(entries: Sequence[Entry], port: int) -> None:
@@ -38,15 +41,26 @@ def _interleaved(entries: Sequence[Entry]) -> Iterator[Entry]:
 
 
 async def _run(entry: Entry, port: int) -> None:
-    began = time.monotonic()
+    scenario, began = entry.scenario, time.monotonic()
     try:
-        async with fresh_database(port) as dsn, asyncio.timeout(entry.scenario.time_limit):
-            trial = Trial(SYSTEMS[entry.system], dsn, direct_dsn=dsn, size=entry.size)
-            figures = await entry.scenario.run(trial)
+        template = await _template(entry, port)
+        async with fresh_database(port, template) as dsn, asyncio.timeout(scenario.time_limit):
+            figures = await scenario.run(entry.trial(dsn))
     except Exception as error:  # one broken trial must not cost all the others
         outcome = entry.error = repr(error)
     else:
         entry.rounds.append(figures)
-        outcome = "; ".join(map(str, figures))
+        outcome = "; ".join(scenario.describe(each) for each in figures if each.at is None)
     elapsed = time.monotonic() - began
-    print(f"{elapsed:5.1f} s  {entry.scenario.name}  {entry.system}: {outcome}", file=sys.stderr)
+    print(f"{elapsed:5.1f} s  {scenario.name}  {entry.system}: {outcome}", file=sys.stderr)
+
+
+async def _template(entry: Entry, port: int) -> str:
+    """The database that each of the entry's trials gets a copy of."""
+    if not entry.scenario.seed:
+        return "template1"
+    name = f"{entry.scenario.name}-{entry.system}"
+    if not entry.rounds:
+        async with asyncio.timeout(entry.scenario.time_limit):
+            await entry.scenario.seed(entry.trial(await create_database(port, name)))
+    return name

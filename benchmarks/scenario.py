@@ -1,12 +1,13 @@
 """What a scenario is, what one run of it is given, and what it gives back."""
 
+import math
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from benchmarks.systems.roster import System
+from benchmarks.systems.roster import VERSIONS, System
 
-QUICK_DIVISOR = 10
+PATIENCE = 30
 
 
 class CheckFailed(Exception):
@@ -21,11 +22,11 @@ def expect(what: str, found: object, wanted: object) -> None:
 class Figure(NamedTuple):
     label: str
     value: float
+    """Infinite for something that had not happened when the trial's patience ran out."""
     unit: str
-    """Higher is better for a unit that ends in "/s", and lower for any other."""
-
-    def __str__(self) -> str:
-        return f"{self.label} {readable(self.value)} {self.unit}".strip()
+    """Higher is better for one that ends in "/s" or starts with "% of", and lower for any other."""
+    at: float | None = None
+    """Seconds into the run, for a point of a series."""
 
 
 def readable(value: float) -> str:
@@ -34,13 +35,15 @@ def readable(value: float) -> str:
 
 @dataclass(frozen=True)
 class Trial:
-    """One run of one scenario by one system, in an empty database."""
+    """One run of one scenario by one system, in a database of its own."""
 
     system: System
     dsn: str
     direct_dsn: str
     """For checks, which go around any proxy or pooler in `dsn`."""
     size: int
+    patience: float
+    """Seconds for which to watch a worker that may stall."""
 
 
 Run = Callable[[Trial], Coroutine[Any, Any, list[Figure]]]
@@ -58,14 +61,24 @@ class Scenario:
     skips: Mapping[str, str] = field(default_factory=dict)
     """Why a system cannot take part."""
     remark: str = ""
-    systems: tuple[str, ...] = ("aioqueue",)
+    systems: tuple[str, ...] = VERSIONS
     rounds: int = 3
     time_limit: float | None = 300
     shrinks: bool = True
-    """False where the size is the point of the scenario, so a quick run keeps it."""
+    """False where the size is the point of the scenario, so it is never scaled."""
     baseline: str | None = None
     """The scenario with aioqueue's own figure to compare this one's with."""
+    seed: Run | None = None
+    """Fills a database once for each system. Every round gets a copy."""
+    patience: float = PATIENCE
 
-    def size_for(self, system: str, quick: bool) -> int:
+    def size_for(self, system: str, scale: float) -> int:
         size = self.smaller.get(system, self.size)
-        return size // QUICK_DIVISOR if quick and self.shrinks else size
+        return max(2, round(size * scale)) if self.shrinks else size
+
+    def readable(self, value: float) -> str:
+        return f"none in {self.patience:g} s" if value == math.inf else readable(value)
+
+    def describe(self, figure: Figure) -> str:
+        unit = "" if figure.value == math.inf else figure.unit
+        return f"{figure.label} {self.readable(figure.value)} {unit}".strip()

@@ -1,4 +1,4 @@
-"""The rows of the comparison. Sizes are set so that it takes about 25 minutes."""
+"""The rows of the comparison."""
 
 from functools import partial
 
@@ -6,7 +6,8 @@ from benchmarks.comparison.drain import drain, drain_behind_snapshot
 from benchmarks.comparison.enqueue import enqueue, enqueue_many
 from benchmarks.comparison.latency import latency
 from benchmarks.comparison.memory import busy_memory, idle_memory
-from benchmarks.comparison.stored import drain_among_stored
+from benchmarks.comparison.stored import drain_among_stored, store_jobs
+from benchmarks.isolation import isolated
 from benchmarks.scenario import Scenario
 from benchmarks.systems.roster import SYSTEMS
 
@@ -89,6 +90,8 @@ SCENARIOS = [
         "Drain among stored jobs",
         drain_among_stored,
         100_000,
+        seed=isolated(store_jobs),
+        time_limit=900,
         remark="For each drained job, 50 finished, 10 scheduled and 4 blocked ones are stored. "
         "Their slots' holders are in a paused queue, which also makes each claim dearer.",
         baseline="drain",

@@ -3,8 +3,8 @@
 import time
 
 from benchmarks.checks import any_rows, count, expect_each_ran, expect_rows, until_none
+from benchmarks.database import connected, old_snapshot, settle
 from benchmarks.scenario import Figure, Trial
-from benchmarks.server import connected, settle
 from benchmarks.systems.adapter import Setup
 from benchmarks.systems.remote import actor
 
@@ -46,12 +46,7 @@ async def drain(
 
 
 async def drain_behind_snapshot(trial: Trial, keys: int = 0) -> list[Figure]:
-    """An open snapshot, such as a report's or a backup's, keeps every dead row in place."""
     setup = Setup(trial.dsn, keys=keys)
     await fill(trial, setup)
-    async with (
-        connected(trial.direct_dsn) as reader,
-        reader.transaction(isolation="repeatable_read"),
-    ):
-        await reader.execute("SELECT 1")  # the first statement takes the snapshot
+    async with old_snapshot(trial.direct_dsn):
         return await work_off(trial, setup)

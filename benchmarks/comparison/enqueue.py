@@ -1,8 +1,8 @@
 """One process enqueues while no worker runs."""
 
 from benchmarks.checks import expect_rows
+from benchmarks.database import connected, settle
 from benchmarks.scenario import Figure, Trial
-from benchmarks.server import connected, settle
 from benchmarks.systems.adapter import Setup
 from benchmarks.systems.remote import actor
 

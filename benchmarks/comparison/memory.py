@@ -4,8 +4,8 @@ import asyncio
 
 from benchmarks.checks import expect_each_ran
 from benchmarks.comparison.drain import fill
+from benchmarks.database import connected, settle
 from benchmarks.scenario import Figure, Trial
-from benchmarks.server import connected, settle
 from benchmarks.systems.adapter import Setup
 from benchmarks.systems.remote import actor
 

@@ -1,69 +1,57 @@
 """A drain on tables that already hold millions of other jobs."""
 
-import asyncpg
+import asyncio
 
-from aioqueue import AioQueue, Limit, enqueue_many
-from benchmarks.checks import expect_rows
-from benchmarks.comparison.drain import BATCH, fill, work_off
+from aioqueue import AioQueue, Limit, Worker
+from benchmarks.checks import expect_rows, in_state, until_count
+from benchmarks.comparison.drain import drain
+from benchmarks.database import connected
 from benchmarks.scenario import Figure, Trial
-from benchmarks.server import connected
-from benchmarks.systems.adapter import Setup
+from benchmarks.wide.rig import enqueue_in_bulk
 
 # Stored jobs for each one that is drained.
 FINISHED, SCHEDULED, BLOCKED = 50, 10, 4
 KEYS = 1000
-
-# As SQL, since enqueueing and running this many jobs would take minutes.
-ADD_FINISHED = """
-    WITH job AS (
-        INSERT INTO aioqueue.jobs (task, queue, priority, arguments)
-        SELECT 'plain', 'default', 0, '{"number":-1}' FROM generate_series(1, $1)
-        RETURNING id
-    )
-    INSERT INTO aioqueue.finished_executions (job_id, started_at, finished_at, state)
-    SELECT id, now(), now(), 'finished' FROM job
-"""
-ADD_SCHEDULED = """
-    WITH job AS (
-        INSERT INTO aioqueue.jobs (task, queue, priority, arguments, scheduled_at)
-        SELECT 'plain', 'default', 0, '{"number":-1}', now() + interval '1 day'
-        FROM generate_series(1, $1)
-        RETURNING id, scheduled_at, queue
-    )
-    INSERT INTO aioqueue.scheduled_executions (job_id, scheduled_at, queue)
-    SELECT * FROM job
-"""
+DAY = 86_400
+LAST_ADMISSIONS = 1
 
 
-async def drain_among_stored(trial: Trial) -> list[Figure]:
-    jobs = AioQueue(trial.dsn)
-    await jobs.migrate()
-    async with connected(trial.direct_dsn) as database:
-        await database.execute(ADD_FINISHED, FINISHED * trial.size)
-        await database.execute(ADD_SCHEDULED, SCHEDULED * trial.size)
-        await _add_blocked(jobs, database, BLOCKED * trial.size)
-        # As jobs that had gathered over time would be. Else chance decides if it meets the drain.
-        await database.execute("VACUUM")
-        setup = Setup(trial.dsn)
-        await fill(trial, setup)
-        figures = await work_off(trial, setup)
+async def store_jobs(trial: Trial) -> list[Figure]:
+    """Enqueues and runs them for real, which takes minutes but suits any schema."""
+    jobs = AioQueue(trial.dsn, workers=[Worker(concurrency=1000)])
+    runs = 0
 
-        for state, share in ("scheduled", SCHEDULED), ("blocked", BLOCKED):
-            rows = f"SELECT FROM aioqueue.{state}_executions"
-            await expect_rows(database, f"{state} jobs", rows, share * trial.size)
-    return figures
-
-
-async def _add_blocked(jobs: AioQueue, database: asyncpg.Connection, count: int) -> None:
-    """Each key's slot goes to a job in a paused queue, so the rest wait for good."""
+    @jobs.task(name="plain")
+    async def plain(number: int) -> None:
+        nonlocal runs
+        runs += 1
 
     @jobs.task(name="limited", limit=Limit(1, key="{key}"))
     async def limited(key: int) -> None: ...
 
-    async with jobs:
-        await jobs.admin.pause("paused")
-        await enqueue_many([limited.using(queue="paused").prepare(key) for key in range(KEYS)])
-        for _ in range(count // BATCH):
-            await enqueue_many([limited.prepare(number % KEYS) for number in range(BATCH)])
-    while await database.fetchval("SELECT moved FROM aioqueue.dispatch($1)", KEYS):
-        pass  # or the timed process would have these admissions to make
+    await jobs.migrate()
+    async with connected(trial.direct_dsn) as database:
+        async with jobs.running():
+            await enqueue_in_bulk(plain.prepare, FINISHED * trial.size)
+            while runs < FINISHED * trial.size:
+                await asyncio.sleep(0.1)
+            await enqueue_in_bulk(plain.using(delay=DAY).prepare, SCHEDULED * trial.size)
+
+            # Each key's slot goes to a job in a paused queue, so the rest wait for good.
+            await jobs.admin.pause("paused")
+            await enqueue_in_bulk(limited.using(queue="paused").prepare, KEYS)
+            await until_count(database, in_state("ready"), KEYS)
+            await enqueue_in_bulk(lambda n: limited.prepare(n % KEYS), BLOCKED * trial.size)
+            await asyncio.sleep(LAST_ADMISSIONS)  # or the timed process would have them to try
+        await expect_rows(database, "finished jobs", in_state("finished"), FINISHED * trial.size)
+        # As jobs that had gathered over time would be. Else chance decides if it meets the drain.
+        await database.execute("VACUUM ANALYZE")
+    return []
+
+
+async def drain_among_stored(trial: Trial) -> list[Figure]:
+    figures = await drain(trial)
+    async with connected(trial.direct_dsn) as database:
+        for state, share in ("scheduled", SCHEDULED), ("blocked", BLOCKED):
+            await expect_rows(database, f"{state} jobs", in_state(state), share * trial.size)
+    return figures

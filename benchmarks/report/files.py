@@ -1,18 +1,20 @@
 """Writes the report's files."""
 
-import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+import orjson
 
 from benchmarks.report import chart, markdown
 from benchmarks.report.summary import Row, summarise
 from benchmarks.runner import Entry
+from benchmarks.systems.roster import RELEASE
 
 
-def write(entries: Sequence[Entry], setting: Mapping[str, str], folder: Path) -> str:
-    """Returns the Markdown."""
+def write(entries: Sequence[Entry], setting: Mapping[str, str], folder: Path) -> None:
+    """In the JSON, what never happened in a stalled trial is null."""
     rows = summarise(entries)
-    text = markdown.render(rows, entries, setting)
+    text = markdown.render(entries, setting)
     results = {
         "setting": setting,
         "figures": [_figure(row, rows) for row in rows],
@@ -20,10 +22,9 @@ def write(entries: Sequence[Entry], setting: Mapping[str, str], folder: Path) ->
     }
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.md").write_text(text, encoding="utf-8")
-    (folder / "results.json").write_text(json.dumps(results, indent=2))
+    (folder / "results.json").write_bytes(orjson.dumps(results, option=orjson.OPT_INDENT_2))
     if compared := [row for row in rows if row.best_peer()]:
         chart.draw(compared, folder / "chart.svg")
-    return text
 
 
 def _figure(row: Row, rows: Sequence[Row]) -> dict[str, object]:
@@ -31,11 +32,13 @@ def _figure(row: Row, rows: Sequence[Row]) -> dict[str, object]:
         "scenario": row.scenario.name,
         "title": row.title,
         "unit": row.unit,
+        "at": row.at,
         "samples": row.samples,
         "medians": {system: row.median(system) for system in row.samples},
         "best_peer": row.best_peer(),
-        "lead": row.lead(),
-        "share_of_plain_drain": row.share_of_baseline(rows),
+        "lead": row.lead_over(row.best_peer()),
+        "lead_over_release": row.lead_over(RELEASE.name),
+        "share_of_baseline": row.share_of_baseline(rows),
     }
 
 

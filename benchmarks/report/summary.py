@@ -1,11 +1,13 @@
 """Medians, spreads and ratios."""
 
+import math
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from benchmarks.runner import Entry
 from benchmarks.scenario import Scenario
+from benchmarks.systems.roster import AIOQUEUE, VERSIONS
 
 
 @dataclass
@@ -15,6 +17,7 @@ class Row:
     scenario: Scenario
     label: str
     unit: str
+    at: float | None
     samples: dict[str, list[float]] = field(default_factory=dict)
 
     @property
@@ -22,44 +25,53 @@ class Row:
         return ": ".join(filter(None, [self.scenario.title, self.label]))
 
     @property
+    def name(self) -> str:
+        return ": ".join(filter(None, [self.scenario.name, self.label]))
+
+    @property
     def higher_is_better(self) -> bool:
-        return self.unit.endswith("/s")
+        return self.unit.endswith("/s") or self.unit.startswith("% of")
 
     def median(self, system: str) -> float:
         return statistics.median(self.samples[system])
 
     def spread(self, system: str) -> float | None:
         """Half the range, as a share of the median."""
-        values, median = self.samples[system], self.median(system)
-        return (max(values) - min(values)) / 2 / median if len(values) > 1 and median else None
+        values = self.samples[system]
+        half_range = (max(values) - min(values)) / 2
+        return _ratio(half_range, self.median(system)) if len(values) > 1 else None
 
     def best_peer(self) -> str | None:
-        peers = [system for system in self.samples if system != "aioqueue"]
+        peers = [system for system in self.samples if system not in VERSIONS]
         return (max if self.higher_is_better else min)(peers, key=self.median, default=None)
 
-    def lead(self) -> float | None:
-        """How many times better than the best peer aioqueue is. Below 1, the peer wins."""
-        peer = self.best_peer()
-        if peer is None or "aioqueue" not in self.samples:
+    def lead_over(self, system: str | None) -> float | None:
+        """How many times better aioqueue is. Below 1, the other wins."""
+        if system not in self.samples or AIOQUEUE.name not in self.samples:
             return None
-        ratio = self.median("aioqueue") / self.median(peer)
-        return ratio if self.higher_is_better else 1 / ratio
+        ours, theirs = self.median(AIOQUEUE.name), self.median(system)
+        return _ratio(ours, theirs) if self.higher_is_better else _ratio(theirs, ours)
 
     def share_of_baseline(self, rows: Sequence["Row"]) -> float | None:
         for other in rows:
-            measured = "aioqueue" in self.samples and "aioqueue" in other.samples
-            if measured and other.scenario.name == self.scenario.baseline:
-                return self.median("aioqueue") / other.median("aioqueue")
+            same = (other.scenario.name, other.label) == (self.scenario.baseline, self.label)
+            if same and AIOQUEUE.name in self.samples and AIOQUEUE.name in other.samples:
+                return _ratio(self.median(AIOQUEUE.name), other.median(AIOQUEUE.name))
         return None
+
+
+def _ratio(dividend: float, divisor: float) -> float | None:
+    """None where a stall has left nothing to divide."""
+    return dividend / divisor if divisor and math.isfinite(dividend + divisor) else None
 
 
 def summarise(entries: Sequence[Entry]) -> list[Row]:
     """Leaves out a system that failed in any round."""
-    rows: dict[tuple[str, str, str], Row] = {}
+    rows: dict[tuple[object, ...], Row] = {}
     for entry in entries:
         for figures in [] if entry.error else entry.rounds:
-            for label, value, unit in figures:
-                key = entry.scenario.name, label, unit
-                row = rows.setdefault(key, Row(entry.scenario, label, unit))
+            for label, value, unit, at in figures:
+                key = entry.scenario.name, label, unit, at
+                row = rows.setdefault(key, Row(entry.scenario, label, unit, at))
                 row.samples.setdefault(entry.system, []).append(value)
     return list(rows.values())

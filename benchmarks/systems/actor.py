@@ -10,11 +10,16 @@ from importlib import import_module
 import uvloop
 
 from benchmarks.logs import discard_stdout
+from benchmarks.systems import sources
 from benchmarks.systems.adapter import Adapter, Setup
+from benchmarks.systems.roster import AIOQUEUE, SYSTEMS, VERSIONS
 
 
 class Actor:
     def __init__(self, system: str, setup: Setup) -> None:
+        if system in VERSIONS:
+            sources.check_imported(SYSTEMS[system])
+            system = AIOQUEUE.name
         module = import_module(f"benchmarks.systems.{system}_adapter")
         self.adapter: Adapter = module.ADAPTER(setup, self._handle)
         self._hold = setup.hold

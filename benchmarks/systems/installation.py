@@ -1,12 +1,13 @@
-"""Finds each system's version, and installs Graphile Worker on first use."""
+"""Finds each system's version, and installs the release and Graphile Worker on first use."""
 
 import json
 import shutil
 import subprocess
 from importlib import metadata
 
+from benchmarks.systems import sources
 from benchmarks.systems.remote import GRAPHILE_FOLDER
-from benchmarks.systems.roster import GRAPHILE, System
+from benchmarks.systems.roster import AIOQUEUE, GRAPHILE, RELEASE, System
 
 
 class NotInstalled(Exception):
@@ -14,6 +15,10 @@ class NotInstalled(Exception):
 
 
 def installed_version(system: System) -> str:
+    if system == AIOQUEUE:
+        return f"the code in {sources.CHECKOUT}"
+    if system == RELEASE:
+        return _install_release()
     if system == GRAPHILE:
         return _install_graphile()
     try:
@@ -22,6 +27,16 @@ def installed_version(system: System) -> str:
         raise NotInstalled(
             f"{system.package} is missing; see benchmarks/requirements.txt"
         ) from None
+
+
+def _install_release() -> str:
+    try:
+        sources.unpack_release()
+    except (FileNotFoundError, subprocess.CalledProcessError):
+        raise NotInstalled(
+            f"it needs git, tar and a clone that has the commit {sources.RELEASE_COMMIT}"
+        ) from None
+    return f"aioqueue {sources.RELEASE_VERSION} ({sources.RELEASE_COMMIT})"
 
 
 def _install_graphile() -> str:

@@ -12,6 +12,7 @@ from typing import Any
 import psutil
 
 from benchmarks.scenario import CheckFailed
+from benchmarks.systems import sources
 from benchmarks.systems.adapter import Setup
 from benchmarks.systems.roster import GRAPHILE, System
 
@@ -49,6 +50,7 @@ async def actor(system: System, setup: Setup, install: bool = False) -> AsyncIte
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         limit=LONGEST_ANSWER,
+        env=sources.environment(system),
     )
     try:
         remote = Remote(process)

@@ -1,6 +1,6 @@
 """Each system's name, and how to read its progress from its tables."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -18,10 +18,14 @@ class System:
 AIOQUEUE = System(
     "aioqueue",
     "aioqueue-pg",
-    waiting="SELECT FROM aioqueue.ready_executions WHERE queue <> 'paused'",
-    unsettled="SELECT FROM aioqueue.claimed_executions",
-    finished="SELECT FROM aioqueue.finished_executions WHERE state = 'finished'",
+    waiting="SELECT FROM aioqueue.job_states WHERE state = 'ready' AND queue <> 'paused'",
+    # Only claimed jobs have a process. Saying so lets the planner skip the finished ones.
+    unsettled="SELECT FROM aioqueue.job_states WHERE state = 'claimed' AND process_id IS NOT NULL",
+    finished="SELECT FROM aioqueue.job_states WHERE state = 'finished'",
 )
+RELEASE = replace(AIOQUEUE, name="release")
+VERSIONS = (AIOQUEUE.name, RELEASE.name)
+
 PGQUEUER = System(
     "pgqueuer",
     "pgqueuer",
@@ -60,5 +64,6 @@ GRAPHILE = System(
 )
 
 SYSTEMS = {
-    system.name: system for system in (AIOQUEUE, PGQUEUER, AWA, OBAN, PROCRASTINATE, GRAPHILE)
+    system.name: system
+    for system in (AIOQUEUE, RELEASE, PGQUEUER, AWA, OBAN, PROCRASTINATE, GRAPHILE)
 }

@@ -7,23 +7,24 @@ from typing import Any
 from benchmarks.comparison.drain import drain, drain_behind_snapshot
 from benchmarks.comparison.enqueue import enqueue
 from benchmarks.comparison.latency import latency
+from benchmarks.isolation import isolated
 from benchmarks.scenario import Run, Scenario
-from benchmarks.wide import admin, costs, features, payloads, shapes, storms, web
+from benchmarks.systems.roster import AIOQUEUE, PGQUEUER, VERSIONS
+from benchmarks.wide import admin, costs, cpu, features, lone, payloads, shapes, storms, web
 from benchmarks.wide.delay import added_round_trip, over_slow_network
-from benchmarks.wide.isolation import isolated
 from benchmarks.wide.pgbouncer import through_pgbouncer
 from benchmarks.wide.processes import shared_drain
 from benchmarks.wide.start_up import cli_start_up
 from benchmarks.wide.steady import steady
 
-WITH_PGQUEUER = ("aioqueue", "pgqueuer")
+WITH_PGQUEUER = (*VERSIONS, PGQUEUER.name)
 
 
 def hosted(
     name: str, title: str, run: Callable[..., Any], size: int, **parameters: object
 ) -> Scenario:
     """A scenario that runs aioqueue in its own process instead of commanding actors."""
-    return Scenario(name, title, isolated(partial(run, **parameters)), size)
+    return Scenario(name, title, isolated(run, **parameters), size)
 
 
 # What is repeated over a slow network and through PgBouncer.
@@ -37,9 +38,8 @@ BASICS: list[tuple[str, str, Run, int]] = [
 
 SCENARIOS = [
     hosted("transactions", "SQLAlchemy, 16 sessions", web.transactions, 5000),
-    # These two start uvicorn, which is the fresh process.
-    Scenario("endpoint", "FastAPI endpoint, 16 clients", web.endpoint, 3000, "requests"),
-    Scenario("host-latency", "Request to a web app that runs a worker", web.host_latency, 200_000),
+    Scenario("endpoint", "FastAPI endpoint, 16 clients", isolated(web.endpoint), 3000, "requests"),
+    hosted("host-latency", "Request to a web app that runs a worker", web.host_latency, 200_000),
     hosted("payload-100b", "100 B arguments", payloads.text_payload, 100_000, length=100),
     hosted("payload-10kb", "10 kB arguments", payloads.text_payload, 10_000, length=10_000),
     hosted("payload-1mb", "1 MB arguments", payloads.text_payload, 300, length=1_000_000),
@@ -89,7 +89,7 @@ SCENARIOS = [
     hosted("batches", "Batches of 1,000", features.batched_jobs, 100_000),
     hosted("results", "Results", features.stored_results, 100_000),
     hosted("admin", "Admin", admin.bulk_admin, 50_000),
-    Scenario("cli", "Command line", cli_start_up, 5, "runs", shrinks=False),
+    Scenario("cli", "Command line", isolated(cli_start_up), 5, "runs", shrinks=False),
     *(
         Scenario(
             f"processes-{count}",
@@ -100,7 +100,12 @@ SCENARIOS = [
         for count in (1, 2, 4, 16)
     ),
     Scenario(
-        "delay-added", "Slow network, added to a round trip", added_round_trip, 500, "queries"
+        "delay-added",
+        "Slow network, added to a round trip",
+        added_round_trip,
+        500,
+        "queries",
+        systems=(AIOQUEUE.name,),
     ),
     *(
         Scenario(
@@ -117,7 +122,11 @@ SCENARIOS = [
         Scenario(f"pgbouncer-{name}", f"PgBouncer, {title}", partial(through_pgbouncer, run), size)
         for name, title, run, size in BASICS
     ),
-    Scenario("costs", "Database work", costs.database_costs, 50_000),
+    hosted("enqueue-lone", "A lone enqueue beside a one-row INSERT", lone.lone_enqueue, 2000),
+    Scenario("costs", "Database work", costs.job_costs, 50_000),
+    Scenario("costs-idle", "Database work", costs.idle_costs, 4, "seconds", shrinks=False),
+    hosted("cpu-backlog", "Database CPU, 10-100 ms jobs enqueued one by one", cpu.backlog, 5000),
+    hosted("cpu-arriving", "Database CPU, 10-100 ms jobs, 500 a second", cpu.arriving, 2500),
 ]
 
 STEADY = Scenario(

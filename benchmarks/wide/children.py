@@ -1,12 +1,18 @@
 """Servers that a scenario runs beside PostgreSQL."""
 
 import asyncio
+import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+from benchmarks.database import HOST
 from benchmarks.scenario import CheckFailed
-from benchmarks.server import HOST
+
+
+def free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return probe.getsockname()[1]
 
 
 @asynccontextmanager

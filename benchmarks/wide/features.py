@@ -1,5 +1,6 @@
 """Jobs that use uniqueness, rates, batches and results."""
 
+import math
 import time
 
 from aioqueue import Rate, Unique, enqueue, enqueue_batch
@@ -50,10 +51,12 @@ async def batched_jobs(trial: Trial) -> list[Figure]:
     async with rig.jobs:
         began = time.monotonic()
         for first in range(0, trial.size, MEMBERS):
-            members = [member.prepare(number) for number in range(first, first + MEMBERS)]
+            numbers = range(first, min(first + MEMBERS, trial.size))
+            members = [member.prepare(number) for number in numbers]
             await enqueue_batch(members, on_success=callback.prepare())
         figures = [rate("enqueue_batch", trial.size, time.monotonic() - began), await rig.drain()]
-        expect("callbacks", await rig.jobs.admin.count(task="callback"), trial.size // MEMBERS)
+        callbacks = await rig.jobs.admin.count(task="callback")
+    expect("callbacks", callbacks, math.ceil(trial.size / MEMBERS))
     return figures
 
 

@@ -7,11 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from aioqueue._store.connection.cluster import hand_over, service_account
+from benchmarks.database import HOST, dsn_for
 from benchmarks.scenario import Figure, Run, Trial
-from benchmarks.server import HOST, dsn_for
-from benchmarks.wide.children import serving
-from tests.support.server import free_port
+from benchmarks.wide.children import free_port, serving
 
 CONFIGURATION = """
 [databases]
@@ -32,11 +30,9 @@ async def through_pgbouncer(run: Run, trial: Trial) -> list[Figure]:
     if not program:
         raise FileNotFoundError("PgBouncer is not installed")
     target, port = urlsplit(trial.dsn), free_port()
-    account = service_account()
-    user = ["--user", account.pw_name] if account else []
+    user = ["--user", "nobody"] if os.geteuid() == 0 else []  # it refuses to run as root
 
     with tempfile.TemporaryDirectory() as directory:
-        hand_over(Path(directory))
         configuration = Path(directory, "pgbouncer.ini")
         configuration.write_text(
             CONFIGURATION.format(host=HOST, port=port, server_port=target.port)

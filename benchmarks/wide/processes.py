@@ -7,8 +7,8 @@ from typing import Any
 
 from benchmarks.checks import expect_each_ran, expect_rows, until_none
 from benchmarks.comparison.drain import fill
+from benchmarks.database import connected, settle
 from benchmarks.scenario import Figure, Trial
-from benchmarks.server import connected, settle
 from benchmarks.systems.adapter import Setup
 from benchmarks.systems.remote import actor
 

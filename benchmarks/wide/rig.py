@@ -3,17 +3,26 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+import asyncpg
+
 from aioqueue import AioQueue, Call, Worker, enqueue_many
-from benchmarks.checks import expect_each_ran, expect_rows, until_none
+from benchmarks.checks import any_rows, expect_each_ran, expect_rows, in_state, until_none
+from benchmarks.database import connected, settle
 from benchmarks.scenario import Figure, Trial
-from benchmarks.server import connected, settle
-from benchmarks.systems.roster import AIOQUEUE
+
+Prepare = Callable[[int], Call[Any]]
 
 
 def rate(label: str, jobs: int, seconds: float) -> Figure:
     return Figure(label, jobs / seconds, "jobs/s")
+
+
+async def enqueue_in_bulk(prepare: Prepare, count: int, batch: int = 1000) -> None:
+    for first in range(0, count, batch):
+        await enqueue_many([prepare(number) for number in range(first, min(first + batch, count))])
 
 
 class Rig:
@@ -21,40 +30,48 @@ class Rig:
 
     def __init__(self, trial: Trial, concurrency: int = 100, queues: str = "*") -> None:
         self.jobs = AioQueue(trial.dsn, workers=[Worker(queues=[queues], concurrency=concurrency)])
+        self.numbers: list[int] = []
         self._trial = trial
-        self._numbers: list[int] = []
 
     def ran(self, number: int) -> None:
         """Safe to call from a thread."""
-        self._numbers.append(number)
+        self.numbers.append(number)
 
     async def fill(
-        self, prepare: Callable[[int], Call[Any]], batch: int = 1000, label: str = "enqueue_many"
+        self, prepare: Prepare, batch: int = 1000, label: str = "enqueue_many"
     ) -> Figure:
-        size = self._trial.size
         await self.jobs.migrate()
         async with self.jobs:
             began = time.monotonic()
-            for first in range(0, size, batch):
-                numbers = range(first, min(first + batch, size))
-                await enqueue_many([prepare(number) for number in numbers])
-            return rate(label, size, time.monotonic() - began)
+            await enqueue_in_bulk(prepare, self._trial.size, batch)
+            return rate(label, self._trial.size, time.monotonic() - began)
 
-    async def drain(self, runs_each: int = 1, ending: str = "finished") -> Figure:
+    async def drain(
+        self,
+        runs_each: int = 1,
+        ending: str = "finished",
+        meter: AbstractContextManager[None] | None = None,
+    ) -> Figure:
         """Times from the worker's start, since the first claim of large jobs is no trifle."""
         size = self._trial.size
         async with connected(self._trial.direct_dsn) as database:
             await settle(database)
-            began = time.monotonic()
-            async with self.jobs.running():
-                while len(self._numbers) < size * runs_each:
-                    await asyncio.sleep(0.002)
-                ended = await until_none(database, AIOQUEUE.unsettled)
-            await self.expect_state(ending)
-        expect_each_ran(self._numbers, size, runs_each)
+            await any_rows(database, self._trial.system.unsettled)  # plans it before the clock
+            with meter or nullcontext():
+                began = time.monotonic()
+                async with self.jobs.running():
+                    ended = await self.until_settled(database, size * runs_each)
+        await self.expect_state(ending)
+        expect_each_ran(self.numbers, size, runs_each)
         return rate("drain", size, ended - began)
 
+    async def until_settled(self, database: asyncpg.Connection, runs: int) -> float:
+        """Gives the time at which that many runs had their outcomes committed."""
+        while len(self.numbers) < runs:
+            await asyncio.sleep(0.002)
+        return await until_none(database, self._trial.system.unsettled)
+
     async def expect_state(self, state: str) -> None:
-        rows = f"SELECT FROM aioqueue.job_states WHERE state = '{state}' AND queue <> 'callbacks'"
+        rows = f"{in_state(state)} AND queue <> 'callbacks'"
         async with connected(self._trial.direct_dsn) as database:
             await expect_rows(database, f"{state} jobs", rows, self._trial.size)

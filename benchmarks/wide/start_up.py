@@ -30,7 +30,5 @@ async def cli_start_up(trial: Trial) -> list[Figure]:
 async def _time(dsn: str, arguments: list[str]) -> float:
     began = time.monotonic()
     command = [sys.executable, "-m", "aioqueue", *arguments]
-    # With cached bytecode, as an installed package has.
-    environment = os.environ | {"AIOQUEUE_DSN": dsn, "PYTHONDONTWRITEBYTECODE": ""}
-    await anyio.run_process(command, env=environment)
+    await anyio.run_process(command, env=os.environ | {"AIOQUEUE_DSN": dsn})
     return time.monotonic() - began

@@ -1,21 +1,26 @@
 """Enqueues and drains flat out for a long time, while retention clears finished jobs."""
 
 import asyncio
+import sys
 import time
 
 from aioqueue import AioQueue, Worker, enqueue_many
 from benchmarks.checks import until_none
-from benchmarks.scenario import Figure, Trial, expect
-from benchmarks.server import connected
-from benchmarks.systems.roster import AIOQUEUE
+from benchmarks.database import connected
+from benchmarks.scenario import Figure, Trial, expect, readable
 
 WINDOWS = 10
 BATCH = 500
 LONGEST_BACKLOG = 5000
-SCHEMA_BYTES = """
-    SELECT sum(pg_total_relation_size(oid))::float8 FROM pg_class
-    WHERE relnamespace = 'aioqueue'::regnamespace AND relkind = 'r'
+# With its indexes, and a partition as part of its table.
+TABLE_MEGABYTES = """
+    SELECT whole.relname, sum(pg_total_relation_size(part.oid))::float8 / 1e6
+    FROM pg_class AS part
+    JOIN pg_class AS whole ON whole.oid = coalesce(pg_partition_root(part.oid), part.oid)
+    WHERE part.relnamespace = 'aioqueue'::regnamespace AND part.relkind = 'r'
+    GROUP BY whole.relname ORDER BY whole.relname
 """
+SMALLEST_SHOWN = 0.1
 
 
 async def steady(trial: Trial) -> list[Figure]:
@@ -36,8 +41,9 @@ async def steady(trial: Trial) -> list[Figure]:
             await asyncio.sleep(0.002)
 
     await jobs.migrate()
-    rates, sizes = [], []
+    figures = []
     async with jobs.running(), connected(trial.direct_dsn) as database:
+        started = time.monotonic()
         for position in range(1, WINDOWS + 1):
             began, runs_before = time.monotonic(), total_runs
             while (elapsed := time.monotonic() - began) < window:
@@ -45,10 +51,18 @@ async def steady(trial: Trial) -> list[Figure]:
                 runs.extend(bytes(BATCH))
                 await enqueue_many([plain.prepare(number) for number in range(first, len(runs))])
                 await until_backlog_is(LONGEST_BACKLOG)
-            label = f"to {position * window:.0f} s"
-            rates.append(Figure(label, (total_runs - runs_before) / elapsed, "jobs/s"))
-            sizes.append(Figure(label, await database.fetchval(SCHEMA_BYTES) / 1e6, "MB"))
+            at, speed = position * window, (total_runs - runs_before) / elapsed
+            tables = dict(await database.fetch(TABLE_MEGABYTES))
+            sizes = {"all tables": sum(tables.values())} | tables
+            points = [Figure("throughput", speed, "jobs/s", at)] + [
+                Figure(name, size, "MB", at)
+                for name, size in sizes.items()
+                if size >= SMALLEST_SHOWN
+            ]
+            line = "; ".join(f"{each.label} {readable(each.value)} {each.unit}" for each in points)
+            print(f"at {at:.0f} s: {line}", file=sys.stderr)
+            figures += points
         await until_backlog_is(0)
-        await until_none(database, AIOQUEUE.unsettled)
+        ended = await until_none(database, trial.system.unsettled)
     expect("jobs that ran exactly once", runs.count(1), len(runs))
-    return rates + sizes
+    return [Figure("", len(runs) / (ended - started), "jobs/s"), *figures]

@@ -12,12 +12,12 @@ import aiohttp
 
 from aioqueue import enqueue_many
 from benchmarks.checks import expect_each_ran
+from benchmarks.database import HOST, connected, settle
 from benchmarks.percentiles import median_and_p99
 from benchmarks.scenario import Figure, Trial, expect
-from benchmarks.server import HOST, connected, settle
-from benchmarks.wide.children import serving
+from benchmarks.systems import sources
+from benchmarks.wide.children import free_port, serving
 from benchmarks.wide.shop import CONNECTIONS, Shop
-from tests.support.server import free_port
 
 WARM_UP = 100
 IDLE_REQUESTS = 200
@@ -36,7 +36,7 @@ async def transactions(trial: Trial) -> list[Figure]:
 async def endpoint(trial: Trial) -> list[Figure]:
     """The application's own worker runs the jobs meanwhile."""
     await Shop(trial.dsn).install()
-    async with _shop_client(trial.dsn) as client:
+    async with _shop_client(trial) as client:
 
         async def order(with_job: bool) -> None:
             await _call(client, "POST", f"/orders?with_job={with_job}")
@@ -56,7 +56,7 @@ async def host_latency(trial: Trial) -> list[Figure]:
         await shop.jobs.admin.pause("default")
         await enqueue_many([shop.send_receipt.prepare(number) for number in range(trial.size)])
         await settle(database)
-        async with _shop_client(trial.dsn) as client:
+        async with _shop_client(trial) as client:
             idle = [(await _probe(client))[0] for _ in range(IDLE_REQUESTS)]
             await shop.jobs.admin.resume("default")
             busy = await _probe_until(client, trial.size)
@@ -109,12 +109,14 @@ async def _call(client: aiohttp.ClientSession, method: str, path: str) -> Any:
 
 
 @asynccontextmanager
-async def _shop_client(dsn: str) -> AsyncIterator[aiohttp.ClientSession]:
+async def _shop_client(trial: Trial) -> AsyncIterator[aiohttp.ClientSession]:
     port = free_port()
     uvicorn = [sys.executable, "-m", "uvicorn", "--factory", "benchmarks.wide.shop:create_app"]
     options = [f"--host={HOST}", f"--port={port}", "--log-level=warning", "--loop=uvloop"]
+    # uvicorn puts this first on the path, and by default it is the working directory.
+    options.append(f"--app-dir={sources.folder(trial.system)}")
     async with (
-        serving(port, *uvicorn, *options, env=os.environ | {"AIOQUEUE_DSN": dsn}),
+        serving(port, *uvicorn, *options, env=os.environ | {"AIOQUEUE_DSN": trial.dsn}),
         aiohttp.ClientSession(f"http://{HOST}:{port}") as client,
     ):
         yield client

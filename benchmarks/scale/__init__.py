@@ -1,0 +1,1 @@
+"""Whether order, fairness and progress hold up as a backlog grows."""
