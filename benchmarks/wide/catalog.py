@@ -125,8 +125,8 @@ SCENARIOS = [
     hosted("enqueue-lone", "A lone enqueue beside a one-row INSERT", lone.lone_enqueue, 2000),
     Scenario("costs", "Database work", costs.job_costs, 50_000),
     Scenario("costs-idle", "Database work", costs.idle_costs, 4, "seconds", shrinks=False),
-    hosted("cpu-backlog", "Database CPU, 10-100 ms jobs enqueued one by one", cpu.backlog, 5000),
-    hosted("cpu-arriving", "Database CPU, 10-100 ms jobs, 500 a second", cpu.arriving, 2500),
+    hosted("cpu-backlog", "Database CPU, 10-100 ms jobs enqueued one by one", cpu.backlog, 10_000),
+    hosted("cpu-arriving", "Database CPU, 10-100 ms jobs, 500 a second", cpu.arriving, 5000),
 ]
 
 STEADY = Scenario(
