@@ -1,11 +1,13 @@
 """The rules that a task can declare."""
 
+import inspect
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
-from aioqueue._core import checks
+from aioqueue._core import checks, functions
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.problems import collectable
@@ -25,23 +27,49 @@ def exponential_wait(attempt: int) -> float:
 class Retry:
     """Runs a job up to `attempts` times in all while it raises one of `on`.
 
-    `wait` is a duration, or a function of the number of the attempt that failed.
+    `wait` is a duration, or a function of the number of the attempt that failed and, if it takes
+    a second argument, the error.
     """
 
     attempts: int = 5
-    wait: Duration | Callable[[int], Duration] = exponential_wait
+    wait: Duration | Callable[[int], Duration] | Callable[[int, Any], Duration] = exponential_wait
     on: ErrorTypes = Exception
 
     @collectable
     def __post_init__(self) -> None:
         checks.integer("Retry's attempts", self.attempts, 1)
-        if not callable(self.wait):
+        if callable(self.wait):
+            _check_wait_function(self.wait)
+        else:
             checks.seconds("Retry's wait", self.wait)
         object.__setattr__(self, "on", checks.error_types("Retry's on", self.on))
 
-    def seconds_after(self, attempt: int) -> float:
-        wait = self.wait(attempt) if callable(self.wait) else self.wait
+    def seconds_after(self, attempt: int, error: BaseException) -> float:
+        wait: Any = self.wait
+        if callable(wait):
+            wait = wait(attempt, error) if self._wait_takes_error else wait(attempt)
         return checks.seconds("Retry's wait", wait)
+
+    @cached_property
+    def _wait_takes_error(self) -> bool:
+        """An optional second parameter, as in `lambda attempt, base=2`, is for something else."""
+        wait: Any = self.wait
+        try:
+            names = list(functions.signature(wait).parameters)
+        except ValueError:  # some built-ins have no signature
+            return False
+        return functions.takes(wait, 2) and (
+            names[1:2] == ["error"] or not functions.takes(wait, 1)
+        )
+
+
+def _check_wait_function(wait: Callable[..., object]) -> None:
+    if inspect.iscoroutinefunction(wait) or functions.is_generator(wait):
+        raise ConfigError("Retry's wait must be a plain function that returns a duration")
+    if not (functions.takes(wait, 1) or functions.takes(wait, 2)):
+        raise ConfigError(
+            f"Retry's wait must take (attempt) or (attempt, error), not {functions.signature(wait)}"
+        )
 
 
 RetryRules = Retry | Sequence[Retry] | None

@@ -6,7 +6,7 @@ from typing import Any
 
 from aioqueue import events
 from aioqueue._core.logs import log, logs_each_job
-from aioqueue._core.policies import ErrorTypes, Snooze
+from aioqueue._core.policies import ErrorTypes, Snooze, exponential_wait
 from aioqueue._core.text import message_of, printable, traceback_of
 from aioqueue._runtime.worker import frames
 from aioqueue._tasks.declarations import TaskDefinition
@@ -91,13 +91,13 @@ def set_aside(timeout: float, crash: BaseException | None = None) -> Outcome:
 def judge(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks) -> Outcome:
     """Never raises: a job left without an outcome would pass for a success."""
     try:
-        return _apply_rules(task, error, attempt)
+        return _apply_rules(task, error, attempt, hooks)
     except BaseException as broken_rule:
         hooks.report(f"the retry rule of {task.name}", broken_rule)
         return Outcome(events.JobFailed, error)
 
 
-def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int) -> Outcome:
+def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks) -> Outcome:
     causes = _leaves(error)
     snoozes = [cause.seconds for cause in causes if isinstance(cause, Snooze)]
     if len(snoozes) == len(causes):
@@ -107,7 +107,12 @@ def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int) -> Ou
     rule = next((rule for rule in task.retry if _matches(error, causes, rule.on)), None)
     if rule is None or attempt >= rule.attempts:
         return Outcome(events.JobFailed, error)
-    return Outcome(events.JobRetried, error, rule.seconds_after(attempt))
+    try:
+        wait = rule.seconds_after(attempt, error if isinstance(error, rule.on) else causes[0])
+    except BaseException as broken_wait:
+        hooks.report(f"the retry rule of {task.name}", broken_wait)
+        wait = exponential_wait(attempt)
+    return Outcome(events.JobRetried, error, wait)
 
 
 def _leaves(error: BaseException) -> list[BaseException]:

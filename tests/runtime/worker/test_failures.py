@@ -1,13 +1,24 @@
 """Errors, timeouts and retries."""
 
 import asyncio
+import sys
 import threading
 import traceback
 from datetime import timedelta
 
 import pytest
 
-from aioqueue import AioQueue, JobTimeoutError, Limit, Retry, Snooze, Worker, current_job, enqueue
+from aioqueue import (
+    AioQueue,
+    JobTimeoutError,
+    Limit,
+    Retry,
+    Snooze,
+    Worker,
+    current_job,
+    enqueue,
+    events,
+)
 from aioqueue._core.policies import exponential_wait
 from aioqueue._core.text import traceback_of
 from tests.support.waiting import reaches, until
@@ -140,11 +151,41 @@ async def test_a_retry_waits_by_the_databases_clock(jobs):
     assert info.scheduled_at - info.errors[0].at == timedelta(hours=1)
 
 
-@pytest.mark.parametrize("wait", [lambda attempt: 1 / 0, lambda attempt: float("nan")])
-async def test_a_broken_rule_leaves_the_job_failed_with_its_own_error(jobs, wait):
+@pytest.mark.parametrize(
+    "wait", [lambda n: 1 / 0, lambda n: float("nan"), lambda n: None, lambda n: -1, sys.exit]
+)
+async def test_a_broken_wait_function_is_reported_and_the_default_applies(jobs, wait):
+    seen = []
+    jobs.on(events.InternalError)(seen.append)
+    jobs.on(events.JobRetried)(seen.append)
     task = jobs.task(lambda: {}["own"], retry=Retry(wait=wait))
     async with jobs.running():
-        assert (await reaches(await enqueue(task), "failed")).errors[0].type == "KeyError"
+        await enqueue(task)
+        await until(lambda: len(seen) >= 2)
+    report, retry = seen[:2]
+    assert task.name in report.source
+    assert isinstance(retry.error, KeyError)
+    assert 1.5 <= retry.delay <= 2
+
+
+@pytest.mark.parametrize("is_grouped", [False, True])
+async def test_a_wait_function_may_take_the_error(jobs, is_grouped):
+    @jobs.task(retry=Retry(wait=lambda attempt, problem: problem.errno, on=OSError))
+    async def busy():
+        error = OSError(600, "try later")
+        raise ExceptionGroup("several", [error]) if is_grouped else error
+
+    async with jobs.running():
+        info = await reaches(await enqueue(busy), "scheduled")
+    assert info.scheduled_at - info.errors[0].at == timedelta(seconds=600)
+
+
+@pytest.mark.parametrize(
+    "wait",
+    [float, lambda n, base=3: base, lambda n, error=None: error.errno, lambda *n: sum(n)],
+)
+def test_an_optional_parameter_gets_the_error_only_by_that_name(wait):
+    assert Retry(wait=wait).seconds_after(3, OSError(3, "")) == 3
 
 
 async def test_snoozing_uses_no_attempt(jobs):
