@@ -175,7 +175,7 @@ class AioQueue:
         return middleware
 
     @collectable
-    def on(self, kind: type[E]) -> Callable[[Callable[[E], R]], Callable[[E], R]]:
+    def on(self, kind: type[E]) -> Callable[[Callable[[E], R]], Callable[[Any], R]]:
         """Calls a function, plain or async, with each event of a kind from `aioqueue.events`."""
         return self._declarations.hooks.listening_for(kind)
 

@@ -3,13 +3,22 @@
 import asyncio
 import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AbstractContextManager, asynccontextmanager
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    asynccontextmanager,
+    suppress,
+)
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
+from aioqueue._core import functions
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.logs import log
+from aioqueue._core.problems import collectable
 from aioqueue._core.text import traceback_of
+from aioqueue._tasks.deliveries import Deliveries
 from aioqueue.events import Event, InternalError
 
 Listener = Callable[[Any], object]
@@ -27,17 +36,17 @@ class Hooks:
         self.middleware: list[Middleware] = []
         self.around_enqueue: list[EnqueueHook] = []
         self.listeners: list[tuple[type[Event], Listener]] = []
-        self._deliveries: set[asyncio.Task[None]] = set()
+        self._deliveries: dict[tuple[asyncio.AbstractEventLoop, int], Deliveries] = {}
 
     def set_resources(self, generator: Callable[[], AsyncIterator[Any]]) -> None:
-        if not _has_shape(generator, inspect.isasyncgenfunction, 0):
+        if not (inspect.isasyncgenfunction(generator) and functions.takes(generator, 0)):
             raise ConfigError("@jobs.resources needs an `async def` with a yield and no parameters")
         if self.resources and not is_reimport(self.resources, generator):
             raise ConfigError("An app has one @jobs.resources")
         self.resources = asynccontextmanager(generator)
 
     def add_middleware(self, middleware: Middleware) -> None:
-        if not _has_shape(middleware, inspect.iscoroutinefunction, 2):
+        if not (inspect.iscoroutinefunction(middleware) and functions.takes(middleware, 2)):
             raise ConfigError("@jobs.around needs an `async def middleware(job, call_next)`")
         _add(self.middleware, middleware, lambda known: is_reimport(known, middleware))
 
@@ -46,7 +55,10 @@ class Hooks:
         if not (isinstance(kind, type) and issubclass(kind, Event)):
             raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
 
+        @collectable
         def add(listener: L) -> L:
+            if functions.is_generator(listener) or not functions.takes(listener, 1):
+                raise ConfigError("@jobs.on needs a function that takes just the event")
             hook: tuple[type[Event], Listener] = kind, listener
             _add(self.listeners, hook, lambda old: old[0] is kind and is_reimport(old[1], listener))
             return listener
@@ -64,9 +76,7 @@ class Hooks:
                 self._report_listener(event, error)
                 continue
             if inspect.isawaitable(answer):
-                delivery = asyncio.create_task(self._deliver(event, answer))
-                self._deliveries.add(delivery)
-                delivery.add_done_callback(self._deliveries.discard)
+                self._deliveries_of(listener).add(event, answer)
 
     def report(self, source: str, error: BaseException) -> None:
         log.error("internal error", source=source, exception=traceback_of(error))
@@ -74,17 +84,23 @@ class Hooks:
 
     async def finish_deliveries(self, timeout: float) -> None:
         loop = asyncio.get_running_loop()
-        others = self._deliveries - {asyncio.current_task()}
-        if deliveries := [each for each in others if each.get_loop() is loop]:
-            _, unfinished = await asyncio.wait(deliveries, timeout=timeout)
-            for delivery in unfinished:
-                delivery.cancel()
+        # Another thread's loop may be adding its own.
+        here = [each for key, each in self._deliveries.copy().items() if key[0] is loop]
+        caller = {asyncio.current_task()}
+        with suppress(TimeoutError):
+            async with asyncio.timeout(timeout):
+                while running := {task for each in here for task in each.running} - caller:
+                    await asyncio.wait(running)
+        for each in here:
+            each.cancel()
 
-    async def _deliver(self, event: Event, answer: Awaitable[object]) -> None:
-        try:
-            await answer
-        except (Exception, SystemExit) as error:
-            self._report_listener(event, error)
+    def _deliveries_of(self, listener: Listener) -> Deliveries:
+        key = asyncio.get_running_loop(), id(listener)
+        if key not in self._deliveries:
+            name = getattr(listener, "__qualname__", type(listener).__name__)
+            forget = partial(self._deliveries.pop, key)
+            self._deliveries[key] = Deliveries(name, self._report_listener, forget)
+        return self._deliveries[key]
 
     def _report_listener(self, event: Event, error: BaseException) -> None:
         if isinstance(event, InternalError):  # announcing this one too would never end
@@ -107,14 +123,3 @@ def _add(hooks: list[T], hook: T, is_replaced: Callable[[T], bool]) -> None:
 def _place(function: Callable[..., object]) -> tuple[Path, int] | None:
     code = getattr(inspect.unwrap(function), "__code__", None)
     return (Path(code.co_filename).resolve(), code.co_firstlineno) if code else None
-
-
-def _has_shape(
-    function: Callable[..., object], is_kind: Callable[[object], bool], count: int
-) -> bool:
-    """Whether a hook is the right kind of function, and takes `count` arguments."""
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError:
-        return False
-    return is_kind(function)

@@ -5,7 +5,7 @@ import re
 PROGRAM = """
 from typing import assert_type
 from uuid import UUID, uuid4
-from aioqueue import AioQueue, Job, Retry, enqueue, enqueue_many, enqueue_sync
+from aioqueue import AioQueue, Job, Retry, enqueue, enqueue_many, enqueue_sync, events
 
 jobs = AioQueue()
 
@@ -16,6 +16,16 @@ async def send(order: UUID, *, locale: str = "en") -> int:
 @jobs.task
 def render(page: int) -> str:
     return ""
+
+@jobs.on(events.JobFailed)
+@jobs.on(events.JobRetried)
+async def alert(event: events.JobSettled) -> None: ...
+
+@jobs.on(events.JobFailed)  # another kind of event
+def count(event: events.JobStarted) -> None: ...
+
+Retry(wait=lambda attempt: attempt * 2)
+Retry(wait=lambda attempt, error: error.retry_after)
 
 async def main() -> None:
     assert_type(await enqueue(send, uuid4(), locale="fr"), Job[int])
