@@ -1,6 +1,7 @@
 """The canonical text of a value, for keys: the same for equal values, in every process."""
 
 import dataclasses
+import hashlib
 import inspect
 import re
 from collections import OrderedDict, deque
@@ -14,6 +15,8 @@ from types import MappingProxyType, NoneType
 from uuid import UUID
 
 import pydantic
+
+from aioqueue._codec.secrets import MASK, SECRET_TYPES
 
 VERBATIM_TYPES = frozenset({str, int, bool, NoneType, UUID, date})
 """Two values of one such type print the same exactly if they are equal."""
@@ -34,9 +37,14 @@ def readable(value: object) -> str:
         return exact(value)
     if isinstance(value, datetime):
         return str(_in_utc(value))
+    if isinstance(value, SECRET_TYPES):
+        return exact(value)
     has_parts = isinstance(value, _CONTAINERS) or dataclasses.is_dataclass(value)
     has_own_text = type(value).__str__ not in _GENERIC_STR
-    return exact(value) if has_parts and not has_own_text else str(value)
+    if has_parts and not has_own_text:
+        return exact(value)
+    text = str(value)
+    return exact(value) if MASK in text and not isinstance(value, str) else text
 
 
 def exact(value: object, *, nulls: bool = False) -> str:
@@ -73,10 +81,16 @@ def exact(value: object, *, nulls: bool = False) -> str:
     return _object(value, nulls)
 
 
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
+
+
 def _object(value: object, nulls: bool) -> str:
     kind = type(value)
     if inspect.isfunction(value) or isinstance(value, type):
         return f"<{value.__qualname__}>"
+    if isinstance(value, SECRET_TYPES):
+        return f"secret({digest(exact(value.get_secret_value(), nulls=nulls))})"
     state: object
     if isinstance(value, Enum):
         state = value.value
@@ -92,8 +106,10 @@ def _object(value: object, nulls: bool) -> str:
     elif kind.__repr__ is object.__repr__:  # an address, which differs between processes
         # One that equals only itself cannot be stored, so it is a parameter's default.
         state = None if kind.__eq__ is object.__eq__ else value.__getstate__()
+    elif MASK in (text := repr(value)):  # a class of the user's that holds or is a secret
+        return f"secret({digest(exact([text, value.__getstate__()], nulls=nulls))})"
     else:
-        return repr(value)
+        return text
     return f"{kind.__name__}({exact(state, nulls=nulls)})"
 
 

@@ -11,33 +11,34 @@ from typing import Any
 import pydantic
 
 from aioqueue._codec.equality import SCALAR_TYPES, members
+from aioqueue._codec.schemas import nodes
 
 _CONTAINERS = (list, dict, set, frozenset, tuple)
 _CONTAINER_NAMES = {kind.__name__ for kind in _CONTAINERS}
 
 
-def with_made_fields_set(values: list[Any], *, tags: bool) -> list[Any] | None:
-    """With those fields counting as set, in a copy if there are any. None if it cannot be made.
+def with_generated_fields_set(values: list[Any], *, tags: bool) -> list[Any] | None:
+    """Marks generated fields as set, in a copy if there are any. None if copying fails.
 
-    With `tags`, so does each Literal, which may be all that tells a union's members apart.
+    With `tags`, it marks each Literal too, which may be all that tells a union's members apart.
     """
-    if not any(_made_fields(model, tags) for model in _models_in(values)):
+    if not any(_generated_fields(model, tags) for model in _models_in(values)):
         return values
     try:
         copied = copy.deepcopy(values)
     except (TypeError, RecursionError):
         return None
     for model in _models_in(copied):
-        model.__pydantic_fields_set__ |= _made_fields(model, tags)
+        model.__pydantic_fields_set__ |= _generated_fields(model, tags)
     return copied
 
 
 def has_varying_default(schema: object) -> bool:
     """Searches a core schema. A trial run cannot tell: `date.today` agrees with itself all day."""
-    if isinstance(schema, dict):
-        is_made = schema.get("validate_default") or _varies(schema.get("default_factory"))
-        return bool(is_made) or has_varying_default([*schema.values()])
-    return isinstance(schema, list | tuple) and any(map(has_varying_default, schema))
+    return any(
+        node.get("validate_default") or _varies(node.get("default_factory"))
+        for node in nodes(schema)
+    )
 
 
 def _models_in(value: object) -> Iterator[pydantic.BaseModel]:
@@ -51,8 +52,8 @@ def _models_in(value: object) -> Iterator[pydantic.BaseModel]:
                 yield part
 
 
-def _made_fields(model: pydantic.BaseModel, tags: bool) -> set[str]:
-    """Those from a factory, or changed in place."""
+def _generated_fields(model: pydantic.BaseModel, tags: bool) -> set[str]:
+    """The unset fields whose value came from a factory, or was changed in place."""
     given = model.__pydantic_fields_set__
     return {
         name

@@ -3,7 +3,7 @@
 import dataclasses
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Sequence
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from operator import attrgetter
 from types import NoneType
@@ -15,7 +15,9 @@ import pydantic
 DEEPEST_NESTING = 64
 
 SCALAR_TYPES = frozenset({str, int, bool, NoneType, float, bytes, date, Decimal, UUID})
-"""Two of one such type that are equal are the same."""
+"""For two values of one such type, `==` is comparison enough."""
+_BASE_TYPES = (datetime, date, time, timedelta, bytes, Decimal, UUID)
+"""Only an annotation restores these, so a subclass may arrive as one. Narrowest first."""
 _SEQUENCE_TYPES = (list, tuple, deque)
 _SETTINGS: dict[type, Callable[[Any], object]] = {
     deque: attrgetter("maxlen"),
@@ -52,12 +54,12 @@ def members(value: object) -> Collection[object]:
     return value if isinstance(value, set | frozenset) else _parts(value) or ()
 
 
-def check_same(given: Any, restored: Any, depth: int = DEEPEST_NESTING) -> None:
+def check_unchanged(given: Any, restored: Any, depth: int = DEEPEST_NESTING) -> None:
     kind = type(given)
     if kind is not type(restored) and not _is_widening(given, restored):
         raise Changed(
             f"holds a {kind.__name__} that would come back as a {type(restored).__name__}. "
-            "Annotate it with its exact type."
+            f"Annotate it as {(base_type(kind) or kind).__name__}."
         )
     parts = _parts(given)
     if parts is None:
@@ -74,14 +76,20 @@ def check_same(given: Any, restored: Any, depth: int = DEEPEST_NESTING) -> None:
     for part, restored_part in zip(parts, restored_parts, strict=True):
         kind = type(part)
         if kind not in SCALAR_TYPES or kind is not type(restored_part) or part != restored_part:
-            check_same(part, restored_part, depth - 1)
+            check_unchanged(part, restored_part, depth - 1)
 
 
 def _is_widening(given: object, restored: object) -> bool:
-    """Whether a change of type is the annotation's: an int to a float, asyncpg's UUID to UUID."""
-    return (type(given), type(restored)) == (int, float) or (
-        isinstance(given, UUID) and type(restored) is UUID
-    )
+    """Whether a change of type is the annotation's: an int to a float, a subclass to its base."""
+    kinds = type(given), type(restored)
+    return kinds == (int, float) or base_type(kinds[0]) is kinds[1]
+
+
+def base_type(kind: object) -> type | None:
+    """The standard type that a class such as pendulum's DateTime or asyncpg's UUID extends."""
+    if not isinstance(kind, type):
+        return None
+    return next((base for base in _BASE_TYPES if issubclass(kind, base)), None)
 
 
 def _is_equal(given: Any, restored: Any) -> bool:
@@ -92,5 +100,5 @@ def _is_equal(given: Any, restored: Any) -> bool:
     if isinstance(given, set | frozenset) and given == restored:
         counterparts = {each: each for each in restored}
         for each in given:
-            check_same(each, counterparts[each])
+            check_unchanged(each, counterparts[each])
     return bool(given == restored)

@@ -1,17 +1,18 @@
 """Stores a task's arguments and result, and restores them by its annotations."""
 
-import inspect
 import typing
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import cached_property
-from typing import Any, NotRequired
+from typing import Annotated, Any, NoReturn, NotRequired
 
 import orjson
 import pydantic
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
-from aioqueue._codec.equality import Refusal
+from aioqueue._codec.decimals import FractionQuoter, has_decimal
+from aioqueue._codec.equality import Refusal, base_type
 from aioqueue._codec.values import (
     CONFIG,
     LARGEST_PAYLOAD,
@@ -20,6 +21,7 @@ from aioqueue._codec.values import (
     encode_by_own_type,
     explain,
 )
+from aioqueue._core import functions
 from aioqueue._core.errors import (
     AioQueueError,
     ArgumentError,
@@ -33,13 +35,29 @@ _ADVICE: dict[str | None, str] = {
 }
 
 
+class _Unstorable:
+    """In place of the codec of an optional parameter that only its default or a decorator fills."""
+
+    plain_types: frozenset[type] = frozenset()
+
+    def __init__(self, reason: str) -> None:
+        self._reason = reason
+        self.annotation = Annotated[Any, pydantic.AfterValidator(self._refuse_stored)]
+
+    def encode(self, value: object) -> NoReturn:
+        raise Refusal(self._reason)
+
+    def _refuse_stored(self, value: object) -> NoReturn:
+        raise ValueError(f"it {self._reason}")
+
+
 class Codec:
     """Stores one function's arguments by name, and restores them by its annotations."""
 
     def __init__(self, task: str, function: Callable[..., object]) -> None:
         self._task = task
         self._function = function
-        self._signature = inspect.signature(function)
+        self._signature = functions.signature(function)
         parameters = self._signature.parameters.values()
         for parameter in parameters:
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
@@ -55,16 +73,27 @@ class Codec:
                 )
         named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
         self.names = [each.name for each in named]
-        self.defaults = {
+        self._optional = {
             each.name: each.default for each in named if each.default is not each.empty
         }
         self.rest = next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
         self._positional = [each.name for each in named if each.kind is each.POSITIONAL_OR_KEYWORD]
-        self._required = frozenset(self.names) - self.defaults.keys()
+        self._required = frozenset(self.names) - self._optional.keys()
+
+    @cached_property
+    def defaults(self) -> dict[str, Any]:
+        """Of the parameters that a caller can pass. The others are no part of a key."""
+        return {
+            name: default
+            for name, default in self._optional.items()
+            if isinstance(self._codecs[name], ValueCodec)
+        }
 
     def check(self) -> None:
         """Resolves the annotations, which otherwise waits until they are first needed."""
         _ = self._validate_json
+        with suppress(Exception):  # only a job that returns something is told
+            _ = self._result_codec
 
     def encode(self, args: Sequence[object], kwargs: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         """Returns the JSON, and the arguments as the task will receive them."""
@@ -112,6 +141,10 @@ class Codec:
             raise ArgumentError(
                 f"The stored arguments do not fit {self._task}: {explain(error)}"
             ) from None
+        except Refusal as refusal:
+            raise ArgumentError(
+                f"The stored arguments do not fit {self._task}: {refusal}"
+            ) from None
 
     def encode_result(self, value: object) -> str:
         try:
@@ -145,18 +178,21 @@ class Codec:
             ) from None
 
     @cached_property
-    def _codecs(self) -> dict[str | None, ValueCodec]:
-        codecs: dict[str | None, ValueCodec] = {}
+    def _codecs(self) -> dict[str | None, ValueCodec | _Unstorable]:
+        codecs: dict[str | None, ValueCodec | _Unstorable] = {}
         for name in self._signature.parameters:
             annotation = self._annotations.get(name, Any)
             try:
                 codecs[name] = ValueCodec(annotation)
             except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
                 advice = _ADVICE.get(error.code, "Pass an id, a dataclass or a pydantic model.")
-                raise ConfigError(
-                    f"Task {self._task}: parameter {name!r} is annotated {annotation!r}, which "
-                    f"cannot be stored. {advice}"
-                ) from None
+                if base := base_type(annotation):
+                    advice = f"Annotate it as {base.__name__}."
+                reason = f"is annotated {annotation!r}, which cannot be stored. {advice}"
+                is_unknown_type = isinstance(error, pydantic.PydanticSchemaGenerationError)
+                if not (is_unknown_type and name in self._optional):
+                    raise ConfigError(f"Task {self._task}: parameter {name!r} {reason}") from None
+                codecs[name] = _Unstorable(reason)
         return codecs
 
     @cached_property
@@ -165,12 +201,16 @@ class Codec:
 
     @cached_property
     def _validate_json(self) -> Callable[..., dict[str, Any]]:
-        fields = {name: self._annotations.get(name, Any) for name in self._codecs if name}
+        fields = {name: codec.annotation for name, codec in self._codecs.items() if name}
         rest = {"extra_items": fields.pop(self.rest)} if self.rest else {"closed": True}
-        fields |= {name: NotRequired[fields[name]] for name in self.defaults}
+        fields |= {name: NotRequired[fields[name]] for name in self._optional}
         arguments = typing.cast(Any, TypedDict)("Arguments", fields, **rest)
         adapter = pydantic.TypeAdapter(pydantic.with_config(CONFIG)(arguments))
-        return adapter.validator.validate_json
+        validate = adapter.validator.validate_json
+        if not has_decimal(adapter.core_schema):
+            return validate
+        quote = FractionQuoter(adapter.core_schema).quote
+        return lambda stored, **options: validate(quote(stored), **options)
 
 
 def encode_untyped(task: str, arguments: dict[str, Any]) -> str:
@@ -178,7 +218,8 @@ def encode_untyped(task: str, arguments: dict[str, Any]) -> str:
     members = {}
     for name, value in arguments.items():
         try:
-            members[name] = orjson.Fragment(encode_by_own_type(value))
+            is_json = isinstance(value, orjson.Fragment)
+            members[name] = value if is_json else orjson.Fragment(encode_by_own_type(value))
         except Refusal as refusal:
             raise EnqueueError(f"{task}: argument {name!r} {refusal}") from None
     stored = orjson.dumps(members)

@@ -10,8 +10,10 @@ from typing import Any
 import pydantic
 import pydantic_core
 
-from aioqueue._codec.defaults import has_varying_default, with_made_fields_set
-from aioqueue._codec.equality import Changed, Refusal, check_same, members
+from aioqueue._codec.defaults import has_varying_default, with_generated_fields_set
+from aioqueue._codec.equality import Changed, Refusal, check_unchanged, members
+from aioqueue._codec.schemas import has_early_validator, lax_after_validators
+from aioqueue._codec.secrets import SECRET_TYPES
 
 LARGEST_PAYLOAD = 4 * 2**20
 
@@ -26,9 +28,11 @@ class ValueCodec:
     """Stores and restores the values of one annotation."""
 
     def __init__(self, annotation: Any) -> None:
-        # In a list, a model or dataclass accepts a configuration, which alone it would not.
-        self._adapter = pydantic.TypeAdapter(list[annotation], config=CONFIG)
-        self._adapter.rebuild(raise_errors=True)
+        self.annotation = annotation
+        self._adapter = _list_adapter(annotation)
+        if has_early_validator(self._adapter.core_schema):
+            self.annotation = lax_after_validators(annotation)
+            self._adapter = _list_adapter(self.annotation)
         self._has_varying_default = has_varying_default(self._adapter.core_schema)
         is_union = typing.get_origin(annotation) in (typing.Union, UnionType)
         choices = typing.get_args(annotation) if is_union else (annotation,)
@@ -53,7 +57,7 @@ class ValueCodec:
             except Changed:
                 pass
         for tags in (False, True):
-            if completed := with_made_fields_set(checked, tags=tags):
+            if completed := with_generated_fields_set(checked, tags=tags):
                 with suppress(Changed):
                     return self._round_trip(completed, exclude_unset=True)
         # Such as models in a union that only their unset fields tell apart.
@@ -72,10 +76,10 @@ class ValueCodec:
             check_size(stored)
             restored = self._adapter.validator.validate_json(stored, by_alias=False, by_name=True)
         except pydantic.ValidationError as error:
-            raise Changed(f"could not be read back: {explain(error, skip=1)}") from None
+            raise _unreadable(error) from None
         except ValueError as error:
             raise _unstorable(error) from None
-        check_same(checked[0], restored[0])
+        check_unchanged(checked[0], restored[0])
         return stored[1:-1], restored[0]
 
     def decode(self, stored: str) -> Any:
@@ -83,14 +87,21 @@ class ValueCodec:
         return validator.validate_json(f"[{stored}]", by_alias=False, by_name=True)[0]
 
 
+def _list_adapter(annotation: Any) -> pydantic.TypeAdapter[list[Any]]:
+    """In a list, a model or dataclass accepts a configuration, which alone it would not."""
+    adapter = pydantic.TypeAdapter(list[annotation], config=CONFIG)
+    adapter.rebuild(raise_errors=True)
+    return adapter
+
+
 @cache
 def _any_adapter() -> pydantic.TypeAdapter[list[Any]]:
-    return pydantic.TypeAdapter(list[Any], config=CONFIG)
+    return _list_adapter(Any)
 
 
 def encode_by_own_type(value: object) -> bytes:
     try:
-        completed = with_made_fields_set([value], tags=True)
+        completed = with_generated_fields_set([value], tags=True)
         stored = _any_adapter().dump_json(
             completed or [value], by_alias=False, round_trip=True, exclude_unset=bool(completed)
         )[1:-1]
@@ -98,18 +109,27 @@ def encode_by_own_type(value: object) -> bytes:
         parsed = pydantic_core.from_json(stored)
     except ValueError as error:
         raise _unstorable(error) from None
-    check_same(parsed, parsed)
+    check_unchanged(parsed, parsed)
     _check_sendable(value)
     return stored
 
 
 def _check_sendable(value: object) -> None:
-    if isinstance(value, pydantic.SecretStr | pydantic.SecretBytes | pydantic.Secret):
+    if isinstance(value, SECRET_TYPES):
         raise Refusal("holds a secret, which would be stored as asterisks")
     if isinstance(value, float) and not math.isfinite(value):
-        raise Refusal(f"holds {value}, which JSON has no form for")
+        raise Refusal(f"holds {value}, which JSON cannot represent")
     for part in members(value):
         _check_sendable(part)
+
+
+def _unreadable(error: pydantic.ValidationError) -> Changed:
+    hint = ". As a dict's key or in a Literal, an Enum must be a StrEnum or an IntEnum."
+    is_enum = any(
+        problem["type"] in ("enum", "literal_error", "union_tag_invalid")
+        for problem in error.errors()
+    )
+    return Changed(f"could not be read back: {explain(error, skip=1)}{hint if is_enum else ''}")
 
 
 def _unstorable(error: ValueError) -> Refusal:

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from aioqueue._codec.signatures import Codec
-from aioqueue._core import checks
+from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.policies import ErrorTypes, Limit, Rate, Retry
 from aioqueue._tasks.hooks import Hooks, is_reimport
@@ -39,8 +39,14 @@ class TaskDefinition:
             raise ConfigError(f"A task must be a function, not {function!r}. {hint}")
         self.function = function
         self.name = checks.name("A task's name", name or _default_name(function))
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        if functions.is_generator(function):
             raise ConfigError(f"Task {self.name} is a generator, so calling it would run nothing")
+        if _is_unbound_method(function):
+            raise ConfigError(
+                f"Task {self.name} is a method, and a job cannot store its instance or class. "
+                "Make it a function, or declare a bound method: "
+                f"jobs.task(instance.{function.__name__})."
+            )
         self.queue = checks.queue_name(queue)
         self.is_async = inspect.iscoroutinefunction(function)
         self.codec = Codec(self.name, function)
@@ -112,6 +118,17 @@ class Declarations:
                         "different terms"
                     )
         return problems
+
+
+def _is_unbound_method(function: Callable[..., Any]) -> bool:
+    """A `self` that is annotated with its class is stored like any other argument."""
+    owner = function.__qualname__.rpartition(".")[0]
+    if not owner or owner.endswith("<locals>") or inspect.ismethod(function):
+        return False
+    first = next(iter(functions.signature(function).parameters.values()), None)
+    if first is None or first.name not in ("self", "cls"):
+        return False
+    return first.name == "cls" or first.annotation in (first.empty, Any, Self, "Self")
 
 
 def _default_name(function: Callable[..., Any]) -> str:

@@ -1,14 +1,14 @@
 """The keys of limits, rates and unique jobs, made from a job's arguments."""
 
-import hashlib
 import inspect
 import re
 import string
 from collections.abc import Callable, Collection
 from typing import Any
 
-from aioqueue._codec.canonical import VERBATIM_TYPES, exact, readable
-from aioqueue._core import checks
+from aioqueue._codec.canonical import VERBATIM_TYPES, digest, exact, readable
+from aioqueue._codec.secrets import SECRET_TYPES, check_not_masked, holds_secret
+from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.policies import Key, Limit, Rate, Unique
 
@@ -65,7 +65,7 @@ class UniqueRule:
 
 def _all_arguments(**arguments: object) -> str:
     """Two partial updates that clear different fields are equal models, but not duplicates."""
-    return _digest(exact(arguments, nulls=True))
+    return digest(exact(arguments, nulls=True))
 
 
 def _key_maker(scope: str, key: Key, task: str, names: Collection[str] | None) -> KeyMaker:
@@ -86,8 +86,9 @@ def _key_maker(scope: str, key: Key, task: str, names: Collection[str] | None) -
 
     def make(arguments: Arguments) -> str:
         text = compute(arguments)
+        check_not_masked(text, arguments)
         fits_index = len(text) <= checks.LONGEST_NAME and text.isprintable()
-        return f"{scope}/{text if fits_index else _digest(text)}"
+        return f"{scope}/{text if fits_index else digest(text)}"
 
     return make
 
@@ -109,6 +110,11 @@ def _template(template: str, task: str) -> tuple[list[str], KeyMaker]:
 
 
 class _KeyFormatter(string.Formatter):
+    def convert_field(self, value: object, conversion: str | None) -> object:
+        if conversion and holds_secret(value):
+            return readable(value)
+        return super().convert_field(value, conversion)
+
     def format_field(self, value: object, format_spec: str) -> str:
         return format(value, format_spec) if format_spec else readable(value)
 
@@ -116,18 +122,23 @@ class _KeyFormatter(string.Formatter):
 def _function(function: Callable[..., object], task: str) -> tuple[list[str], KeyMaker]:
     if not callable(function) or inspect.iscoroutinefunction(function):
         raise ConfigError(f"Task {task}: a key must be a template or a plain function")
-    parameters = inspect.signature(function).parameters.values()
+    parameters = functions.signature(function).parameters.values()
     used = [
         each.name for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
     ]
     if any(each.kind is each.VAR_KEYWORD for each in parameters):
         return used, lambda arguments: readable(function(**arguments))
-    return used, lambda arguments: readable(function(**{name: arguments[name] for name in used}))
+
+    def call(arguments: Arguments) -> str:
+        key = function(**{name: arguments[name] for name in used})
+        for name in used:
+            if isinstance(arguments[name], SECRET_TYPES) and not isinstance(key, SECRET_TYPES):
+                check_not_masked(readable(key), arguments)
+                return digest(readable(key))  # the function may have unwrapped the secret
+        return readable(key)
+
+    return used, call
 
 
 def _escape(scope: str) -> str:
     return scope.replace("%", "%25").replace("/", "%2F")
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()

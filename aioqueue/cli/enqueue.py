@@ -8,10 +8,13 @@ from decimal import Decimal
 from typing import Any
 
 import click
+import orjson
 
 from aioqueue._api import enqueuing
 from aioqueue._api.app import AioQueue
 from aioqueue._api.task import Task
+from aioqueue._codec.decimals import dump_exactly, parse_exactly
+from aioqueue._codec.signatures import encode_untyped
 from aioqueue._core import checks
 from aioqueue._core.errors import EnqueueError
 from aioqueue._processes.target import Target
@@ -46,14 +49,13 @@ def enqueue(
     the task's name and arguments are checked now. Without, a worker checks them.
     """
     text = sys.stdin.read() if arguments == "-" else arguments
-    untyped = _read_object(text)
+    encode_untyped(name, _read_object(text))  # refuses what no task could take
 
     async def submit(jobs: AioQueue) -> dict[str, Any]:
         task = _declared(jobs, name) if target.app else jobs.remote(name)
         task = task.using(queue=queue, priority=priority, delay=delay, at=at, unique=unique)
-        values = (
-            task.template.definition.codec.decode(text) if task.template.definition else untyped
-        )
+        definition = task.template.definition
+        values = definition.codec.decode(text) if definition else _as_written(text)
         job = await enqueuing.enqueue(task, **values)
         return {"id": job.id, "task": task.name, "queue": task.queue, "duplicate": job.duplicate}
 
@@ -69,7 +71,7 @@ def enqueue(
 
 def _read_object(text: str) -> dict[str, Any]:
     try:
-        value = json.loads(text, parse_float=_exact_float)
+        value = json.loads(text, parse_float=Decimal)
     except (ValueError, ArithmeticError, RecursionError) as error:
         reason = f": {error}"
     else:
@@ -79,11 +81,10 @@ def _read_object(text: str) -> dict[str, Any]:
     raise EnqueueError(f"""The arguments must be a JSON object, as in '{{"id": 7}}'{reason}""")
 
 
-def _exact_float(text: str) -> float:
-    number = float(text)
-    if Decimal(repr(number)) != Decimal(text):
-        raise EnqueueError(f"{text:.100} would become {number!r}. For a Decimal, put it in quotes.")
-    return number
+def _as_written(text: str) -> dict[str, Any]:
+    """Only the worker knows whether a fraction is a float or a Decimal."""
+    members = parse_exactly(text).items()
+    return {name: orjson.Fragment(dump_exactly(value)) for name, value in members}
 
 
 def _declared(jobs: AioQueue, name: str) -> Task[..., Any]:

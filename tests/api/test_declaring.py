@@ -1,8 +1,22 @@
+import sys
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 import pytest
 
-from aioqueue import AioQueue, ConfigError, EnqueueError, Limit, Rate, Retry, Snooze, Unique, Worker
+from aioqueue import (
+    AioQueue,
+    ConfigError,
+    EnqueueError,
+    Limit,
+    Rate,
+    Retry,
+    Snooze,
+    Unique,
+    Worker,
+    enqueue,
+    events,
+)
 
 
 async def sample(account: int): ...
@@ -13,6 +27,19 @@ def takes_any(*values): ...
 
 def generates():
     yield
+
+
+@dataclass
+class Mailer:
+    def send(self, to: str = "nobody"): ...
+
+    def send_as(self: "Mailer", to: str): ...
+
+    @classmethod
+    def send_all(cls): ...
+
+    @staticmethod
+    def check(to): ...
 
 
 @pytest.mark.parametrize(
@@ -29,6 +56,13 @@ def generates():
         (lambda: Worker(queues=["a*b"]), "prefix"),
         (lambda: Retry(attempts=0), "attempts"),
         (lambda: Retry(on=ValueError()), "exception class"),
+        (lambda: Retry(wait=lambda: 1), r"\(attempt, error\), not \(\)"),
+        (lambda: Retry(wait=lambda attempt, error, job: 1), "wait must take"),
+        (lambda: Retry(wait=lambda *, attempt: 1), "wait must take"),
+        (lambda: Retry(wait=sample), "plain function"),
+        (lambda: AioQueue().task(Mailer.send), "is a method"),
+        (lambda: AioQueue().task(Mailer.send_all.__func__), "is a method"),
+        (lambda: AioQueue().on(events.Event)(Mailer.send_as), "just the event"),
         (lambda: Limit(1, on_conflict="skip"), "block, discard"),
         (lambda: Rate(1, per=0), "more than zero"),
         (lambda: Unique(during="always"), "waiting, unfinished"),
@@ -124,3 +158,42 @@ async def test_a_name_is_the_same_however_the_program_starts(tmp_path, launch):
 
 def test_a_snooze_until_a_time_that_has_passed_is_no_wait():
     assert Snooze(timedelta(milliseconds=-3)).seconds == 0
+
+
+def test_a_method_that_needs_no_hidden_instance_is_a_task():
+    jobs = AioQueue()
+    assert jobs.task(Mailer().send).prepare("ann").job[3] == '{"to":"ann"}'
+    assert jobs.task(Mailer.check).prepare("ann").job[3] == '{"to":"ann"}'
+    assert jobs.task(Mailer.send_all).prepare().job[3] == "{}"
+    assert jobs.task(Mailer.send_as).prepare(Mailer(), "ann").job[3] == '{"self":{},"to":"ann"}'
+
+
+@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
+async def test_annotations_may_name_a_class_that_is_defined_further_down(jobs):
+    def key(order: Order) -> int:
+        return order.id
+
+    def wait(attempt: int, error: Order) -> int:
+        return 0
+
+    @jobs.resources
+    async def resources() -> Order:
+        yield
+
+    @jobs.around
+    async def middleware(job: Order, call_next):
+        return await call_next()
+
+    @jobs.on(events.JobFinished)
+    def listener(event: Order): ...
+
+    @jobs.task(limit=Limit(1, key), retry=Retry(wait=wait))
+    async def ship(order: Order) -> Order:
+        return order
+
+    @dataclass
+    class Order:
+        id: int
+
+    async with jobs.running():
+        assert await (await enqueue(ship, Order(7))).result(30) == Order(7)

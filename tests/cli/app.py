@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from decimal import Decimal
 from pathlib import Path
 from uuid import UUID
 
@@ -28,6 +29,11 @@ async def pid() -> int:
 @jobs.task(name="mail", queue="mail")
 async def mail(order: UUID, copies: int = 1) -> str:
     return f"{type(order).__name__} x {copies}"
+
+
+@jobs.task(name="pay")
+async def pay(amounts: list[Decimal], ratio: float) -> str:
+    return f"{amounts[0]} {ratio}"
 
 
 @jobs.task(name="fail")

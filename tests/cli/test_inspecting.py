@@ -112,6 +112,14 @@ async def test_enqueue_with_the_app_checks_at_once(shell, jobs):
     assert await jobs.admin.count() == 1
 
 
+async def test_enqueue_keeps_a_fraction_s_digits(shell, jobs):
+    arguments = '{"amounts": [1234567890123456.780], "ratio": 0.10000000000000000001}'
+    await shell("enqueue", "pay", arguments)
+    await shell("enqueue", "pay", arguments, "--app", APP)
+    await shell("run", APP, "--drain")
+    assert [info.result for info in await jobs.admin.list()] == ["1234567890123456.780 0.1"] * 2
+
+
 async def test_enqueue_later_and_once(shell, jobs):
     await shell("enqueue", "pid", "--delay", "2h", "--unique", "key")
     assert "already" in (await shell("enqueue", "pid", "--unique", "key")).out

@@ -35,7 +35,7 @@ from tests.support.server import free_port
         (["jobs", "--until", "99999999d"], "an age like 2h"),
         (["show", 2**63], "is not in the range"),
         (["enqueue", "pid", "[1]"], "must be a JSON object"),
-        (["enqueue", "pay", '{"sum": 1234567890123456.78}'], "would become 1234567890123456.8"),
+        (["enqueue", "pay", '{"sum": NaN}'], "JSON cannot represent"),
         (["retry"], "either ids"),
         (["retry", 1, "--all"], "either ids"),
         (["pause", "mail*"], "cannot hold"),

@@ -12,12 +12,21 @@ from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
 
+import pendulum
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pydantic import AfterValidator, BaseModel, Field, SecretStr, validate_call
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    SecretStr,
+    WrapValidator,
+    validate_call,
+)
 
-from aioqueue import AioQueue, ConfigError, EnqueueError, enqueue
+from aioqueue import AioQueue, ArgumentError, ConfigError, EnqueueError, enqueue
 from aioqueue._codec.signatures import Codec
 
 
@@ -27,6 +36,10 @@ class Colour(enum.Enum):
 
 class Size(enum.StrEnum):
     SMALL = "small"
+
+
+class Level(enum.IntEnum):
+    LOW = 1
 
 
 class Point(NamedTuple):
@@ -100,6 +113,11 @@ KEPT = [
     (Line, Line(unitPrice=Decimal("2.50"), parcel=Parcel(b"x", 2.0))),
     (Any, {"z": [1, 2.0, None, True], "a": 2**70}),
     (Any, nested(64)),
+    (Annotated[Decimal, BeforeValidator(lambda value: value), Field(gt=0)], Decimal("1.10")),
+    (list[Annotated[date | None, BeforeValidator(lambda value: value or None)]], [date.max]),
+    (Annotated[datetime, WrapValidator(lambda value, read: read(value))], datetime(2030, 1, 2)),
+    (Annotated[tuple[UUID, bytes], BeforeValidator(lambda value: value)], (uuid4(), b"\xff")),
+    (dict[Level, Literal[Size.SMALL]], {Level.LOW: Size.SMALL}),
 ]
 
 
@@ -128,6 +146,8 @@ async def test_values_come_back_as_they_were(jobs):
         (UUID | str, str(uuid4())),
         (Annotated[int, Field(gt=0)], 0),
         (Annotated[str, AfterValidator(str.lower)], "Mixed"),
+        (Annotated[Decimal, BeforeValidator(lambda value: value)], "1.5"),
+        (date, pendulum.datetime(2030, 1, 2)),
         (Any, (1, 2)),
         (Any, uuid4()),
         (Any, Size.SMALL),
@@ -366,3 +386,83 @@ def test_a_literal_s_default_is_stored_only_where_it_may_be_a_tag(annotation, st
     jobs = AioQueue()
     task = jobs.task(echo_for(annotation)) if annotation else jobs.remote("echo")
     assert json.loads(task.prepare(value=Dog()).job[3])["value"].keys() == stored
+
+
+class Meeting(BaseModel):
+    at: datetime
+
+
+PARIS = pendulum.datetime(2030, 1, 2, 3, tz="Europe/Paris")
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value"),
+    [
+        (datetime, PARIS),
+        (date, PARIS.date()),
+        (time, PARIS.time()),
+        (timedelta, pendulum.duration(days=3, microseconds=1)),
+        (bytes, type("Blob", (bytes,), {})(b"\xff")),
+    ],
+)
+def test_a_subclass_arrives_as_the_annotated_type(annotation, value):
+    codec = Codec("echo", echo_for(list[annotation]))
+    [restored] = codec.decode(codec.encode([[value]], {})[0])["value"]
+    assert (type(restored), restored) == (annotation, value)
+
+
+def test_a_subclass_in_a_model_does_too():
+    restored = Codec("echo", echo_for(Meeting)).encode([Meeting(at=PARIS)], {})[1]["value"].at
+    assert (type(restored), restored.isoformat()) == (datetime, "2030-01-02T03:00:00+01:00")
+
+
+@pytest.mark.parametrize(
+    ("annotation", "value", "advice"),
+    [
+        (Any, PARIS, "Annotate it as datetime"),
+        (pendulum.DateTime, PARIS, "Annotate it as datetime"),
+        (dict[Colour, int], {Colour.RED: 1}, "StrEnum or an IntEnum"),
+        (Literal[Colour.RED], Colour.RED, "StrEnum or an IntEnum"),
+    ],
+)
+def test_a_refusal_names_a_remedy(annotation, value, advice):
+    with pytest.raises((EnqueueError, ConfigError), match=advice):
+        AioQueue().task(echo_for(annotation)).prepare(value)
+
+
+class Mailer:
+    def __repr__(self):
+        return f"<Mailer at {id(self)}>"
+
+
+async def test_an_optional_parameter_that_cannot_be_stored_is_refused_only_when_passed(jobs):
+    @jobs.task
+    async def send(to: str, mailer: Mailer | None = None, **headers: int) -> bool:
+        return mailer is None
+
+    async with jobs.running():
+        assert await (await enqueue(send, "ann")).result(30) is True
+    with pytest.raises(EnqueueError, match=r"argument 'mailer' .* cannot be stored"):
+        send.prepare("ann", Mailer())
+    with pytest.raises(ArgumentError, match=r"mailer: .* cannot be stored"):
+        Codec("send", send.__wrapped__).decode('{"to": "ann", "mailer": 1}')
+
+
+def test_its_default_is_no_part_of_a_unique_key():
+    def declare(default):
+        def send(to: str, mailer: Mailer = default): ...
+
+        return AioQueue().task(send, unique=True)
+
+    first, second = declare(Mailer()), declare(Mailer())
+    assert first.prepare("ann").job == second.prepare("ann").job
+
+
+def test_a_tagged_union_whose_members_have_early_validators():
+    class Bird(BaseModel):
+        kind: Literal["bird"]
+        name: Annotated[str, BeforeValidator(str.strip)]
+
+    codec = Codec("echo", echo_for(Annotated[Cat | Bird, Field(discriminator="kind")]))
+    bird = Bird(kind="bird", name="Polly")
+    assert codec.decode(codec.encode([bird], {})[0]) == {"value": bird}

@@ -6,14 +6,15 @@ from datetime import UTC, datetime, time, timedelta, timezone
 from decimal import Decimal
 from enum import Enum, IntEnum, StrEnum
 from types import MappingProxyType
+from typing import Annotated
 from uuid import UUID
 from zoneinfo import ZoneInfo
 
 import pytest
 from asyncpg.pgproto import pgproto
-from pydantic import BaseModel
+from pydantic import BaseModel, PlainSerializer, Secret, SecretBytes, SecretStr
 
-from aioqueue import Limit, Unique, enqueue
+from aioqueue import AioQueue, EnqueueError, Limit, Unique, enqueue
 from aioqueue._tasks.keys import Gate, UniqueRule
 
 NOON = datetime(2030, 1, 1, 12, tzinfo=UTC)
@@ -100,3 +101,66 @@ async def test_an_equal_call_is_a_duplicate(jobs, unique):
         await enqueue(charge, Decimal("7.00"), NOON)
         assert (await enqueue(charge, Decimal(7), NOON.astimezone(EAST), 1)).duplicate
         assert not (await enqueue(charge, Decimal("7.01"), NOON)).duplicate
+
+
+Token = Annotated[SecretStr, PlainSerializer(SecretStr.get_secret_value)]
+
+
+class Login(BaseModel):
+    token: Token
+
+
+class NamedLogin(Login):
+    def __str__(self):
+        return f"login {self.token}"
+
+
+class Pin(Secret[str]):
+    def _display(self):
+        return "hidden"
+
+
+class Vault:
+    def __init__(self, content):
+        self.content = content
+
+    def __repr__(self):
+        return "Vault('**********')"
+
+
+@pytest.mark.parametrize(
+    "hide",
+    [
+        *(SecretStr, Secret[str], Pin, Vault),
+        lambda text: SecretBytes(text.encode()),
+        lambda text: {"a": [SecretStr(text)]},
+        lambda text: Login(token=text),
+        lambda text: NamedLogin(token=text),
+    ],
+)
+@pytest.mark.parametrize("key", KEY_MAKERS.values(), ids=KEY_MAKERS)
+def test_secrets_are_told_apart_and_not_shown(key, hide):
+    assert key(hide("hunter2")) == key(hide("hunter2")) != key(hide("hunter3"))
+    assert "hunter" not in key(hide("hunter2"))
+
+
+@pytest.mark.parametrize(
+    "unique", [True, "{token}", "{token!r}", Unique(lambda token: token.get_secret_value())]
+)
+async def test_jobs_with_different_secrets_are_not_duplicates(jobs, unique):
+    @jobs.task(unique=unique)
+    async def revoke(token: Token): ...
+
+    assert "hunter" not in revoke.prepare(SecretStr("hunter2")).job[4]
+    async with jobs:
+        enqueued = [await enqueue(revoke, SecretStr(f"hunter{n}")) for n in (2, 3, 2)]
+    assert [job.duplicate for job in enqueued] == [False, False, True]
+
+
+@pytest.mark.parametrize("key", [lambda token: f"a/{token}", lambda login: str(login.token)])
+def test_a_key_function_that_prints_a_secret_s_asterisks_is_refused(key):
+    @AioQueue().task(unique=Unique(key))
+    async def revoke(token: Token, login: Login): ...
+
+    with pytest.raises(EnqueueError, match="asterisks"):
+        revoke.prepare(SecretStr("a"), Login(token="b"))
