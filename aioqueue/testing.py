@@ -141,7 +141,7 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
         jobs.backend.configure(dsn=dsn, listen_dsn=None, keep_finished=None, workers=(Worker(),))
         await jobs.migrate()
         await stack.enter_async_context(jobs)
-        yield Sandbox(jobs, dsn)
+        yield Sandbox(jobs, jobs.dsn)
 
 
 def _received(task: Task[..., Any], payload: str) -> dict[str, Any]:

@@ -40,6 +40,8 @@ class Process:
         """Whether others may be about to prune it, so that it must not claim."""
         self.overdue_jobs: set[int] = set()
         self.database_problem: str | None = None
+        self.waiting_lanes: set[object] = set()
+        """Those whose last step met an outage. On a full disk, heartbeats may pass all along."""
         self.claims_doubted_at = -float("inf")
         self.on_leave: list[Callable[[], None]] = []
         self.last_void_serial = 0
@@ -92,7 +94,12 @@ class Process:
             self.client.notifier.deliver(["heartbeat"])
         self.database_problem = str(error)
 
+    def stop_waiting(self, lane: object) -> None:
+        self.waiting_lanes.remove(lane)
+        if not self.waiting_lanes:
+            self.client.notifier.deliver(["heartbeat"])
+
     def regain_database(self) -> None:
-        if self.database_problem is not None:
+        if self.database_problem is not None and not self.waiting_lanes:
             self.database_problem = None
             log.info("the database is back")

@@ -63,6 +63,7 @@ class Role(ABC):
                 continue
             except (DatabaseUnavailableError, ConfigError) as error:
                 self.process.lose_database(error)
+                self.process.waiting_lanes.add((self, lane))
                 longest_wait = 1.0
             except (Exception, asyncio.CancelledError) as error:
                 if isinstance(error, asyncio.CancelledError) and _is_being_cancelled():
@@ -71,6 +72,8 @@ class Role(ABC):
                 self.process.hooks.report(self.name, error)
                 longest_wait = 10.0
             else:
+                if failures and (self, lane) in self.process.waiting_lanes:
+                    self.process.stop_waiting((self, lane))
                 failures = self._errors_in_a_row = 0
                 self.has_caught_up |= delay > 0
                 longest_wait = 0

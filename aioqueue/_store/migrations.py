@@ -7,8 +7,8 @@ import asyncpg
 from aioqueue._core.errors import DatabaseUnavailableError, SchemaError
 from aioqueue._core.logs import log
 from aioqueue._store import sql
-from aioqueue._store.connection.connector import CONNECTION_ERRORS, describe
 from aioqueue._store.connection.database import Database
+from aioqueue._store.connection.failures import CONNECTION_ERRORS, describe
 from aioqueue._store.migration_script import latest_version, script
 
 _TIMEOUT = 3600

@@ -3,6 +3,9 @@
 SELECT set_config('default_transaction_isolation', 'read committed', false),
        set_config('statement_timeout', '0', false), set_config('lock_timeout', '0', false),
        set_config('idle_session_timeout', '0', false), set_config('jit', 'off', false),
+       -- New in PostgreSQL 17.
+       CASE WHEN current_setting('transaction_timeout', true) IS NOT NULL
+            THEN set_config('transaction_timeout', '0', false) END,
        -- These end the session, and free its locks, about ten seconds after its machine vanishes
        -- or its client stops reading. Keepalives alone are suspended while data is in flight.
        set_config('tcp_keepalives_idle', '4', false), set_config('tcp_keepalives_interval', '2', false),

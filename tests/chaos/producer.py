@@ -15,7 +15,7 @@ from pathlib import Path
 import asyncpg
 
 from aioqueue import DatabaseUnavailableError, EnqueueError, enqueue, enqueue_batch, enqueue_many
-from aioqueue._store.connection.connector import CONNECTION_ERRORS
+from aioqueue._store.connection.failures import CONNECTION_ERRORS
 from tests.chaos import app
 from tests.chaos.fleet import CALM
 from tests.support.ledger import VARIABLE, note

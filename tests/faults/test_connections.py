@@ -97,8 +97,7 @@ async def test_a_statement_can_be_cut_short_at_any_point_by_a_neighbours_timeout
             for _ in range(steps):
                 time.sleep(0.02)  # so that each step of the loop finds an answer waiting
                 await asyncio.sleep(0)
-            for connection in list(jobs.backend.client().database._connections):
-                connection.terminate()
+            jobs.backend.client().database._pool.terminate_connections()
             with suppress(DatabaseUnavailableError):
                 await statement
             outcomes.add(type(statement.exception()))

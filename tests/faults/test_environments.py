@@ -21,8 +21,6 @@ STRICT = {
 
 @pytest.fixture
 async def pooled_dsn(server, site):
-    if not pgbouncer.PROGRAM:
-        pytest.skip("PgBouncer is not installed")
     async with pgbouncer.running_pgbouncer(server.port) as port:
         yield f"postgresql://postgres@127.0.0.1:{port}/{site.database}"
 

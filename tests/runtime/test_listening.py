@@ -1,10 +1,13 @@
-"""A session for listening that the server refuses."""
+"""The session for listening: refused by the server, or behind a proxy."""
+
+from contextlib import asynccontextmanager
 
 import pytest
 from structlog.testing import capture_logs
 
-from aioqueue import AioQueue, ConfigError, enqueue
+from aioqueue import AioQueue, ConfigError, Worker, enqueue
 from aioqueue._runtime.roles.listener import Listener
+from tests.support.pgbouncer import running_pgbouncer
 from tests.support.server import free_port
 from tests.support.waiting import until
 
@@ -64,3 +67,44 @@ async def test_a_later_refusal_warns_once_and_polling_goes_on(dsn, db, user, mon
 
         await db.execute(f"ALTER ROLE {user} PASSWORD 'right'")
         await until(lambda: db.fetchval(SESSIONS, user))
+
+
+@asynccontextmanager
+async def pooled(server, dsn, **settings):
+    async with running_pgbouncer(server.port, **settings) as port:
+        yield dsn.replace(str(server.port), str(port))
+
+
+@pytest.mark.parametrize("setting", ["dsn", "listen_dsn"])
+async def test_a_proxy_that_keeps_sessions_is_listened_through(server, dsn, db, setting):
+    listening = (
+        "SELECT count(*) FROM pg_stat_activity WHERE query ~ '^(LISTEN \"aioqueue_[^p]|SELECT$)'"
+    )
+    async with pooled(server, dsn, pool_mode="session", default_pool_size=20) as proxied:
+        worker = AioQueue(**{"dsn": dsn, setting: proxied}, workers=[Worker(polling_interval=3600)])
+        producer = AioQueue(dsn)
+        _, task = (app.task(name="answer")(lambda: "heard") for app in (worker, producer))
+        async with worker.running(), producer:
+            await until(lambda: db.fetchval(listening))
+            for _ in range(3):  # the first may be found by the look that follows LISTEN
+                assert await (await enqueue(task)).result(10) == "heard"
+
+
+@pytest.mark.parametrize("in_turn", [0, 1])
+async def test_a_transaction_pooler_is_found_out(server, dsn, in_turn):
+    async with pooled(server, dsn, server_round_robin=in_turn) as proxied:
+        jobs = AioQueue(proxied)
+        task = jobs.task(lambda: "polled")
+        with capture_logs() as lines:
+            async with jobs.running():
+                await until(lambda: any("polling" in line["event"] for line in lines))
+                assert await (await enqueue(task)).result(30) == "polled"
+
+
+async def test_a_session_that_hears_nothing_is_not_trusted(server, dsn):
+    async with pooled(server, server.dsn(), pool_mode="session") as another_database:
+        jobs = AioQueue(dsn, listen_dsn=another_database)
+        jobs.task(lambda: None)
+        with capture_logs() as lines:
+            async with jobs.running():
+                await until(lambda: any("did not arrive" in str(line) for line in lines))

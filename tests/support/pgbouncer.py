@@ -1,4 +1,4 @@
-"""PgBouncer in transaction mode, on a loopback port, with otherwise default settings."""
+"""PgBouncer on a loopback port, in transaction mode unless told otherwise."""
 
 import os
 import shutil
@@ -7,6 +7,8 @@ import subprocess
 import tempfile
 from contextlib import asynccontextmanager
 from pathlib import Path
+
+import pytest
 
 from aioqueue._store.connection.cluster import service_account
 from tests.support.server import free_port
@@ -27,19 +29,25 @@ pool_mode = transaction
 ; Few sessions, handed out in turn, so that anything left on one meets another client.
 default_pool_size = 4
 server_round_robin = 1
+{settings}
 """
 
 
 @asynccontextmanager
-async def running_pgbouncer(server_port):
+async def running_pgbouncer(server_port, password="", **settings):
     """Yields its port."""
+    lines = "\n".join(f"{name} = {value}" for name, value in settings.items())
+    if not PROGRAM:
+        pytest.skip("PgBouncer is not installed")
     port, account = free_port(), service_account()
     with tempfile.TemporaryDirectory(prefix="aioqueue-pgbouncer-") as name:
         directory = Path(name)
         directory.chmod(0o755)
-        (directory / "users").write_text('"postgres" ""\n')
+        (directory / "users").write_text(f'"postgres" "{password}"\n')
         (directory / "pgbouncer.ini").write_text(
-            _CONFIGURATION.format(server_port=server_port, port=port, directory=directory)
+            _CONFIGURATION.format(
+                server_port=server_port, port=port, directory=directory, settings=lines
+            )
         )
         process = subprocess.Popen(
             [PROGRAM, "--quiet", directory / "pgbouncer.ini"], user=account and account.pw_uid

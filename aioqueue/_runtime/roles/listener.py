@@ -10,6 +10,7 @@ from aioqueue._store import signals
 from aioqueue._store.connection.connector import Connector
 
 _FOREVER = 10**6
+_PROBE_INTERVAL = 300.0
 
 
 class Listener(Role):
@@ -42,6 +43,12 @@ class Listener(Role):
     async def poll(self) -> float:
         try:
             return await self._hold_session()
+        except signals.SharedSession:
+            log.info("behind a pooler: polling only, unless listen_dsn gives a direct connection")
+            return _FOREVER
+        except signals.CannotListen as error:
+            log.info("not listening for now; polling covers it", reason=str(error))
+            return _PROBE_INTERVAL
         except DatabaseUnavailableError as error:
             if not self._is_failing:
                 log.info("not listening for now; polling covers it", reason=str(error))
@@ -59,13 +66,8 @@ class Listener(Role):
         process_id, notifier = self.process.id, self.process.client.notifier
         on_message = notifier.receive if self.settings.listen else None
         async with signals.presence(
-            self._connector, self.settings.schema, process_id, on_message
+            self._connector, self.database, process_id, on_message
         ) as watch:
-            if watch is None:
-                log.info(
-                    "behind a pooler: polling only, unless listen_dsn gives a direct connection"
-                )
-                return _FOREVER
             self._is_failing = self._was_refused = False
             notifier.deliver(("queues", "dispatcher", "scheduler"))  # for what was sent meanwhile
             while self.process.id == process_id:

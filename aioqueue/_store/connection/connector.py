@@ -2,35 +2,22 @@
 
 import asyncio
 import os
-import ssl
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias, cast
 
 import anyio.to_thread
 import asyncpg
 
 from aioqueue._core.errors import ConfigError, DatabaseUnavailableError
 from aioqueue._store import sql
-from aioqueue._store.connection import forks
-from aioqueue._store.connection.dsn import Dsn, parse
+from aioqueue._store.connection import failures, forks
+from aioqueue._store.connection.dialer import Dialer
+from aioqueue._store.connection.dsn import Dsn, Host, parse
 
 if TYPE_CHECKING:
     from aioqueue._store.connection.embedded import EmbeddedServer
 
-CONNECTION_ERRORS = (
-    OSError,  # TimeoutError among them
-    asyncpg.InterfaceError,
-    asyncpg.InternalClientError,
-    asyncpg.PostgresConnectionError,
-    asyncpg.OperatorInterventionError,
-    asyncpg.TooManyConnectionsError,
-    asyncpg.ReadOnlySQLTransactionError,  # the primary has become a standby
-    asyncpg.IdleInTransactionSessionTimeoutError,
-)
-
-
-def describe(error: BaseException) -> str:
-    return str(error) or ("no answer in time" if isinstance(error, TimeoutError) else repr(error))
+Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 
 
 class Connector:
@@ -50,28 +37,28 @@ class Connector:
         self._timeout = timeout
         self._first_host = 0
         self.pooled: bool | None = None
+        """Whether a proxy is in between, which may share a session among its clients."""
         self.needs_transactions = False
         """Behind a pooler, only a transaction of its own can set a statement's isolation."""
 
-    async def connect(self) -> "asyncpg.Connection[asyncpg.Record]":
+    async def connect(self) -> Connection:
         target = self.dsn if self.dsn and not self._must_join else await self._join_embedded()
         problems = []
         for offset in range(len(target.hosts)):
             index = (self._first_host + offset) % len(target.hosts)
-            host, port = target.hosts[index]
-            place = f"{host or 'the default host'}:{port or 'the default port'}"
+            host = target.hosts[index]
+            place = f"{host.name or 'the default host'}:{host.port or 'the default port'}"
             try:
                 # A timeout each, or a silent host would leave none for the next.
                 async with asyncio.timeout(target.connect_timeout or self._timeout / 2):
-                    connection = await self._open(target, host, port)
-            except (ssl.SSLCertVerificationError, ValueError) as error:
-                raise ConfigError(f"Cannot connect to {place}: {error}") from None
-            except (*CONNECTION_ERRORS, DatabaseUnavailableError) as error:
-                if "rejected SSL upgrade" in str(error):
+                    connection = await self._open(target, host)
+            except (*failures.CONNECTION_ERRORS, asyncpg.PostgresError, ValueError) as error:
+                problem = f"{place}: {failures.describe(error)}"
+                if "rejected SSL upgrade" in problem:
                     raise ConfigError(f"The DSN requires TLS, which {place} lacks") from None
-                problems.append(f"{place}: {describe(error)}")
-            except asyncpg.PostgresError as error:
-                raise ConfigError(f"PostgreSQL at {place} refused to connect: {error}") from None
+                if failures.is_refusal(error):
+                    raise ConfigError(f"Cannot connect to {problem}") from None
+                problems.append(problem)
             else:
                 self._first_host = index
                 return connection
@@ -81,45 +68,72 @@ class Connector:
 
     async def close(self) -> None:
         if self.embedded:
-            await anyio.to_thread.run_sync(self.embedded.leave)
+            await anyio.to_thread.run_sync(self.embedded.leave, limiter=anyio.CapacityLimiter(1))
 
     async def _join_embedded(self) -> Dsn:
         assert self.embedded
-        self.dsn = parse(await anyio.to_thread.run_sync(self.embedded.join))
+        # Not with the default limiter, which the application's threads can fill.
+        text = await anyio.to_thread.run_sync(self.embedded.join, limiter=anyio.CapacityLimiter(1))
+        self.dsn = parse(text, environment={})  # the PG* variables are for other servers
         self._must_join = False
         return self.dsn
 
-    async def _open(
-        self, target: Dsn, host: str | None, port: int | None
-    ) -> "asyncpg.Connection[asyncpg.Record]":
+    async def _open(self, target: Dsn, host: Host) -> Connection:
         # Named statements are only safe once it is known that no pooler is in between.
         caches_statements = self.pooled is False
-        connection: asyncpg.Connection[asyncpg.Record] = await asyncpg.connect(
-            host=host,
-            port=port,
-            command_timeout=self._timeout,
-            statement_cache_size=100 if caches_statements else 0,
-            max_cached_statement_lifetime=0,
-            **target.options,
-        )
+        connection = await self._log_in(target, host, caches_statements)
         forks.withhold(connection)
         try:
             [server] = await connection.fetch(sql.query("inspect_server", self._schema))
             if server["is_standby"]:
-                raise DatabaseUnavailableError("it is a standby")
-            if server["encoding"] not in ("UTF8", "SQL_ASCII"):
+                raise ConnectionError("it is a standby")
+            if server["is_read_only"] and target.skips_read_only:
+                raise ConnectionError("it is read-only")
+            if server["encoding"] != "UTF8":
                 raise ConfigError(f"The database's encoding is {server['encoding']}, not UTF8")
-            self.pooled = target.says_pooled or server["pid"] != connection.get_server_pid()
-            if self.pooled == caches_statements:  # the guess was wrong
+            pooled = target.says_pooled or server["pid"] != connection.get_server_pid()
+            self.pooled = pooled
+            if pooled == caches_statements:  # the guess was wrong
                 await connection.close()
-                return await self._open(target, host, port)
-            self.needs_transactions = self.pooled and server["isolation"] != "read committed"
-            if not self.pooled:
+                return await self._open(target, host)
+            self.needs_transactions = pooled and server["isolation"] != "read committed"
+            if pooled:
+                await self._learn_array_types(connection)
+            else:
                 await connection.execute(sql.query("configure_session", self._schema))
         except BaseException:
             connection.terminate()
             raise
         return connection
+
+    async def _log_in(self, target: Dsn, host: Host, caches_statements: bool) -> Connection:
+        dialer = Dialer(host.address)
+        try:
+            connection: Connection = await asyncpg.connect(
+                host=host.name,
+                port=host.port,
+                loop=cast(asyncio.AbstractEventLoop, dialer),
+                command_timeout=self._timeout,
+                statement_cache_size=100 if caches_statements else 0,
+                max_cached_statement_lifetime=0,
+                **target.options,
+            )
+        except OSError as error:
+            if dialer.has_dialed:
+                raise
+            names = ("sslrootcert", "sslcrl", "sslcert", "sslkey")
+            files = [target.parameters[name] for name in names if name in target.parameters]
+            raise ConfigError(
+                f"A file for TLS cannot be read ({', '.join(files) or 'in ~/.postgresql'}): {error}"
+            ) from None
+        return connection
+
+    async def _learn_array_types(self, connection: Connection) -> None:
+        """asyncpg looks up an array type at its first use on a connection, between two statements
+        that set `jit`. Only a transaction keeps those on one session of a pooler.
+        """
+        async with connection.transaction():
+            await connection.fetch(sql.query("name_array_types", self._schema))
 
 
 def _embedded_server(text: str) -> "EmbeddedServer | None":

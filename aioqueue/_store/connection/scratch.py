@@ -11,9 +11,9 @@ from aioqueue._store.connection.connector import Connector
 async def create(connector: Connector) -> tuple[str, str]:
     """Returns the new database's name and DSN."""
     name = f"aioqueue_test_{secrets.token_hex(8)}"
-    await _execute(connector, f"CREATE DATABASE {name} TEMPLATE template0")
+    await _execute(connector, f"CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")
     assert connector.dsn
-    return name, connector.dsn.url(database=name)
+    return name, connector.dsn.with_database(name)
 
 
 async def drop(connector: Connector, name: str) -> None:

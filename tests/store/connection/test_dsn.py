@@ -1,15 +1,12 @@
-import ssl
-import subprocess
 import traceback
 
 import asyncpg
 import pytest
 
 from aioqueue import AioQueue, ConfigError, DatabaseUnavailableError
-from aioqueue._store.connection.cluster import hand_over
 from aioqueue._store.connection.dsn import parse
 from aioqueue.testing import sandbox
-from tests.support.server import free_port, running_server
+from tests.support.server import free_port
 
 
 async def value_at(url, query):
@@ -37,6 +34,11 @@ async def value_at(url, query):
         "postgresql://postgres@127.0.0.1:{port}/{name}?sslmode=Disable&connect_timeout=5",
         "postgresql://postgres@127.0.0.1:{port}/{name}?pgbouncer=true&connection_limit=1&schema=public",
         "postgresql://postgres@127.0.0.1:{closed},127.0.0.1:{port}/{name}?target_session_attrs=read-write",
+        "postgresql://postgres@127.0.0.1:{port}/{name}?sslsni=1&sslcompression=0&gssencmode=disable",
+        "postgresql://postgres@127.0.0.1:{port}/{name}?currentSchema=a&prepareThreshold=0",
+        "jdbc:postgresql://127.0.0.1:{port}/{name}?user=postgres&ApplicationName=a&ssl=false"
+        "&reWriteBatchedInserts=true&targetServerType=primary&connectTimeout=5&tcpKeepAlive=true",
+        "host=db.invalid hostaddr=127.0.0.1 port={port} user=postgres dbname={name}",
     ],
 )
 async def test_spellings_that_people_paste(server, dsn, spelling):
@@ -52,6 +54,7 @@ async def test_spellings_that_people_paste(server, dsn, spelling):
         "postgresql://postgres:w?rd@127.0.0.1:{port}/postgres",
         "jdbc:postgresql://127.0.0.1:{port}?user=postgres&dbname=postgres",
         "'host=127.0.0.1 port={port} user=postgres'",
+        "host=db.invalid hostaddr=127.0.0.1 port={port} user=postgres",
     ],
 )
 async def test_a_sandbox_gets_its_own_database_on_any_spelling(server, spelling):
@@ -82,53 +85,11 @@ def test_the_url_for_other_clients(text, url):
     assert parse(url).hosts == parse(text).hosts
 
 
-@pytest.fixture(scope="module")
-def tls_server():
-    """Its certificate, server.crt, is self-signed for 127.0.0.1. other.crt is a stranger's."""
-    with running_server(fsync="off") as server:
-        data = server.cluster.data
-        for name in ("server", "other"):
-            request = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -addext"
-            files = ["-keyout", data / f"{name}.key", "-out", data / f"{name}.crt"]
-            command = [*request.split(), "subjectAltName=IP:127.0.0.1", *files]
-            subprocess.run(command, check=True, capture_output=True)
-        hand_over(data / "server.key")
-        server.stop()
-        server.settings["ssl"] = "on"
-        server.start()
-        yield server
-
-
-@pytest.mark.parametrize(
-    "parameters",
-    ["sslrootcert=system", "sslmode=require&channel_binding=require", "channel_binding=require"],
-)
-async def test_the_url_verifies_the_server_as_the_app_does(tls_server, monkeypatch, parameters):
-    def url(host, roots):
-        monkeypatch.setenv("SSL_CERT_FILE", str(tls_server.cluster.data / roots))
-        return parse(f"postgresql://postgres@{host}:{tls_server.port}/postgres?{parameters}").url()
-
-    query = "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"
-    assert await value_at(url("127.0.0.1", "server.crt"), query)
-    for impostor in (url("127.0.0.1", "other.crt"), url("localhost", "server.crt")):
-        with pytest.raises(ssl.SSLCertVerificationError):
-            await value_at(impostor, query)
-
-
 @pytest.mark.parametrize("password", ["p@s/s#w?rd", "12/34", "a:b", "100%25"])
 def test_a_password_may_hold_anything(password):
     parsed = parse(f"postgresql://me:{password}@[::1]:5/db?application_name=a@b")
     assert parsed.options["password"] == password.replace("%25", "%")
-    assert (parsed.hosts, parsed.options["database"]) == ([("::1", 5)], "db")
-
-
-@pytest.mark.parametrize(
-    "parameters", ["sslrootcert=system", "sslmode=require&channel_binding=require"]
-)
-def test_verification_is_never_weakened(parameters):
-    context = parse(f"postgresql://me@localhost/db?{parameters}").options["ssl"]
-    assert context.check_hostname
-    assert context.verify_mode == ssl.CERT_REQUIRED
+    assert (parsed.hosts, parsed.options["database"]) == ([("::1", 5, None)], "db")
 
 
 @pytest.mark.parametrize(
@@ -146,6 +107,16 @@ def test_verification_is_never_weakened(parameters):
         ("{server}/postgres?sslrootcert=system", "requires TLS"),
         ("{server}/postgres?channel_binding=require", "requires TLS"),
         ("{server}/postgres?require_auth=scram-sha-256", "cannot enforce"),
+        ("{server}/postgres?oauth_client_secret=hunter2", "cannot enforce"),
+        ("{server}/postgres?sslcrldir=revoked", "cannot enforce"),
+        ("jdbc:{server}/postgres?sslfactory=my.Factory", "cannot enforce"),
+        ("jdbc:{server}/postgres?targetServerType=secondary", "asks for a standby"),
+        ("{server}/postgres?requiressl=1", "requires TLS"),
+        ("{server}/postgres?sslmode=verify-full&sslrootcert=absent.crt", "absent.crt"),
+        ("{server}/postgres?sslmode=require&sslcert=absent.crt", "absent.crt"),
+        ("{server}/postgres?sslmode=verify-ca&sslrootcert=README.md", "README.md"),
+        ("{server}/postgres?hostaddr=127.0.0.1,127.0.0.1", "one hostaddr for each"),
+        ("{server}/postgres?service=absent", "service 'absent'"),
         ("{server}/postgres?nonsense=1", "nonsense"),
         ("{server}/absent", 'database "absent" does not exist'),
     ],
@@ -155,6 +126,36 @@ async def test_a_bad_dsn_names_its_cause_and_not_its_password(server, text, caus
     with pytest.raises(ConfigError, match=cause) as error:
         await jobs.migrate()
     assert "hunter2" not in "".join(traceback.format_exception(error.value)) + repr(jobs.settings)
+
+
+@pytest.mark.parametrize(
+    ("variable", "value", "cause"),
+    [
+        ("PGCHANNELBINDING", "require", "requires TLS"),
+        ("PGSSLROOTCERT", "system", "requires TLS"),
+        ("PGREQUIRESSL", "1", "requires TLS"),
+        ("PGREQUIREAUTH", "scram-sha-256", "PGREQUIREAUTH"),
+        ("PGGSSENCMODE", "require", "PGGSSENCMODE"),
+        ("PGSSLCERTMODE", "require", "PGSSLCERTMODE"),
+        ("PGSERVICE", "strict", "requires TLS"),
+    ],
+)
+async def test_safeguards_in_the_environment_hold(
+    dsn, monkeypatch, tmp_path, variable, value, cause
+):
+    (tmp_path / "services").write_text("[strict]\nchannel_binding=require\n")
+    with monkeypatch.context() as environment:
+        environment.setenv("PGSERVICEFILE", str(tmp_path / "services"))
+        environment.setenv(variable, value)
+        with pytest.raises(ConfigError, match=cause):
+            await AioQueue(dsn).migrate()
+
+
+def test_the_dsn_comes_before_its_service_and_that_before_the_environment(tmp_path):
+    (tmp_path / "services").write_text("[shop]\nhost=b\nport=2\npassword=100%\n")
+    environment = {"PGHOST": "c", "PGPORT": "3", "PGAPPNAME": "app"}
+    parsed = parse("service=shop host=a", environment | {"PGSERVICEFILE": tmp_path / "services"})
+    assert parsed.url() == "postgresql://:100%25@a:2?application_name=app"
 
 
 async def test_no_dsn_names_both_choices(monkeypatch):

@@ -1,0 +1,147 @@
+"""A pool that stays small while its users only poll.
+
+asyncpg's pool opens a connection whenever two statements meet, which the roles of an idle process
+do at every heartbeat. Going through it also costs a quarter of a short statement.
+"""
+
+import asyncio
+import copy
+import time
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from contextvars import Context
+
+from aioqueue._core.errors import DatabaseUnavailableError
+from aioqueue._store.connection.connector import Connection
+
+_RESTING_SIZE = 2
+_SAMPLE_INTERVAL = 0.01
+_CROWDED_SAMPLES = 8
+"""The pool grows once this many samples have found it too small."""
+_RELIEF = 0.2
+"""What each other sample takes off that count."""
+_LINGER = 5.0
+"""For how long the pool stays large after it was last crowded."""
+_REFUSAL_PAUSE = 0.5
+_LONGEST_IDLE = 300.0
+"""A firewall may have dropped a connection that has been idle for longer."""
+
+
+class Pool:
+    def __init__(self, connect: Callable[[], Awaitable[Connection]], size: int) -> None:
+        self._connect = connect
+        self._size = size
+        self._limit = self._resting_size = min(size, _RESTING_SIZE)
+        self._connections: set[Connection] = set()
+        self._idle: list[tuple[Connection, float]] = []
+        self._waiters: deque[asyncio.Future[Connection]] = deque()
+        self._openers: set[asyncio.Task[None]] = set()
+        self._sizer: asyncio.Task[None] | None = None
+        self._is_closed = False
+
+    def take_idle(self) -> "Connection | None":
+        while self._idle:
+            connection, since = self._idle.pop()
+            if time.monotonic() - since < _LONGEST_IDLE and not connection.is_closed():
+                return connection
+            self._discard(connection)
+        return None
+
+    async def wait(self) -> Connection:
+        """For when none is idle. Returns the first to be released or opened."""
+        if self._is_closed:
+            raise DatabaseUnavailableError("The app has been closed")
+        waiter: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
+        self._waiters.append(waiter)
+        self._open_more()
+        self._sizer = self._sizer or asyncio.create_task(self._follow_demand(), context=Context())
+        try:
+            return await waiter
+        except asyncio.CancelledError:
+            if waiter.cancelled():
+                with suppress(ValueError):
+                    self._waiters.remove(waiter)
+            elif not waiter.exception():
+                self.release(waiter.result())
+            raise
+
+    def release(self, connection: Connection) -> None:
+        if connection.is_closed() or len(self._connections) > self._limit:
+            self._discard(connection)
+            self._open_more()
+            return
+        while self._waiters:
+            waiter = self._waiters.popleft()
+            if not waiter.done():
+                waiter.set_result(connection)
+                return
+        self._idle.append((connection, time.monotonic()))
+
+    def terminate_connections(self) -> None:
+        for connection in self._connections:
+            connection.terminate()
+
+    async def close(self) -> None:
+        """Gives the statements that are under way a second to end."""
+        self._is_closed = True
+        self._fail(self._waiters, DatabaseUnavailableError("The app has been closed"))
+        tasks = [task for task in (self._sizer, *self._openers) if task]
+        for task in tasks:
+            task.cancel()
+        try:
+            with suppress(Exception):  # whatever does not close is terminated
+                async with asyncio.timeout(1):
+                    await asyncio.gather(*tasks, return_exceptions=True)
+                    while len(self._idle) < len(self._connections):
+                        await asyncio.sleep(_SAMPLE_INTERVAL)
+                    while connection := self.take_idle():
+                        await connection.close()
+        finally:
+            self.terminate_connections()
+
+    def _discard(self, connection: Connection) -> None:
+        self._connections.remove(connection)
+        connection.terminate()
+
+    def _open_more(self) -> None:
+        wanted = min(len(self._waiters), self._limit - len(self._connections))
+        for _ in range(wanted - len(self._openers)):
+            self._openers.add(asyncio.create_task(self._open(), context=Context()))
+
+    async def _open(self) -> None:
+        try:
+            connection = await self._connect()
+        except Exception as error:
+            let_down = list(self._waiters)
+            if self._connections:  # the server may have no more to spare, and these may do
+                await asyncio.sleep(_REFUSAL_PAUSE)
+            self._fail(let_down, error)
+        else:
+            self._connections.add(connection)
+            self.release(connection)
+        finally:
+            self._openers.discard(asyncio.current_task())
+        self._open_more()
+
+    def _fail(self, waiters: Iterable[asyncio.Future[Connection]], error: Exception) -> None:
+        for waiter in waiters:
+            if not waiter.done():
+                waiter.set_exception(copy.copy(error))
+        self._waiters = deque(waiter for waiter in self._waiters if not waiter.done())
+
+    async def _follow_demand(self) -> None:
+        crowding = large_until = 0.0
+        while self._waiters or crowding or time.monotonic() < large_until:
+            await asyncio.sleep(_SAMPLE_INTERVAL)
+            demand = len(self._connections) - len(self._idle) + len(self._waiters)
+            # A wait for a connection to open does not show that more are needed.
+            is_crowded = demand > self._resting_size and not self._openers
+            crowding = max(0, crowding + (1 if is_crowded else -_RELIEF))
+            if crowding >= _CROWDED_SAMPLES:
+                crowding, large_until = 0, time.monotonic() + _LINGER
+                self._limit = self._size
+                self._open_more()
+        self._limit, self._sizer = self._resting_size, None
+        while self._idle and len(self._connections) > self._limit:
+            self._discard(self._idle.pop(0)[0])
