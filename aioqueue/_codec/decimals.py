@@ -15,7 +15,7 @@ import orjson
 from aioqueue._codec.equality import Refusal
 from aioqueue._codec.schemas import Schema, nodes
 
-_MAY_HOLD_A_FRACTION = re.compile(r'(?:"\s*:|[,\[])\s*-?\d+[.eE]')
+_MAY_HOLD_A_FRACTION = re.compile(r"[.eE][-+]?[0-9]++\s*+[,\]}]")
 _ANY: Schema = {"type": "any"}
 _TAKE_FLOATS = {"float", "any", "function-plain"}
 
