@@ -6,12 +6,12 @@ import concurrent.futures
 import os
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import asynccontextmanager
 from typing import Any, TypeVar, cast
 
 import anyio
-from anyio.from_thread import BlockingPortal, start_blocking_portal
 
+from aioqueue._client.background import BackgroundLoop
 from aioqueue._client.client import Client
 from aioqueue._core.errors import NotConnectedError
 from aioqueue._core.settings import Settings
@@ -32,10 +32,8 @@ class Backend:
         self.hooks = self.declarations.hooks
         self.is_sandboxed = False
         self._by_loop: dict[asyncio.AbstractEventLoop, Client] = {}
-        self._background = ExitStack()
+        self._background: BackgroundLoop | None = None
         self._background_lock = threading.Lock()
-        self._portal: BlockingPortal | None = None
-        self._background_client: Client | None = None
         self._pid = os.getpid()
 
     def configure(self, **changes: Any) -> None:
@@ -56,10 +54,11 @@ class Backend:
 
     def any_client(self) -> Client | None:
         if self._pid != os.getpid():  # forked: the loops' threads stayed with the parent
-            self._pid, self._by_loop, self._portal = os.getpid(), {}, None
-            self._inherited = self._background.pop_all()
+            self._inherited = self._background  # collecting it would close the parent's sessions
+            self._pid, self._by_loop, self._background = os.getpid(), {}, None
         running = (each for each in list(self._by_loop.values()) if each.loop.is_running())
-        return min(running, key=lambda each: each is self._background_client, default=None)
+        last_choice = background.client if (background := self._background) else None
+        return min(running, key=lambda each: each is last_choice, default=None)
 
     def run_sync(self, work: Callable[[], Awaitable[T]]) -> T:
         """For sync code: runs `work` on a connected loop, or else in a background thread.
@@ -80,23 +79,21 @@ class Backend:
             if not turn.acquire(blocking=False):
                 return cast(T, attempt.result())
             client.ignored_call = attempt
-        return self._background_portal().call(work)
+        return self._background_loop().call(work)
 
-    def _background_portal(self) -> BlockingPortal:
+    def _background_loop(self) -> BackgroundLoop:
+        # Nothing waits under the lock, which may be older than gevent's patches.
         with self._background_lock:
-            if self._portal is None:
-                with ExitStack() as stack:
-                    portal = stack.enter_context(start_blocking_portal())
-                    connected = portal.wrap_async_context_manager(self.connected())
-                    self._background_client, self._portal = stack.enter_context(connected), portal
-                    self._background.push(stack.pop_all())
+            if self._background is None or self._background.has_failed:
+                self._background = BackgroundLoop(self.connected)
+                atexit.unregister(self.close_background)
                 atexit.register(self.close_background)
-            return self._portal
+            return self._background
 
     def close_background(self) -> None:
-        if self._pid == os.getpid():
-            self._portal = None
-            self._background.close()
+        if self._pid == os.getpid() and (background := self._background):
+            self._background = None
+            background.close()
 
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[Client]:
