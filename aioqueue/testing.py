@@ -1,31 +1,35 @@
 """Helps to test an app's jobs against a real, throwaway database."""
 
+import asyncio
 import json
 import os
 import tempfile
-from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, ParamSpec
+from typing import Any
+from unittest.mock import patch
 
 import anyio.to_thread
 
 from aioqueue._api.app import AioQueue
 from aioqueue._api.handles import Job
 from aioqueue._api.task import Task
+from aioqueue._codec.equality import Refusal
+from aioqueue._codec.signatures import Codec
+from aioqueue._codec.values import encode_by_own_type
 from aioqueue._core import checks
-from aioqueue._core.errors import ConfigError, JobFailedError, JobNotFoundError
+from aioqueue._core.errors import ArgumentError, ConfigError, JobFailedError, JobNotFoundError
 from aioqueue._core.records import WAITING_STATES, JobInfo, JobState
 from aioqueue._core.settings import Worker
+from aioqueue._runtime.fast_forward import FastForward, Wait
 from aioqueue._store import schedules
 from aioqueue._store.connection import scratch
 from aioqueue._store.connection.connector import Connector
 from aioqueue.events import JobFailed, JobSettled
 
-P = ParamSpec("P")
-
-_MOST_ROUNDS = 100
 _MOST_JOBS = 100_000
 
 
@@ -41,15 +45,24 @@ class Sandbox:
         found = await self.jobs.admin.list(task=task.name if task else None, limit=_MOST_JOBS)
         return [info for info in reversed(found) if info.state in WAITING_STATES]
 
-    async def assert_enqueued(
-        self, task: Task[P, Any], /, *args: P.args, **kwargs: P.kwargs
-    ) -> JobInfo:
-        """Returns the first waiting job that would call `task` with these arguments."""
+    async def assert_enqueued(self, task: Task[..., Any], /, *args: Any, **kwargs: Any) -> JobInfo:
+        """Returns a waiting job that would call `task` with these arguments, and any others.
+
+        That is the first one that has no others, or else the first.
+        """
         __tracebackhide__ = True
-        expected = _received(task, task.prepare(*args, **kwargs).job[3])
-        for info in await self.enqueued(task):
-            if _received(task, json.dumps(info.arguments)) == expected:
-                return info
+        definition = task.template.definition
+        codec = definition.codec if definition else None
+        if args and not codec:
+            raise TypeError(f"{task.name} is remote, so its arguments must be given by name")
+        expected = codec.by_name(args, kwargs) if codec else kwargs
+        matches = [
+            info
+            for info in await self.enqueued(task)
+            if _has_arguments(codec, info.arguments, expected)
+        ]
+        if matches:
+            return min(matches, key=lambda info: not info.arguments.keys() <= expected.keys())
         raise AssertionError(
             f"{task.name} is not enqueued with {expected}. {await self._summary()}"
         )
@@ -65,7 +78,7 @@ class Sandbox:
         """Runs jobs, and those that they enqueue, until none is left. Returns those that ran,
         oldest first.
 
-        With `delayed`, scheduled jobs and retries run too, without their waits.
+        With `delayed`, scheduled jobs and retries run too: in order, but without their waits.
         """
         settled: list[JobSettled] = []
         listener = (JobSettled, settled.append)
@@ -95,18 +108,23 @@ class Sandbox:
         return Job(self.jobs.backend, job_id)
 
     async def _drain(self, delayed: bool) -> None:
+        clock, database = FastForward(), self.jobs.backend.client().database
         async with self.jobs.lifecycle.supervised(("worker", "dispatcher")) as supervisor:
-            for _ in range(_MOST_ROUNDS):
+            while not clock.is_endless:
                 await supervisor.drain.wait()
-                if not delayed or not await self._hasten():
+                if not delayed or not (waits := await self._waits()):
                     return
+                due = clock.skip_to_next(waits, await schedules.now(database))
+                await self.jobs.admin.run_now(due)
         raise AssertionError(f"Jobs keep putting themselves off. {await self._summary()}")
 
-    async def _hasten(self) -> int:
-        """Not the jobs of remote tasks, which nothing here could run."""
-        waiting = await self.enqueued()
-        known = [info for info in waiting if info.task in self.jobs.tasks]
-        return await self.jobs.admin.run_now([info.id for info in known])
+    async def _waits(self) -> list[Wait]:
+        """Not those of remote tasks, which nothing here could run."""
+        return [
+            (info.id, info.scheduled_at)
+            for info in await self.jobs.admin.list(state=JobState.SCHEDULED, limit=_MOST_JOBS)
+            if info.scheduled_at and info.task in self.jobs.tasks
+        ]
 
     async def _summary(self) -> str:
         lines = [f"\n  {info.task} {info.arguments}" for info in (await self.enqueued())[:20]]
@@ -121,6 +139,9 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
     server. The app's own DSN is never used.
     """
     async with AsyncExitStack() as stack:
+        stack.enter_context(_real_loop_clock())
+        # Resolves the annotations now: pydantic does not recognize `datetime` under freezegun.
+        jobs.backend.declarations.problems()
         server = server or os.environ.get("AIOQUEUE_TEST_DSN")
         if not server:
             server = f"embedded:{stack.enter_context(tempfile.TemporaryDirectory())}"
@@ -144,8 +165,32 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
         yield Sandbox(jobs, jobs.dsn)
 
 
-def _received(task: Task[..., Any], payload: str) -> dict[str, Any]:
-    """The arguments as the task would get them, so that a default equals its spelled-out value."""
-    if task.template.definition is None:
-        return dict(json.loads(payload))
-    return task.template.definition.codec.defaults | task.template.definition.codec.decode(payload)
+@contextmanager
+def _real_loop_clock(monotonic: Callable[[], float] = time.monotonic) -> Iterator[None]:
+    """freezegun stops `time.monotonic`, and with it every timer of the standard event loop.
+
+    It replaces the function in every module too, but not in a default argument.
+    """
+    with patch.object(asyncio.BaseEventLoop, "time", lambda loop: monotonic()):
+        yield
+
+
+def _has_arguments(codec: Codec | None, stored: dict[str, Any], expected: dict[str, Any]) -> bool:
+    """Compares them as the task would get them, so that a default equals its value given."""
+    try:
+        received = codec.defaults | codec.decode(json.dumps(stored)) if codec else stored
+    except ArgumentError:
+        return False
+    return all(
+        name in received and (value == received[name] or _stored_as(codec, name, value, stored))
+        for name, value in expected.items()
+    )
+
+
+def _stored_as(codec: Codec | None, name: str, value: object, stored: dict[str, Any]) -> bool:
+    """For what only storage makes equal, such as a remote task's UUID and its text."""
+    try:
+        text = codec.encode_argument(name, value) if codec else encode_by_own_type(value)
+    except Refusal:
+        return False
+    return name in stored and bool(json.loads(text) == stored[name])

@@ -1,14 +1,26 @@
 """aioqueue.testing. The example's tests use the fixture."""
 
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
+from unittest.mock import ANY
+from uuid import UUID, uuid4
 
 import asyncpg
 import pytest
 from fastapi import FastAPI
 from fastapi.testclient import TestClient
+from freezegun import freeze_time
 
-from aioqueue import AioQueue, JobFailedError, Snooze, current_job, enqueue, enqueue_sync
+from aioqueue import (
+    AioQueue,
+    JobFailedError,
+    Limit,
+    Retry,
+    Snooze,
+    current_job,
+    enqueue,
+    enqueue_sync,
+)
 from aioqueue.testing import sandbox
 from tests.support.server import free_port
 
@@ -34,6 +46,80 @@ async def test_assertions_pass_and_fail(job_queue):
         await job_queue.assert_enqueued(greet, "moon")
     with pytest.raises(AssertionError, match="Expected no"):
         await job_queue.assert_nothing_enqueued(greet)
+
+
+async def test_an_assertion_may_name_only_some_arguments(job_queue):
+    @job_queue.jobs.task
+    async def invite(name: str, token: UUID, language: str = "en"): ...
+
+    token = uuid4()
+    french = await enqueue(invite, "ann", token, "fr")
+    english = await enqueue(invite, "ann", token)
+    assert (await job_queue.assert_enqueued(invite)).id == french.id
+    assert (await job_queue.assert_enqueued(invite, token=token)).id == french.id
+    assert (await job_queue.assert_enqueued(invite, language="en")).id == english.id
+    assert (await job_queue.assert_enqueued(invite, "ann", ANY)).id == english.id
+    with pytest.raises(AssertionError, match="not enqueued"):
+        await job_queue.assert_enqueued(invite, "ann", language="de")
+    with pytest.raises(TypeError, match="nmae"):
+        await job_queue.assert_enqueued(invite, nmae="ann")
+
+    remote = job_queue.jobs.remote("elsewhere")
+    job = await enqueue(remote, token=token, copies=2)
+    assert (await job_queue.assert_enqueued(remote, token=token)).id == job.id
+    with pytest.raises(AssertionError, match="not enqueued"):
+        await job_queue.assert_enqueued(remote, missing=ANY)
+
+
+async def test_delayed_jobs_run_in_the_order_in_which_they_would_fall_due(job_queue):
+    ran = []
+
+    @job_queue.jobs.task(retry=Retry(3, wait=timedelta(days=2)))
+    async def note(name: str):
+        ran.append(name)
+        if name == "flaky" and current_job().attempt < 3:
+            raise OSError
+
+    await enqueue(note.using(at=datetime(9999, 12, 31, tzinfo=UTC)), "last")
+    await enqueue(note.using(delay=timedelta(days=3)), "three days")
+    await enqueue(note.using(delay=60), "one minute")
+    await enqueue(note, "flaky")
+    await job_queue.run(delayed=True)
+    assert ran == ["flaky", "one minute", "flaky", "three days", "flaky", "last"]
+
+
+async def test_a_job_may_poll_for_one_that_is_days_away(job_queue):
+    done = []
+
+    @job_queue.jobs.task
+    async def poll():
+        if not done:
+            raise Snooze(60)
+
+    await enqueue(poll)
+    await enqueue(job_queue.jobs.task(lambda: done.append(1)).using(delay=timedelta(days=3)))
+    assert [info.state for info in await job_queue.run(delayed=True)] == ["finished"] * 2
+
+
+@pytest.fixture
+def remind(aioqueue_app):
+    @aioqueue_app.task(retry=Retry(wait=60), limit=Limit(1))
+    async def remind(since: datetime) -> datetime:
+        if current_job().attempt == 1:
+            raise OSError
+        return datetime.now(UTC)
+
+    return remind
+
+
+@pytest.mark.parametrize("year", [2001, 2101])
+async def test_under_freezegun(remind, job_queue, year):
+    with freeze_time(f"{year}-01-01"):
+        now = datetime.now(UTC)
+        enqueued = [await enqueue(remind.using(delay=delay), now) for delay in (600, None, None)]
+        await job_queue.assert_enqueued(remind, now)
+        await job_queue.run(delayed=True)
+        assert [await job.result(30) for job in enqueued] == [now] * 3
 
 
 async def test_running_follows_chains_and_leaves_delayed_jobs_unless_asked(job_queue):

@@ -134,6 +134,14 @@ class Codec:
             raise EnqueueError(f"{self._task}: checking argument {name!r} raised {kind}") from error
         return stored.decode(), arguments
 
+    def by_name(self, args: Sequence[object], kwargs: dict[str, Any]) -> dict[str, Any]:
+        """Some of a call's arguments. Raises TypeError if the function would not take them."""
+        self._signature.bind_partial(*args, **kwargs)
+        return dict(zip(self._positional, args, strict=False)) | kwargs
+
+    def encode_argument(self, name: str, value: object) -> bytes:
+        return (self._codecs.get(name) or self._codecs[self.rest]).encode(value)[0]
+
     def decode(self, stored: str) -> dict[str, Any]:
         try:
             return self._validate_json(stored, by_alias=False, by_name=True)
@@ -210,7 +218,9 @@ class Codec:
         if not has_decimal(adapter.core_schema):
             return validate
         quote = FractionQuoter(adapter.core_schema).quote
-        return lambda stored, **options: validate(quote(stored), **options)
+        return lambda stored, by_alias, by_name: validate(
+            quote(stored), by_alias=by_alias, by_name=by_name
+        )
 
 
 def encode_untyped(task: str, arguments: dict[str, Any]) -> str:
