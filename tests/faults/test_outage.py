@@ -121,3 +121,29 @@ async def test_every_enqueue_fails_in_bounded_time_when_the_server_is_silent(sit
 
         proxy.restore()
         assert await enqueue(echo)
+
+
+async def test_a_restart_does_not_undo_the_wait_for_a_dead_process(own_server, own_site, timed):
+    site = own_site
+    async with site.client():
+        victim = await site.worker(settings={})
+        job = await enqueue(hold)
+        await site.sees("started", job)
+        await site.worker(settings={})
+        silence = "SELECT extract(epoch FROM max(silent_for)) FROM aioqueue.processes"
+
+        async def is_counted():
+            return await site.value(silence) > 5
+
+        with timed("kill -9 until a restart"):
+            victim.send(signal.SIGKILL)
+            await until(is_counted)
+        await asyncio.to_thread(own_server.stop)
+        await asyncio.to_thread(own_server.start)
+        with timed("that restart until the job runs again"):
+            back_at = await site.value("SELECT now()")
+            await site.sees("started", job, times=2)
+
+        [error] = (await job.info()).errors
+        prune_after = await site.value("SELECT prune_after FROM aioqueue.processes")
+        assert error.at < back_at + prune_after
