@@ -5,7 +5,6 @@ from contextlib import AsyncExitStack
 
 import asyncpg
 
-from aioqueue import AioQueue, ProcessPrunedError
 from aioqueue._runtime.roles import recovery
 from aioqueue._store import dispatching, executions, processes
 from aioqueue._store.executions import ID, Report
@@ -30,7 +29,7 @@ class System:
     async def open(self, dsn):
         self._stack = AsyncExitStack()
         self.serials = itertools.count(1)
-        jobs.settings = AioQueue(dsn, listen=False).settings
+        jobs.backend.configure(dsn=dsn, listen=False)
         await self._stack.enter_async_context(jobs)
         self.client = jobs.backend.client()
         self.database = self.client.database
@@ -75,7 +74,8 @@ class System:
         await self.db.execute(
             """
             UPDATE aioqueue.processes SET healthy_since = now() - interval '1 minute',
-                last_heartbeat_at = now() - (id = $1)::integer * interval '1 minute'
+                last_heartbeat_at = now() - (id = $1)::integer * interval '1 minute',
+                last_progress_at = now() - (id = $1)::integer * interval '1 minute'
             """,
             silent,
         )
@@ -84,9 +84,7 @@ class System:
     async def recover(self):
         orphans = await executions.orphaned_claims(self.database, 1000)
         for _ in range(2):  # as two processes would, having both seen them
-            await recovery.fail(
-                self.client, jobs.backend.declarations, orphans, ProcessPrunedError()
-            )
+            await recovery.recover(self.client, jobs.backend.declarations, orphans)
 
     async def dispatch(self):
         """Returns whether anything moved."""

@@ -47,7 +47,7 @@ class Recovery(Role):
 
         await self.refund_interrupted_jobs()
         if orphans := await executions.orphaned_claims(self.database, _BATCH_SIZE):
-            await self._recover(orphans)
+            await recover(client, process.declarations, orphans)
 
         if self._workers:
             await self._terms.keep_applied()
@@ -64,18 +64,6 @@ class Recovery(Role):
             locked = await processes.refund_attempts(self.database, job_ids, message)
             self._fence.forget(process_id, set(job_ids) - locked)
             client.notifier.send(("queues", "dispatcher"))
-
-    async def _recover(self, orphans: Sequence[Row]) -> None:
-        declarations = self.process.declarations
-        stopped = await processes.stopped(self.database)
-
-        def decide(claim: Row) -> Outcome:
-            process_id = claim["process_id"]
-            if process_id in stopped:
-                return after_stop(self.settings, declarations, claim, stopped[process_id])
-            return _after_crash(self.settings, declarations, claim, _pruned_error(process_id))
-
-        await _settle(self.process.client, declarations, orphans, decide, ran=True)
 
     async def _stray_claims(self) -> list[Row]:
         """This process's claims that its workers know nothing of: their answer was lost, or
@@ -96,6 +84,19 @@ class Recovery(Role):
 
 async def put_back(client: Client, declarations: Declarations, claims: Sequence[Row]) -> None:
     await _settle(client, declarations, claims, lambda claim: outcomes.released())
+
+
+async def recover(client: Client, declarations: Declarations, orphans: Sequence[Row]) -> None:
+    """Settles the claims of pruned processes."""
+    stopped = await processes.stopped(client.database)
+
+    def decide(claim: Row) -> Outcome:
+        process_id = claim["process_id"]
+        if process_id in stopped:
+            return after_stop(client.settings, declarations, claim, stopped[process_id])
+        return _after_crash(client.settings, declarations, claim, _pruned_error(process_id))
+
+    await _settle(client, declarations, orphans, decide, ran=True)
 
 
 async def bury(
