@@ -16,11 +16,11 @@ from aioqueue._core.errors import DatabaseUnavailableError
 from aioqueue._store.connection.connector import Connection
 
 _RESTING_SIZE = 2
-_SAMPLE_INTERVAL = 0.01
-_CROWDED_SAMPLES = 8
-"""The pool grows once this many samples have found it too small."""
-_RELIEF = 0.2
-"""What each other sample takes off that count."""
+_TICK = 0.01
+_TOLERATED_SHARE = 0.1
+"""Of the time, in which more connections may be wanted than the resting size."""
+_PATIENCE = 0.1
+"""The seconds of such crowding, beyond that share, after which the pool grows."""
 _LINGER = 5.0
 """For how long the pool stays large after it was last crowded."""
 _REFUSAL_PAUSE = 0.5
@@ -38,12 +38,15 @@ class Pool:
         self._waiters: deque[asyncio.Future[Connection]] = deque()
         self._openers: set[asyncio.Task[None]] = set()
         self._sizer: asyncio.Task[None] | None = None
+        self._crowded_since: float | None = None
+        self._crowded_time = 0.0
         self._is_closed = False
 
     def take_idle(self) -> "Connection | None":
         while self._idle:
             connection, since = self._idle.pop()
             if time.monotonic() - since < _LONGEST_IDLE and not connection.is_closed():
+                self._time_crowding()
                 return connection
             self._discard(connection)
         return None
@@ -56,6 +59,7 @@ class Pool:
         self._waiters.append(waiter)
         self._open_more()
         self._sizer = self._sizer or asyncio.create_task(self._follow_demand(), context=Context())
+        self._time_crowding()
         try:
             return await waiter
         except asyncio.CancelledError:
@@ -70,13 +74,9 @@ class Pool:
         if connection.is_closed() or len(self._connections) > self._limit:
             self._discard(connection)
             self._open_more()
-            return
-        while self._waiters:
-            waiter = self._waiters.popleft()
-            if not waiter.done():
-                waiter.set_result(connection)
-                return
-        self._idle.append((connection, time.monotonic()))
+        else:
+            self._hand_on(connection)
+        self._time_crowding()
 
     def terminate_connections(self) -> None:
         for connection in self._connections:
@@ -94,11 +94,19 @@ class Pool:
                 async with asyncio.timeout(1):
                     await asyncio.gather(*tasks, return_exceptions=True)
                     while len(self._idle) < len(self._connections):
-                        await asyncio.sleep(_SAMPLE_INTERVAL)
+                        await asyncio.sleep(_TICK)
                     while connection := self.take_idle():
                         await connection.close()
         finally:
             self.terminate_connections()
+
+    def _hand_on(self, connection: Connection) -> None:
+        while self._waiters:
+            waiter = self._waiters.popleft()
+            if not waiter.done():
+                waiter.set_result(connection)
+                return
+        self._idle.append((connection, time.monotonic()))
 
     def _discard(self, connection: Connection) -> None:
         self._connections.remove(connection)
@@ -130,18 +138,29 @@ class Pool:
                 waiter.set_exception(copy.copy(error))
         self._waiters = deque(waiter for waiter in self._waiters if not waiter.done())
 
+    def _time_crowding(self) -> None:
+        """Called at each change in demand. Samples would miss the short waits of a busy loop."""
+        if self._sizer:
+            now = time.monotonic()
+            if self._crowded_since is not None:
+                self._crowded_time += now - self._crowded_since
+            demand = len(self._connections) - len(self._idle) + len(self._waiters)
+            # A wait for a connection to open does not show that more are needed.
+            self._crowded_since = now if demand > self._resting_size and not self._openers else None
+
     async def _follow_demand(self) -> None:
         crowding = large_until = 0.0
         while self._waiters or crowding or time.monotonic() < large_until:
-            await asyncio.sleep(_SAMPLE_INTERVAL)
-            demand = len(self._connections) - len(self._idle) + len(self._waiters)
-            # A wait for a connection to open does not show that more are needed.
-            is_crowded = demand > self._resting_size and not self._openers
-            crowding = max(0, crowding + (1 if is_crowded else -_RELIEF))
-            if crowding >= _CROWDED_SAMPLES:
+            began, self._crowded_time = time.monotonic(), 0
+            await asyncio.sleep(_TICK)
+            self._time_crowding()
+            # A tick counts as one however late it is, so a blocked loop does not pass for demand.
+            share = min(1, self._crowded_time / max(_TICK, time.monotonic() - began))
+            crowding = max(0, crowding + (share - _TOLERATED_SHARE) * _TICK)
+            if crowding >= _PATIENCE:
                 crowding, large_until = 0, time.monotonic() + _LINGER
                 self._limit = self._size
                 self._open_more()
-        self._limit, self._sizer = self._resting_size, None
+        self._limit, self._sizer, self._crowded_since = self._resting_size, None, None
         while self._idle and len(self._connections) > self._limit:
             self._discard(self._idle.pop(0)[0])

@@ -44,6 +44,19 @@ async def test_the_pool_grows_for_a_burst_and_shrinks_while_the_roles_poll(jobs,
         await rests_at(3, lambda: observer.fetchval(SESSIONS), 2 * jobs.settings.heartbeat_interval)
 
 
+async def test_the_pool_grows_for_a_stream_of_short_statements(jobs, db):
+    task = jobs.task(lambda: None)
+    async with jobs.running():
+        await rests_at(3, lambda: db.fetchval(SESSIONS), 0.5)
+
+        async def has_grown():
+            for _ in range(200):
+                await enqueue(task)
+            return await db.fetchval(SESSIONS) > 3
+
+        await until(has_grown)
+
+
 async def test_slow_statements_do_not_hold_up_an_enqueue(jobs, db):
     task = jobs.task(lambda: None)
     async with jobs:
