@@ -4,7 +4,6 @@ on the newest Python, with no other packages, so it imports nothing from the `de
 
 import re
 import signal
-import threading
 from datetime import UTC, datetime
 from decimal import Decimal
 from http.cookiejar import CookieJar
@@ -16,15 +15,17 @@ import pydantic
 import pytest
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
 
-from aioqueue import AioQueue, Limit, Retry, Worker, current_job, enqueue, enqueue_many
+from aioqueue import AioQueue, Limit, Retry, current_job, enqueue, enqueue_many
 from aioqueue.integrations import opentelemetry, prometheus
 from tests.support.server import free_port
 from tests.support.waiting import until
 
 APP = """
+import threading
 from aioqueue import AioQueue
 jobs = AioQueue()
 jobs.task(lambda: {answer!r}, name="answer")
+jobs.task(lambda: threading.get_native_id(), name="thread")
 """
 
 
@@ -67,13 +68,13 @@ async def test_cron_ticks(jobs):
         await until(lambda: jobs.admin.count(state="finished"))
 
 
-async def test_def_jobs_share_threads(dsn):
-    jobs, threads = AioQueue(dsn, workers=[Worker(concurrency=2)]), set()
-    task = jobs.task(lambda: threads.add(threading.current_thread()))
-    async with jobs.running():
-        for job in await enqueue_many([task.prepare()] * 50):
-            await job.result(30)
-    assert len(threads) <= 4
+async def test_def_jobs_share_threads_under_run(jobs, dsn, tmp_path, launch):
+    (tmp_path / "main.py").write_text(APP.format(answer=None))
+    command = ["run", "main:jobs", "--concurrency", 2]
+    launch("-m", "aioqueue", *command, cwd=tmp_path, env={"AIOQUEUE_DSN": dsn})
+    async with jobs:
+        enqueued = await enqueue_many([jobs.remote("thread").prepare()] * 50)
+        assert len({await job.result(30) for job in enqueued}) <= 4
 
 
 async def test_callers_connections(jobs, dsn):
@@ -110,6 +111,7 @@ async def test_the_command_line_runs_reloads_and_reports(jobs, dsn, tmp_path, la
     listing = aioqueue("jobs")
     assert await listing.exit_code() == 0
     assert "finished" in listing.output
+    await aioqueue("jobs", "--since", "yesterday").says("an age like 2h")
 
 
 async def test_the_dashboard_shows_a_page_and_takes_a_form(jobs, dsn, launch):
