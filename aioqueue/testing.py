@@ -156,10 +156,17 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
                 "The app is already connected to a database, so it cannot be sandboxed"
             )
         stack.callback(setattr, jobs.backend, "settings", jobs.settings)
-        stack.callback(setattr, jobs.backend, "is_sandboxed", False)
+        stack.callback(setattr, jobs.backend, "sandbox_settings", {})
         stack.push_async_callback(anyio.to_thread.run_sync, jobs.backend.close_background)
-        jobs.backend.is_sandboxed = True
-        jobs.backend.configure(dsn=dsn, listen_dsn=None, keep_finished=None, workers=(Worker(),))
+        jobs.backend.sandbox_settings = {
+            "dsn": dsn,
+            "listen_dsn": None,
+            "password": None,
+            "schema": jobs.settings.schema,
+            "keep_finished": None,
+            "workers": (Worker(),),
+        }
+        jobs.backend.configure()
         await jobs.migrate()
         await stack.enter_async_context(jobs)
         yield Sandbox(jobs, jobs.dsn)

@@ -26,7 +26,7 @@ from aioqueue._core.errors import ConfigError, NotConnectedError
 from aioqueue._core.policies import RetryRules, retry_rules
 from aioqueue._core.problems import collectable
 from aioqueue._core.records import Health
-from aioqueue._core.settings import ROLES, Settings, Worker
+from aioqueue._core.settings import ROLES, AnyDsn, Changes, PasswordFunction, Settings, Worker
 from aioqueue._runtime.lifecycle import Lifecycle
 from aioqueue._store import migrations
 from aioqueue._tasks.declarations import TaskDefinition
@@ -48,13 +48,14 @@ class AioQueue:
 
     def __init__(
         self,
-        dsn: str | None = None,
+        dsn: AnyDsn | None = None,
         *,
+        password: PasswordFunction | None = None,
         schema: str = "aioqueue",
         workers: Sequence[Worker] = (Worker(),),
         retry: RetryRules = None,
         listen: bool = True,
-        listen_dsn: str | None = None,
+        listen_dsn: AnyDsn | None = None,
         keep_finished: Duration | None = timedelta(days=1),
         shutdown_timeout: Duration = 20,
         dispatch_interval: Duration = 0.25,
@@ -68,6 +69,7 @@ class AioQueue:
     ) -> None:
         settings = Settings.parse(
             dsn=dsn,
+            password=password,
             listen_dsn=listen_dsn,
             schema=schema,
             workers=workers,
@@ -90,6 +92,20 @@ class AioQueue:
         self._declarations = self.backend.declarations
         self._retry = retry_rules(retry)
         self._tasks: dict[str, Task[..., Any]] = {}
+        self._without_own_retry: list[TaskDefinition] = []
+
+    def configure(self, **changes: Unpack[Changes]) -> None:
+        """Changes any of the app's settings, until it connects: for app factories."""
+        for name in changes.keys() - Changes.__annotations__.keys():
+            hint = checks.suggestion(name, Changes.__annotations__)
+            raise ConfigError(f"{name!r} is not a setting.{hint}")
+        if self.backend.any_client() and not self.backend.is_sandboxed:
+            raise ConfigError("jobs.configure must be called before the app connects")
+        retry = retry_rules(changes.pop("retry", self._retry))
+        self.backend.configure(**changes)
+        self._retry = retry
+        for definition in self._without_own_retry:
+            definition.retry = retry
 
     # Declaring
 
@@ -133,6 +149,8 @@ class AioQueue:
         task: Task[..., Any] = (AsyncTask if definition.is_async else ThreadTask)(template)
         self._declarations.add_task(definition)
         self._tasks[task.name] = task
+        if retry is None:
+            self._without_own_retry.append(definition)
         return task
 
     @collectable

@@ -30,14 +30,19 @@ class Backend:
         self.settings = settings
         self.declarations = Declarations()
         self.hooks = self.declarations.hooks
-        self.is_sandboxed = False
+        self.sandbox_settings: dict[str, Any] = {}
+        """While a test's sandbox lasts, these overrule the app's own."""
         self._by_loop: dict[asyncio.AbstractEventLoop, Client] = {}
         self._background: BackgroundLoop | None = None
         self._background_lock = threading.Lock()
         self._pid = os.getpid()
 
+    @property
+    def is_sandboxed(self) -> bool:
+        return bool(self.sandbox_settings)
+
     def configure(self, **changes: Any) -> None:
-        self.settings = self.settings.changed(**changes)
+        self.settings = self.settings.changed(**changes).changed(**self.sandbox_settings)
 
     def client(self) -> Client:
         client = self._by_loop.get(asyncio.get_running_loop())

@@ -23,7 +23,9 @@ class Client:
         self.users = 0
         self.ignored_call: Future[object] | None = None
         """A thread's call that the loop did not take up. It is blocked until that is done."""
-        connector = Connector(settings.dsn, settings.schema, settings.database_timeout)
+        connector = Connector(
+            settings.dsn, settings.schema, settings.database_timeout, settings.password
+        )
         self.database = Database(
             connector, settings.schema, settings.pool_size, settings.database_timeout
         )

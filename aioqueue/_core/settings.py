@@ -1,16 +1,40 @@
 """How an app connects and runs. docs/configuration.md describes each setting."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, Self
+from typing import Any, Protocol, Self, TypedDict, runtime_checkable
+from urllib.parse import quote, urlencode
 
-from aioqueue._core import checks
+import pydantic
+
+from aioqueue._core import checks, functions
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError
+from aioqueue._core.policies import RetryRules
 
 ROLES = ("worker", "dispatcher", "scheduler")
+
+
+@runtime_checkable
+class _PydanticUrl(Protocol):
+    def unicode_string(self) -> str: ...
+
+
+@runtime_checkable
+class _SqlAlchemyUrl(Protocol):
+    def render_as_string(self, hide_password: bool) -> str: ...
+
+
+AnyDsn = str | _PydanticUrl | _SqlAlchemyUrl | pydantic.SecretStr | pydantic.Secret[Any]
+PasswordFunction = Callable[[], str | pydantic.SecretStr | Awaitable[str | pydantic.SecretStr]]
+
+
+def revealed(value: object) -> object:
+    if isinstance(value, pydantic.SecretStr | pydantic.SecretBytes | pydantic.Secret):
+        return value.get_secret_value()
+    return value
 
 
 def parse_roles(roles: Sequence[str]) -> list[str]:
@@ -56,12 +80,35 @@ class Worker:
         return None
 
 
+class Changes(TypedDict, total=False):
+    """The arguments of `AioQueue`, for `configure`."""
+
+    dsn: AnyDsn | None
+    password: PasswordFunction | None
+    schema: str
+    workers: Sequence[Worker]
+    retry: RetryRules
+    listen: bool
+    listen_dsn: AnyDsn | None
+    keep_finished: Duration | None
+    shutdown_timeout: Duration
+    dispatch_interval: Duration
+    dispatch_batch_size: int
+    heartbeat_interval: Duration
+    prune_after: Duration | None
+    stall_timeout: Duration
+    unknown_task_timeout: Duration
+    pool_size: int
+    database_timeout: Duration
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """Durations are in seconds."""
 
     dsn: str | None = field(repr=False)
     listen_dsn: str | None = field(repr=False)
+    password: PasswordFunction | None = field(repr=False)
     schema: str
     workers: tuple[Worker, ...]
     listen: bool
@@ -75,17 +122,18 @@ class Settings:
     unknown_task_timeout: float
     pool_size: int
     database_timeout: float
+    _given: dict[str, Any] = field(repr=False, compare=False)
+    """Without the defaults that follow from other settings."""
 
     @classmethod
     def parse(cls, **given: Any) -> Self:
         """From the values as users give them."""
         values = {name: _PARSERS[name](name, value) for name, value in given.items()}
-        if values["prune_after"] is None:
-            values["prune_after"] = 4 * values["heartbeat_interval"]
-        return cls(**values)
+        prune_after = values["prune_after"] or 4 * values["heartbeat_interval"]
+        return cls(**values | {"prune_after": prune_after}, _given=values)
 
     def changed(self, **changes: Any) -> Self:
-        return self.parse(**vars(self) | changes)
+        return self.parse(**self._given | changes)
 
     def __post_init__(self) -> None:
         if self.prune_after < 3 * self.heartbeat_interval:
@@ -102,8 +150,30 @@ def _optional(parse: _Parser) -> _Parser:
 
 
 def _dsn(what: str, value: object) -> str:
-    if not isinstance(value, str):
-        raise ConfigError(f"{what} must be a string")
+    dsn: Any = revealed(value)
+    if isinstance(dsn, _PydanticUrl):
+        return dsn.unicode_string()
+    if isinstance(dsn, _SqlAlchemyUrl):
+        return _rendered(dsn)
+    if not isinstance(dsn, str):
+        raise ConfigError(
+            f"{what} must be a string, a pydantic PostgresDsn or a SQLAlchemy URL, "
+            f"not a {type(dsn).__name__}"
+        )
+    return dsn
+
+
+def _rendered(url: Any) -> str:
+    """SQLAlchemy writes a space in a parameter as "+", which libpq takes for a plus."""
+    query = urlencode(url.normalized_query, doseq=True, quote_via=quote)
+    return f"{url.set(query={}).render_as_string(hide_password=False)}{query and '?'}{query}"
+
+
+def _password(what: str, value: object) -> object:
+    if not callable(value) or not functions.takes(value, 0):
+        raise ConfigError(
+            f"{what} must be a function without parameters. A fixed password goes in the DSN."
+        )
     return value
 
 
@@ -130,6 +200,7 @@ _span = partial(checks.seconds, positive=True)
 _PARSERS: dict[str, _Parser] = {
     "dsn": _optional(_dsn),
     "listen_dsn": _optional(_dsn),
+    "password": _optional(_password),
     "schema": _schema,
     "workers": _workers,
     "listen": lambda what, value: bool(value),

@@ -24,8 +24,8 @@ class Target:
     def load(self) -> AioQueue:
         jobs = AioQueue() if self.app is None else _import_app(self.app)
         if self.dsn is not None:
-            # The app's listen_dsn leads to the database that this one replaces.
-            jobs.backend.configure(dsn=self.dsn, listen_dsn=None)
+            # The app's listen_dsn and password are for the database that this one replaces.
+            jobs.backend.configure(dsn=self.dsn, listen_dsn=None, password=None)
         if self.schema is not None:
             jobs.backend.configure(schema=self.schema)
         return jobs

@@ -68,9 +68,16 @@ async def run_now(database: Database, key: str, tick: datetime | None = None) ->
 
 
 async def listed(
-    database: Database, after: str = "", limit: int | None = None, containing: str = ""
+    database: Database,
+    after: str = "",
+    limit: int | None = None,
+    containing: str = "",
+    *,
+    prefix: str = "",
+    task: str | None = None,
 ) -> list[ScheduleInfo]:
-    return [_info(row) for row in await database.fetch("list_schedules", after, limit, containing)]
+    rows = await database.fetch("list_schedules", after, limit, containing, prefix, task)
+    return [_info(row) for row in rows]
 
 
 def _info(row: Row) -> ScheduleInfo:

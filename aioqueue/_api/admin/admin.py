@@ -119,9 +119,26 @@ class Admin:
             raise ConfigError(f"The schedule {key!r} is declared in code; remove it there")
         return await schedules.delete(self._database, key)
 
-    async def schedules(self) -> builtins.list[ScheduleInfo]:
-        """Recurring tasks, in the order of their keys."""
-        return await schedules.listed(self._database)
+    async def schedules(
+        self,
+        *,
+        prefix: str | None = None,
+        task: str | None = None,
+        limit: int | None = None,
+        after: str | None = None,
+    ) -> builtins.list[ScheduleInfo]:
+        """Recurring tasks, in the order of their keys. For the next page, pass the last key as
+        `after`.
+        """
+        if prefix:
+            checks.name("prefix", prefix)  # but a space at its end is part of it
+        return await schedules.listed(
+            self._database,
+            after=checks.name("after", after) if after else "",
+            limit=None if limit is None else checks.integer("limit", limit, 1),
+            prefix=prefix.lstrip() if prefix else "",
+            task=None if task is None else checks.name("task", task),
+        )
 
     async def run_schedule(self, key: str) -> Job[Any]:
         """Enqueues a recurring task's job now, besides its ticks."""

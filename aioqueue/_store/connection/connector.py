@@ -1,6 +1,7 @@
 """Opens connections: finds the primary among the hosts, and adapts to a pooler."""
 
 import asyncio
+import dataclasses
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeAlias, cast
@@ -9,8 +10,9 @@ import anyio.to_thread
 import asyncpg
 
 from aioqueue._core.errors import ConfigError, DatabaseUnavailableError
+from aioqueue._core.settings import PasswordFunction
 from aioqueue._store import sql
-from aioqueue._store.connection import failures, forks
+from aioqueue._store.connection import failures, forks, passwords
 from aioqueue._store.connection.dialer import Dialer
 from aioqueue._store.connection.dsn import Dsn, Host, parse
 
@@ -21,7 +23,13 @@ Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
 
 
 class Connector:
-    def __init__(self, text: str | None, schema: str, timeout: float) -> None:
+    def __init__(
+        self,
+        text: str | None,
+        schema: str,
+        timeout: float,
+        password: PasswordFunction | None = None,
+    ) -> None:
         text = (text if text is not None else os.environ.get("AIOQUEUE_DSN", "")).strip()
         if not text:
             raise ConfigError(
@@ -35,6 +43,7 @@ class Connector:
         self._must_join = self.embedded is not None
         self._schema = schema
         self._timeout = timeout
+        self._password = None if self.embedded else password
         self._first_host = 0
         self.pooled: bool | None = None
         """Whether a proxy is in between, which may share a session among its clients."""
@@ -43,6 +52,9 @@ class Connector:
 
     async def connect(self) -> Connection:
         target = self.dsn if self.dsn and not self._must_join else await self._join_embedded()
+        if self._password:
+            password = await passwords.ask(self._password, self._timeout / 2)
+            target = dataclasses.replace(target, options=target.options | {"password": password})
         problems = []
         for offset in range(len(target.hosts)):
             index = (self._first_host + offset) % len(target.hosts)
