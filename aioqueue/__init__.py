@@ -6,6 +6,7 @@ from aioqueue._api.current import CurrentJob, current_job
 from aioqueue._api.enqueuing import enqueue, enqueue_batch, enqueue_many, enqueue_sync
 from aioqueue._api.handles import Batch, Job
 from aioqueue._api.task import Call, Task
+from aioqueue._core.depends import Depends
 from aioqueue._core.errors import (
     AioQueueError,
     ArgumentError,
@@ -36,6 +37,7 @@ __all__ = [
     "ConfigError",
     "CurrentJob",
     "DatabaseUnavailableError",
+    "Depends",
     "EnqueueError",
     "Health",
     "Job",

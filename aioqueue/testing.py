@@ -155,6 +155,8 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
             raise ConfigError(
                 "The app is already connected to a database, so it cannot be sandboxed"
             )
+        stack.callback(setattr, jobs, "dependency_overrides", jobs.dependency_overrides)
+        stack.enter_context(patch.dict(jobs.dependency_overrides))
         stack.callback(setattr, jobs.backend, "settings", jobs.settings)
         stack.callback(setattr, jobs.backend, "sandbox_settings", {})
         stack.push_async_callback(anyio.to_thread.run_sync, jobs.backend.close_background)

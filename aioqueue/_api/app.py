@@ -137,6 +137,7 @@ class AioQueue:
             timeout=options.get("timeout"),
             limit=options.get("limit"),
             rate=options.get("rate"),
+            dependencies=self._declarations.dependencies,
         )
         template = JobTemplate(
             self.backend,
@@ -200,6 +201,15 @@ class AioQueue:
     @property
     def tasks(self) -> Mapping[str, Task[..., Any]]:
         return self._tasks
+
+    @property
+    def dependency_overrides(self) -> dict[Callable[..., Any], Callable[..., Any]]:
+        """Maps a dependency to the function that takes its place, as in FastAPI."""
+        return self._declarations.dependencies.overrides
+
+    @dependency_overrides.setter
+    def dependency_overrides(self, overrides: dict[Callable[..., Any], Callable[..., Any]]) -> None:
+        self._declarations.dependencies.overrides = overrides
 
     # Connecting and running
 

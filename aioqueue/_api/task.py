@@ -44,7 +44,7 @@ class Task(Generic[P, R_co]):
 
     def __init__(self, template: JobTemplate) -> None:
         if template.definition:
-            functools.update_wrapper(self, template.definition.function, updated=())  # type: ignore[arg-type]
+            functools.update_wrapper(self, template.definition.declared, updated=())  # type: ignore[arg-type]
         self.template = template
 
     @property

@@ -114,7 +114,12 @@ class Backend:
         self._by_loop[client.loop] = client
         client.users += 1
         try:
-            yield client
+            try:
+                yield client
+            finally:
+                if client.users == 1:  # while they can still enqueue
+                    with anyio.CancelScope(shield=True):
+                        await self.declarations.dependencies.shared.close(self.hooks.report)
             if client.users == 1:
                 await self.hooks.finish_deliveries(_TIME_FOR_LISTENERS)
         finally:

@@ -1,5 +1,6 @@
 """Stores a task's arguments and result, and restores them by its annotations."""
 
+import inspect
 import typing
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -21,7 +22,7 @@ from aioqueue._codec.values import (
     encode_by_own_type,
     explain,
 )
-from aioqueue._core import functions
+from aioqueue._core import depends, functions
 from aioqueue._core.errors import (
     AioQueueError,
     ArgumentError,
@@ -36,7 +37,7 @@ _ADVICE: dict[str | None, str] = {
 
 
 class _Unstorable:
-    """In place of the codec of an optional parameter that only its default or a decorator fills."""
+    """In place of the codec of a parameter that its default, a decorator or `Depends` fills."""
 
     plain_types: frozenset[type] = frozenset()
 
@@ -57,8 +58,7 @@ class Codec:
     def __init__(self, task: str, function: Callable[..., object]) -> None:
         self._task = task
         self._function = function
-        self._signature = functions.signature(function)
-        parameters = self._signature.parameters.values()
+        parameters = functions.signature(function).parameters.values()
         for parameter in parameters:
             if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
                 raise ConfigError(
@@ -71,14 +71,39 @@ class Codec:
                     f"Task {task}: the default of {parameter.name!r} would be passed as it is. "
                     "Write `name: Annotated[type, Field(...)] = default`."
                 )
-        named = [each for each in parameters if each.kind is not each.VAR_KEYWORD]
-        self.names = [each.name for each in named]
-        self._optional = {
-            each.name: each.default for each in named if each.default is not each.empty
-        }
         self.rest = next((each.name for each in parameters if each.kind is each.VAR_KEYWORD), None)
-        self._positional = [each.name for each in named if each.kind is each.POSITIONAL_OR_KEYWORD]
-        self._required = frozenset(self.names) - self._optional.keys()
+        not_stored = depends.injected_names(function) | {self.rest}
+        self.names = [each.name for each in parameters if each.name not in not_stored]
+
+    @cached_property
+    def injected(self) -> set[str]:
+        """Looked for again, since an annotation may name an alias that is defined further down."""
+        _ = self._annotations
+        return depends.injected_names(self._function)
+
+    @cached_property
+    def _signature(self) -> inspect.Signature:
+        """Without the dependencies."""
+        whole = functions.signature(self._function)
+        stored = [each for each in whole.parameters.values() if each.name not in self.injected]
+        return whole.replace(parameters=stored)
+
+    @cached_property
+    def _optional(self) -> dict[str, Any]:
+        parameters = self._signature.parameters.values()
+        return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+    @cached_property
+    def _positional(self) -> list[str]:
+        parameters = self._signature.parameters.values()
+        return [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
+
+    @cached_property
+    def _required(self) -> frozenset[str]:
+        return frozenset(self._signature.parameters.keys() - self._optional.keys() - {self.rest})
+
+    def default_of(self, name: str) -> Any:
+        return self._optional[name]
 
     @cached_property
     def defaults(self) -> dict[str, Any]:
@@ -187,7 +212,10 @@ class Codec:
 
     @cached_property
     def _codecs(self) -> dict[str | None, ValueCodec | _Unstorable]:
-        codecs: dict[str | None, ValueCodec | _Unstorable] = {}
+        codecs: dict[str | None, ValueCodec | _Unstorable] = {
+            name: _Unstorable("is a dependency, which the worker supplies")
+            for name in self.injected
+        }
         for name in self._signature.parameters:
             annotation = self._annotations.get(name, Any)
             try:
@@ -211,7 +239,7 @@ class Codec:
     def _validate_json(self) -> Callable[..., dict[str, Any]]:
         fields = {name: codec.annotation for name, codec in self._codecs.items() if name}
         rest = {"extra_items": fields.pop(self.rest)} if self.rest else {"closed": True}
-        fields |= {name: NotRequired[fields[name]] for name in self._optional}
+        fields |= {name: NotRequired[fields[name]] for name in (*self._optional, *self.injected)}
         arguments = typing.cast(Any, TypedDict)("Arguments", fields, **rest)
         adapter = pydantic.TypeAdapter(pydantic.with_config(CONFIG)(arguments))
         validate = adapter.validator.validate_json

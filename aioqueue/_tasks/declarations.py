@@ -4,6 +4,7 @@ import inspect
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,6 +12,7 @@ from aioqueue._codec.signatures import Codec
 from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.policies import ErrorTypes, Limit, Rate, Retry
+from aioqueue._tasks.dependencies.injection import Dependencies, Injector, ThreadHook
 from aioqueue._tasks.hooks import Hooks, is_reimport
 from aioqueue._tasks.keys import Gate
 from aioqueue._tasks.timing import Timing
@@ -33,11 +35,12 @@ class TaskDefinition:
         timeout: checks.Duration | None,
         limit: Limit | None,
         rate: Rate | None,
+        dependencies: Dependencies,
     ) -> None:
         if not (inspect.isfunction(function) or inspect.ismethod(function)):
             hint = "Is name= missing?" if isinstance(function, str) else "Call it from one."
             raise ConfigError(f"A task must be a function, not {function!r}. {hint}")
-        self.function = function
+        self.declared = function
         self.name = checks.name("A task's name", name or _default_name(function))
         if functions.is_generator(function):
             raise ConfigError(f"Task {self.name} is a generator, so calling it would run nothing")
@@ -50,6 +53,8 @@ class TaskDefinition:
         self.queue = checks.queue_name(queue)
         self.is_async = inspect.iscoroutinefunction(function)
         self.codec = Codec(self.name, function)
+        self._dependencies = dependencies
+        self._injector = Injector(self.name, function, self.codec, dependencies)
         self.parameters = None if self.codec.rest else self.codec.names
         self.retry = retry
         self.discard_on = checks.error_types("discard_on", discard_on)
@@ -61,6 +66,19 @@ class TaskDefinition:
         gates = [Gate(policy, self.name, self.parameters) for policy in (limit, rate) if policy]
         self.gates = sorted(gates, key=lambda gate: gate.rank)
         self.has_rate = rate is not None
+
+    @cached_property
+    def function(self) -> Callable[..., Any]:
+        """What a worker calls with the stored arguments. Mostly it is the `declared` one itself."""
+        if self.is_async:
+            return self._injector.call if self.codec.injected else self.declared
+        is_wrapped = self.codec.injected or self._dependencies.around_threads
+        return self._injector.call_in_thread if is_wrapped else self.declared
+
+    def check(self) -> None:
+        self.codec.check()
+        if self.codec.injected:
+            self._injector.graph()
 
     def slots(self, arguments: dict[str, Any]) -> str:
         """How the database describes the slots of a job that was admitted on this code's terms."""
@@ -79,12 +97,18 @@ class Declarations:
     tasks: dict[str, TaskDefinition] = field(default_factory=dict)
     schedules: dict[str, Schedule] = field(default_factory=dict)
     hooks: Hooks = field(default_factory=Hooks)
+    dependencies: Dependencies = field(default_factory=Dependencies)
 
     def add_task(self, task: TaskDefinition) -> None:
         known = self.tasks.get(task.name)
-        if known and not is_reimport(known.function, task.function):
+        if known and not is_reimport(known.declared, task.declared):
             raise ConfigError(f"Two tasks are named {task.name!r}. Give one another name=.")
         self.tasks[task.name] = task
+
+    def wrap_threads(self, hook: ThreadHook) -> None:
+        self.dependencies.around_threads.append(hook)
+        for task in self.tasks.values():
+            vars(task).pop("function", None)
 
     def add_schedule(self, schedule: Schedule) -> None:
         if self.schedules.setdefault(schedule.key, schedule) != schedule:
@@ -107,7 +131,7 @@ class Declarations:
         groups: dict[str, tuple[str, Gate]] = {}
         for task in self.tasks.values():
             try:
-                task.codec.check()
+                task.check()
             except ConfigError as error:
                 problems.append(str(error))
             for gate in task.gates:

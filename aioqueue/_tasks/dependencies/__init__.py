@@ -1,0 +1,1 @@
+"""Supplies the parameters that a task marks with `Depends`."""
