@@ -26,7 +26,15 @@ from aioqueue._core.errors import ConfigError, NotConnectedError
 from aioqueue._core.policies import RetryRules, retry_rules
 from aioqueue._core.problems import collectable
 from aioqueue._core.records import Health
-from aioqueue._core.settings import ROLES, AnyDsn, Changes, PasswordFunction, Settings, Worker
+from aioqueue._core.settings import (
+    ROLES,
+    AnyDsn,
+    Changes,
+    PasswordFunction,
+    SecretKeys,
+    Settings,
+    Worker,
+)
 from aioqueue._runtime.lifecycle import Lifecycle
 from aioqueue._store import migrations
 from aioqueue._tasks.declarations import TaskDefinition
@@ -54,6 +62,7 @@ class AioQueue:
         schema: str = "aioqueue",
         workers: Sequence[Worker] = (Worker(),),
         retry: RetryRules = None,
+        secret_keys: SecretKeys = (),
         listen: bool = True,
         listen_dsn: AnyDsn | None = None,
         keep_finished: Duration | None = timedelta(days=1),
@@ -73,6 +82,7 @@ class AioQueue:
             listen_dsn=listen_dsn,
             schema=schema,
             workers=workers,
+            secret_keys=secret_keys,
             listen=listen,
             keep_finished=keep_finished,
             shutdown_timeout=shutdown_timeout,
@@ -137,6 +147,7 @@ class AioQueue:
             timeout=options.get("timeout"),
             limit=options.get("limit"),
             rate=options.get("rate"),
+            keyring=self.backend.keyring,
             dependencies=self._declarations.dependencies,
         )
         template = JobTemplate(

@@ -13,6 +13,7 @@ import anyio
 
 from aioqueue._client.background import BackgroundLoop
 from aioqueue._client.client import Client
+from aioqueue._codec.keyring import Keyring
 from aioqueue._core.errors import NotConnectedError
 from aioqueue._core.settings import Settings
 from aioqueue._tasks.declarations import Declarations
@@ -28,6 +29,7 @@ class Backend:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
+        self.keyring = Keyring(lambda: self.settings.secret_keys)
         self.declarations = Declarations()
         self.hooks = self.declarations.hooks
         self.sandbox_settings: dict[str, Any] = {}

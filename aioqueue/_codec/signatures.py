@@ -4,7 +4,7 @@ import inspect
 import typing
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Annotated, Any, NoReturn, NotRequired
 
 import orjson
@@ -12,8 +12,10 @@ import pydantic
 from pydantic.fields import FieldInfo
 from typing_extensions import TypedDict
 
+from aioqueue._codec import sealing
 from aioqueue._codec.decimals import FractionQuoter, has_decimal
 from aioqueue._codec.equality import Refusal, base_type
+from aioqueue._codec.keyring import NO_KEYS, Keyring, MissingKey
 from aioqueue._codec.values import (
     CONFIG,
     LARGEST_PAYLOAD,
@@ -40,6 +42,7 @@ class _Unstorable:
     """In place of the codec of a parameter that its default, a decorator or `Depends` fills."""
 
     plain_types: frozenset[type] = frozenset()
+    has_secret = False
 
     def __init__(self, reason: str) -> None:
         self._reason = reason
@@ -55,8 +58,11 @@ class _Unstorable:
 class Codec:
     """Stores one function's arguments by name, and restores them by its annotations."""
 
-    def __init__(self, task: str, function: Callable[..., object]) -> None:
+    def __init__(
+        self, task: str, function: Callable[..., object], keyring: Keyring = NO_KEYS
+    ) -> None:
         self._task = task
+        self._keyring = keyring
         self._function = function
         parameters = functions.signature(function).parameters.values()
         for parameter in parameters:
@@ -174,6 +180,10 @@ class Codec:
             raise ArgumentError(
                 f"The stored arguments do not fit {self._task}: {explain(error)}"
             ) from None
+        except MissingKey as refusal:
+            raise ArgumentError(
+                f"An argument of {self._task} {refusal}. Add its key, and retry the job."
+            ) from None
         except Refusal as refusal:
             raise ArgumentError(
                 f"The stored arguments do not fit {self._task}: {refusal}"
@@ -192,6 +202,8 @@ class Codec:
             raise ResultError(
                 f"The stored result does not fit {self._task}: {explain(error, skip=1)}"
             ) from None
+        except MissingKey as refusal:
+            raise ResultError(f"The result of {self._task} {refusal}") from None
 
     def _misfit(self, args: Sequence[object], kwargs: dict[str, Any]) -> EnqueueError:
         reason = "the arguments do not fit its signature"
@@ -219,7 +231,7 @@ class Codec:
         for name in self._signature.parameters:
             annotation = self._annotations.get(name, Any)
             try:
-                codecs[name] = ValueCodec(annotation)
+                codecs[name] = ValueCodec(annotation, self._keyring)
             except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
                 advice = _ADVICE.get(error.code, "Pass an id, a dataclass or a pydantic model.")
                 if base := base_type(annotation):
@@ -233,7 +245,7 @@ class Codec:
 
     @cached_property
     def _result_codec(self) -> ValueCodec:
-        return ValueCodec(self._annotations.get("return", Any))
+        return ValueCodec(self._annotations.get("return", Any), self._keyring)
 
     @cached_property
     def _validate_json(self) -> Callable[..., dict[str, Any]]:
@@ -243,12 +255,23 @@ class Codec:
         arguments = typing.cast(Any, TypedDict)("Arguments", fields, **rest)
         adapter = pydantic.TypeAdapter(pydantic.with_config(CONFIG)(arguments))
         validate = adapter.validator.validate_json
-        if not has_decimal(adapter.core_schema):
+        steps: list[Callable[[str], str]] = []
+        if any(codec.has_secret for codec in self._codecs.values()):
+            steps.append(self._unsealed)
+        if has_decimal(adapter.core_schema):
+            steps.append(FractionQuoter(adapter.core_schema).quote)
+        if not steps:
             return validate
-        quote = FractionQuoter(adapter.core_schema).quote
         return lambda stored, by_alias, by_name: validate(
-            quote(stored), by_alias=by_alias, by_name=by_name
+            reduce(lambda text, step: step(text), steps, stored), by_alias=by_alias, by_name=by_name
         )
+
+    def _unsealed(self, stored: str) -> str:
+        def may_be_sealed(name: str) -> bool:
+            codec = self._codecs.get(name) or self._codecs.get(self.rest)
+            return codec is not None and codec.has_secret
+
+        return sealing.unseal_arguments(self._keyring, stored, may_be_sealed)
 
 
 def encode_untyped(task: str, arguments: dict[str, Any]) -> str:

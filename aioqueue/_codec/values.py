@@ -10,10 +10,12 @@ from typing import Any
 import pydantic
 import pydantic_core
 
+from aioqueue._codec import sealing
 from aioqueue._codec.defaults import has_varying_default, with_generated_fields_set
 from aioqueue._codec.equality import Changed, Refusal, check_unchanged, members
+from aioqueue._codec.keyring import NO_KEYS, Keyring
 from aioqueue._codec.schemas import has_early_validator, lax_after_validators
-from aioqueue._codec.secrets import SECRET_TYPES
+from aioqueue._codec.secrets import SECRET_TYPES, holds_secret
 
 LARGEST_PAYLOAD = 4 * 2**20
 
@@ -27,13 +29,15 @@ _PLAIN_TYPES = frozenset({str, int, bool, NoneType})
 class ValueCodec:
     """Stores and restores the values of one annotation."""
 
-    def __init__(self, annotation: Any) -> None:
+    def __init__(self, annotation: Any, keyring: Keyring = NO_KEYS) -> None:
         self.annotation = annotation
+        self._keyring = keyring
         self._adapter = _list_adapter(annotation)
         if has_early_validator(self._adapter.core_schema):
             self.annotation = lax_after_validators(annotation)
             self._adapter = _list_adapter(self.annotation)
         self._has_varying_default = has_varying_default(self._adapter.core_schema)
+        self.has_secret = sealing.has_secret(self._adapter.core_schema)
         is_union = typing.get_origin(annotation) in (typing.Union, UnionType)
         choices = typing.get_args(annotation) if is_union else (annotation,)
         # Beside another type, as in `UUID | str`, even a plain value may be read as that type.
@@ -61,7 +65,12 @@ class ValueCodec:
                 with suppress(Changed):
                     return self._round_trip(completed, exclude_unset=True)
         # Such as models in a union that only their unset fields tell apart.
-        return self._round_trip(checked, exclude_unset=False)
+        try:
+            return self._round_trip(checked, exclude_unset=False)
+        except Changed:
+            if self.has_secret and not self._keyring.keys() and holds_secret(value):
+                raise Refusal("holds a secret, which needs AioQueue(secret_keys=...)") from None
+            raise
 
     def _round_trip(self, checked: list[Any], *, exclude_unset: bool) -> tuple[bytes, object]:
         """A model's unset fields are left out, so that they are still unset for the task."""
@@ -73,8 +82,14 @@ class ValueCodec:
                 warnings=False,
                 exclude_unset=exclude_unset,
             )
+            if self.has_secret:
+                stored = self._sealed(checked, stored, exclude_unset)
             check_size(stored)
-            restored = self._adapter.validator.validate_json(stored, by_alias=False, by_name=True)
+            restored = self._adapter.validator.validate_json(
+                sealing.unseal(self._keyring, stored.decode()) if self.has_secret else stored,
+                by_alias=False,
+                by_name=True,
+            )
         except pydantic.ValidationError as error:
             raise _unreadable(error) from None
         except ValueError as error:
@@ -82,9 +97,27 @@ class ValueCodec:
         check_unchanged(checked[0], restored[0])
         return stored[1:-1], restored[0]
 
+    def _sealed(self, checked: list[Any], stored: bytes, exclude_unset: bool) -> bytes:
+        def dumped() -> object:
+            return self._adapter.serializer.to_python(
+                checked,
+                by_alias=False,
+                round_trip=True,
+                warnings=False,
+                exclude_unset=exclude_unset,
+            )[0]
+
+        if not self._keyring.keys():
+            return stored
+        return b"[%b]" % sealing.seal(self._keyring, checked[0], stored[1:-1], dumped)
+
     def decode(self, stored: str) -> Any:
-        validator = self._adapter.validator
-        return validator.validate_json(f"[{stored}]", by_alias=False, by_name=True)[0]
+        # Secrets stay out of local variables, which error trackers record.
+        return self._adapter.validator.validate_json(
+            f"[{sealing.unseal(self._keyring, stored) if self.has_secret else stored}]",
+            by_alias=False,
+            by_name=True,
+        )[0]
 
 
 def _list_adapter(annotation: Any) -> pydantic.TypeAdapter[list[Any]]:
@@ -116,7 +149,7 @@ def encode_by_own_type(value: object) -> bytes:
 
 def _check_sendable(value: object) -> None:
     if isinstance(value, SECRET_TYPES):
-        raise Refusal("holds a secret, which would be stored as asterisks")
+        raise Refusal("holds a secret, which can be stored only for a task whose code is here")
     if isinstance(value, float) and not math.isfinite(value):
         raise Refusal(f"holds {value}, which JSON cannot represent")
     for part in members(value):

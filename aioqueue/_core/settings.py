@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from importlib.util import find_spec
 from typing import Any, Protocol, Self, TypedDict, runtime_checkable
 from urllib.parse import quote, urlencode
 
@@ -29,6 +30,7 @@ class _SqlAlchemyUrl(Protocol):
 
 AnyDsn = str | _PydanticUrl | _SqlAlchemyUrl | pydantic.SecretStr | pydantic.Secret[Any]
 PasswordFunction = Callable[[], str | pydantic.SecretStr | Awaitable[str | pydantic.SecretStr]]
+SecretKeys = Sequence[str | bytes | pydantic.SecretStr | pydantic.SecretBytes]
 
 
 def revealed(value: object) -> object:
@@ -88,6 +90,7 @@ class Changes(TypedDict, total=False):
     schema: str
     workers: Sequence[Worker]
     retry: RetryRules
+    secret_keys: SecretKeys
     listen: bool
     listen_dsn: AnyDsn | None
     keep_finished: Duration | None
@@ -109,6 +112,7 @@ class Settings:
     dsn: str | None = field(repr=False)
     listen_dsn: str | None = field(repr=False)
     password: PasswordFunction | None = field(repr=False)
+    secret_keys: tuple[bytes, ...] = field(repr=False)
     schema: str
     workers: tuple[Worker, ...]
     listen: bool
@@ -177,6 +181,22 @@ def _password(what: str, value: object) -> object:
     return value
 
 
+def _secret_keys(what: str, value: object) -> tuple[bytes, ...]:
+    if not isinstance(value, Sequence) or isinstance(value, str | bytes):
+        raise ConfigError(f"{what} must be a list of keys, the newest first")
+    # A key that is read from a file tends to end in a newline.
+    keys = [key.strip().encode() if isinstance(key, str) else key for key in map(revealed, value)]
+    usable = tuple(key for key in keys if isinstance(key, bytes) and len(key) >= 32)
+    if len(usable) < len(keys):
+        raise ConfigError(
+            f"Each of {what} must be 32 or more random characters or bytes. "
+            "secrets.token_urlsafe(32) makes one."
+        )
+    if keys and not find_spec("cryptography"):
+        raise ConfigError(f"{what} needs an extra: install aioqueue-pg[secrets]")
+    return usable
+
+
 def _schema(what: str, value: object) -> str:
     name = checks.name(what, value)
     # The name ends up inside function bodies and string literals, so quoting is not enough.
@@ -201,6 +221,7 @@ _PARSERS: dict[str, _Parser] = {
     "dsn": _optional(_dsn),
     "listen_dsn": _optional(_dsn),
     "password": _optional(_password),
+    "secret_keys": _secret_keys,
     "schema": _schema,
     "workers": _workers,
     "listen": lambda what, value: bool(value),

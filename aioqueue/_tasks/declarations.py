@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
+from aioqueue._codec.keyring import Keyring
 from aioqueue._codec.signatures import Codec
 from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
@@ -36,6 +37,7 @@ class TaskDefinition:
         limit: Limit | None,
         rate: Rate | None,
         dependencies: Dependencies,
+        keyring: Keyring,
     ) -> None:
         if not (inspect.isfunction(function) or inspect.ismethod(function)):
             hint = "Is name= missing?" if isinstance(function, str) else "Call it from one."
@@ -52,7 +54,7 @@ class TaskDefinition:
             )
         self.queue = checks.queue_name(queue)
         self.is_async = inspect.iscoroutinefunction(function)
-        self.codec = Codec(self.name, function)
+        self.codec = Codec(self.name, function, keyring)
         self._dependencies = dependencies
         self._injector = Injector(self.name, function, self.codec, dependencies)
         self.parameters = None if self.codec.rest else self.codec.names
@@ -111,8 +113,14 @@ class Declarations:
             vars(task).pop("function", None)
 
     def add_schedule(self, schedule: Schedule) -> None:
-        if self.schedules.setdefault(schedule.key, schedule) != schedule:
+        known = self.schedules.setdefault(schedule.key, schedule)
+        if known != schedule and self._meaning_of(known) != self._meaning_of(schedule):
             raise ConfigError(f"Two schedules have the key {schedule.key!r}")
+
+    def _meaning_of(self, schedule: Schedule) -> object:
+        """A secret is encrypted differently each time."""
+        job, task = schedule.job, self.tasks.get(schedule.job[0])
+        return schedule.timing, job[:3], task.codec.decode(job[3]) if task else job[3], job[4:]
 
     def limited_tasks(self) -> set[str]:
         return {
