@@ -1,6 +1,7 @@
 """Handles on jobs and batches that have been enqueued."""
 
 import json
+from collections.abc import AsyncIterator
 from typing import Any, Generic, TypeVar
 
 from aioqueue._api import actions
@@ -8,7 +9,7 @@ from aioqueue._client.backend import Backend
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import JobFailedError, JobNotFoundError, ResultError
-from aioqueue._core.records import BatchInfo, JobInfo, JobState
+from aioqueue._core.records import ENDED_STATES, BatchInfo, JobInfo, JobState
 from aioqueue._store import inspection
 from aioqueue._store.connection.database import Row
 
@@ -55,6 +56,15 @@ class Job(Generic[R_co]):
         ending = await self._backend.client().results.ending_of(self.id, seconds)
         result: R_co = self._result_in(ending)
         return result
+
+    async def watch(self) -> AsyncIterator[JobInfo]:
+        """The job's info now, and after each change of state or progress, until it has ended."""
+        info = None
+        while info is None or info.state not in ENDED_STATES:
+            info = await self._backend.client().changes.after(self.id, info)
+            if info is None:
+                raise self._not_found()
+            yield info
 
     async def cancel(self) -> bool:
         """Cancels a waiting job, or has a running one interrupted. False if it had ended."""

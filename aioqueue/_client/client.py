@@ -8,6 +8,7 @@ from aioqueue._client.inserter import Inserter
 from aioqueue._client.notifier import Notifier
 from aioqueue._client.producer import Producer
 from aioqueue._client.results import Results
+from aioqueue._client.watching import Changes
 from aioqueue._core.errors import DatabaseUnavailableError
 from aioqueue._core.logs import log
 from aioqueue._core.settings import Settings
@@ -32,6 +33,7 @@ class Client:
         self.notifier = Notifier(self.database, notifies=settings.listen)
         self.producer = Producer(Inserter(self.database, self.notifier))
         self.results = Results(self.database)
+        self.changes = Changes(self.database)
         self._is_checked = False
 
     async def check(self, patience: float = 0) -> None:
@@ -54,6 +56,7 @@ class Client:
     async def close(self) -> None:
         try:
             self.results.close()
+            self.changes.close()
             await self.producer.close()
             await self.notifier.close()
             await self.database.close()

@@ -21,6 +21,8 @@ class JobState(StrEnum):
 WAITING_STATES = (JobState.SCHEDULED, JobState.BLOCKED, JobState.READY)
 """In the order of a job's travels."""
 
+ENDED_STATES = (JobState.FAILED, JobState.FINISHED, JobState.DISCARDED, JobState.CANCELLED)
+
 UNFINISHED_STATES = (
     JobState.READY,
     JobState.CLAIMED,

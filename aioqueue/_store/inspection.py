@@ -22,6 +22,9 @@ from aioqueue._store.connection.database import Database, Row
 
 _COUNTING_TIMEOUT = 120
 
+Standing = tuple[JobState, int, Progress | None]
+"""A job's state, attempts and progress."""
+
 
 @dataclass(frozen=True)
 class Criteria:
@@ -53,6 +56,14 @@ async def jobs(database: Database, ids: Sequence[int]) -> list[JobInfo]:
 async def states(database: Database, ids: Sequence[int]) -> dict[int, JobState]:
     rows = await database.fetch("get_states", sql.integers(ids))
     return {job_id: JobState(state) for job_id, state in rows}
+
+
+async def standings(database: Database, ids: Sequence[int]) -> dict[int, Standing]:
+    rows = await database.fetch("get_standings", sql.integers(ids))
+    return {
+        job_id: (JobState(state), attempts, _progress(progress))
+        for job_id, state, attempts, progress in rows
+    }
 
 
 async def act(database: Database, action: str, ids: Sequence[int]) -> set[int]:
@@ -90,13 +101,17 @@ def error_info(stored: dict[str, Any]) -> ErrorInfo:
     return ErrorInfo(**{**stored, "at": datetime.fromisoformat(stored["at"])})
 
 
+def _progress(stored: str | None) -> Progress | None:
+    return Progress(**json.loads(stored)) if stored else None
+
+
 def _job(row: Row) -> JobInfo:
     # The standard library reads these: orjson would turn big integers into floats.
     decoded = {
         "state": JobState(row["state"]),
         "arguments": json.loads(row["arguments"]),
         "errors": [error_info(error) for error in json.loads(row["errors"] or "[]")],
-        "progress": row["progress"] and Progress(**json.loads(row["progress"])),
+        "progress": _progress(row["progress"]),
         "result": row["result"] and json.loads(row["result"]),
     }
     return JobInfo(**{**row, **decoded})
