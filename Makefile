@@ -11,9 +11,10 @@ demo: .venv-demo/installed
 test: $(VENV)/installed
 	$(RUN) $(VENV)/bin/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
 
+SMOKE_TESTS = tests/test_smoke.py tests/integrations/test_sentry.py tests/integrations/test_django.py
 smoke: .venv-oldest/installed .venv-newest/installed
-	$(RUN) .venv-oldest/bin/python -m pytest tests/test_smoke.py
-	$(RUN) .venv-newest/bin/python -m pytest tests/test_smoke.py
+	$(RUN) .venv-oldest/bin/python -m pytest $(SMOKE_TESTS)
+	$(RUN) .venv-newest/bin/python -m pytest $(SMOKE_TESTS)
 
 lint: $(VENV)/installed
 	$(VENV)/bin/ruff check
@@ -32,7 +33,7 @@ $(VENV)/installed: PACKAGES = -e '.[dev]'
 .venv-bench/installed: PACKAGES = -e '.[example]' -r benchmarks/requirements.txt
 .venv-bench/installed: benchmarks/requirements.txt
 
-SMOKE = -e '.[dashboard,http,opentelemetry,psycopg,reload,sqlalchemy,testing]' 'psycopg[binary]' pytest-timeout
+SMOKE = -e '.[dashboard,django,http,opentelemetry,psycopg,reload,secrets,sentry,sqlalchemy,testing]' 'psycopg[binary]' pytest-timeout
 .venv-oldest/installed: PACKAGES = $(SMOKE) --constraint .venv-oldest/constraints.txt
 .venv-oldest/installed: .venv-oldest/constraints.txt
 .venv-newest/installed: PACKAGES = $(SMOKE)

@@ -52,9 +52,17 @@ def fetch_row_sync(connection: Any, query: str, arguments: Sequence[object]) -> 
         psycopg = sys.modules["psycopg"]
         with psycopg.Cursor(connection, row_factory=psycopg.rows.tuple_row) as cursor:
             return tuple(cursor.execute(_psycopg(query), _by_name(arguments)).fetchone())
+    if _is(connection, "django.utils.connection", "ConnectionProxy") or _is(
+        connection, "django.db.backends.base.base", "BaseDatabaseWrapper"
+    ):
+        if connection.vendor != "postgresql":
+            raise EnqueueError(f"conn must lead to PostgreSQL, not to {connection.display_name}")
+        with connection.cursor() as cursor:
+            cursor.execute(_psycopg(query), _by_name(arguments))
+            return tuple(cursor.fetchone())
     raise EnqueueError(
-        "For enqueue_sync, conn must be a SQLAlchemy Session or Connection, or a psycopg "
-        f"Connection, not {_kind(connection)}"
+        "For enqueue_sync, conn must be a SQLAlchemy Session or Connection, a psycopg "
+        f"Connection or a Django connection, not {_kind(connection)}"
     )
 
 

@@ -1,0 +1,171 @@
+"""Reports to Sentry the jobs that fail for good: `instrument(jobs)`."""
+
+import asyncio
+import sys
+import threading
+import traceback
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+from weakref import WeakSet
+
+from structlog.contextvars import get_contextvars
+
+from aioqueue import events
+from aioqueue._api.app import AioQueue
+from aioqueue._api.current import CurrentJob
+from aioqueue._core.errors import JobTimeoutError
+from aioqueue._tasks.declarations import Declarations
+
+try:
+    import sentry_sdk
+    from sentry_sdk.scope import add_global_event_processor, use_isolation_scope
+except ModuleNotFoundError as error:
+    message = "Sentry needs an extra: install aioqueue-pg[sentry]"
+    raise ModuleNotFoundError(message, name=error.name) from None
+
+_instrumented: WeakSet[AioQueue] = WeakSet()
+_HEAD_START = 0.01
+"""A thread is looked at this long before its timeout, which may send it elsewhere."""
+
+
+def instrument(jobs: AioQueue) -> None:
+    """Gives each run a scope of its own, and reports final failures and internal errors.
+
+    Later calls for the same app do nothing.
+    """
+    if jobs not in _instrumented:
+        _instrumented.add(jobs)
+        declarations = jobs.backend.declarations
+        reporter = _Reporter(declarations)
+        declarations.hooks.middleware.insert(0, reporter.isolate)
+        declarations.wrap_threads(_noting_the_thread)
+        jobs.on(events.JobSettled)(reporter.settle)
+        jobs.on(events.InternalError)(_report_internal_error)
+        _drop_duplicate_log_events()
+
+
+@dataclass
+class _Run:
+    scope: sentry_sdk.Scope
+    thread: int | None = None
+    frames_at_timeout: list[dict[str, Any]] | None = None
+
+    def look_at_thread(self) -> None:
+        if frame := sys._current_frames().get(self.thread or 0):
+            self.frames_at_timeout = [
+                {
+                    "abs_path": each.filename,
+                    "filename": each.filename,
+                    "function": each.name,
+                    "lineno": each.lineno,
+                    "context_line": each.line,
+                }
+                for each in traceback.extract_stack(frame)
+            ]
+
+
+_current_run: ContextVar[_Run] = ContextVar("aioqueue_sentry_run")
+
+
+class _Reporter:
+    def __init__(self, declarations: Declarations) -> None:
+        self._tasks = declarations.tasks
+        self._unsettled: dict[int, _Run] = {}
+        """Whether a failure is final is known only once it has been committed."""
+
+    async def isolate(self, job: CurrentJob, call_next: Callable[[], Awaitable[Any]]) -> Any:
+        task, timer = self._tasks[job.task], None
+        with sentry_sdk.isolation_scope() as scope:
+            scope.clear_breadcrumbs()
+            scope.generate_propagation_context()
+            _describe(scope, job.id, job.task, job.queue, job.attempt)
+            run = _Run(scope)
+            _current_run.set(run)
+            if task.timeout and not task.is_async:
+                delay = task.timeout - _HEAD_START
+                timer = asyncio.get_running_loop().call_later(delay, run.look_at_thread)
+            try:
+                return await call_next()
+            finally:
+                if timer:
+                    timer.cancel()
+                scope.set_context("job", get_contextvars())
+                self._unsettled[job.id] = run
+
+    def settle(self, event: events.JobSettled) -> None:
+        run = self._unsettled.pop(event.job_id, None)
+        if not isinstance(event, events.JobFailed) or event.error is None:
+            return
+        scope = run.scope if run else sentry_sdk.get_isolation_scope().fork()
+        _describe(scope, event.job_id, event.task, event.queue, event.attempt)
+        with use_isolation_scope(scope), sentry_sdk.new_scope() as current:
+            if event.error.__traceback__ is None:  # no frames tell one task's from another's
+                current.fingerprint = ["{{ default }}", event.task]
+            if isinstance(event.error, JobTimeoutError):
+                current.add_event_processor(partial(_show_where, run))
+            _capture(current, event.error)
+
+
+@contextmanager
+def _noting_the_thread() -> Iterator[None]:
+    run = _current_run.get(None)
+    if run:
+        run.thread = threading.get_ident()
+    try:
+        yield
+    finally:
+        if run:
+            run.thread = None
+
+
+def _describe(scope: sentry_sdk.Scope, job_id: int, task: str, queue: str, attempt: int) -> None:
+    scope.set_transaction_name(task, source="task")
+    scope.set_tags({"task": task, "queue": queue, "job_id": str(job_id), "attempt": str(attempt)})
+
+
+def _capture(scope: sentry_sdk.Scope, error: BaseException) -> None:
+    def mark_unhandled(report: Any, hint: object) -> Any:
+        for each in report["exception"]["values"]:
+            each["mechanism"] = (each.get("mechanism") or {}) | {
+                "type": "aioqueue",
+                "handled": False,
+            }
+        return report
+
+    scope.add_event_processor(mark_unhandled)
+    sentry_sdk.capture_exception(error)
+
+
+def _show_where(run: _Run | None, report: Any, hint: object) -> Any:
+    """A timeout was never raised, so it borrows the frames of the interruption that caused it."""
+    *causes, timeout = report["exception"]["values"]
+    if run and run.frames_at_timeout:
+        timeout["stacktrace"] = {"frames": run.frames_at_timeout}
+    elif causes and "stacktrace" in causes[-1]:
+        timeout["stacktrace"] = causes[-1].pop("stacktrace")
+    return report
+
+
+def _report_internal_error(event: events.InternalError) -> None:
+    with sentry_sdk.new_scope() as scope:
+        scope.set_tag("source", event.source)
+        _capture(scope, event.error)
+
+
+@cache
+def _drop_duplicate_log_events() -> None:
+    """Where structlog writes through `logging`, Sentry makes an event of each error's line too."""
+
+    def drop(event: Any, hint: Any) -> Any:
+        record = hint.get("log_record")
+        is_ours = record is not None and record.name == "aioqueue"
+        is_reported = is_ours and any(
+            line in str(record.msg) for line in ("job failed", "internal error")
+        )
+        return None if is_reported else event
+
+    add_global_event_processor(drop)

@@ -1,0 +1,165 @@
+"""What reaches Sentry, as seen by a transport that sends nothing."""
+
+import asyncio
+import logging
+import time
+
+import pytest
+import sentry_sdk
+import structlog
+from pydantic import SecretStr
+from sentry_sdk.integrations.asyncio import AsyncioIntegration
+from sentry_sdk.integrations.logging import LoggingIntegration
+from sentry_sdk.transport import Transport
+
+from aioqueue import Retry, Snooze, current_job, enqueue, enqueue_many, events
+from aioqueue.integrations import sentry
+from tests.support.waiting import reaches, until
+
+
+@pytest.fixture
+async def reports(jobs):
+    captured = []
+
+    class Capturing(Transport):
+        def capture_envelope(self, envelope):
+            if event := envelope.get_event():
+                captured.append(event)
+
+    client = sentry_sdk.Client(
+        dsn="http://key@sentry.invalid/1",
+        transport=Capturing,
+        default_integrations=False,
+        integrations=[AsyncioIntegration(), LoggingIntegration(event_level=logging.ERROR)],
+    )
+    sentry_sdk.get_global_scope().set_client(client)
+    sentry.instrument(jobs)
+    sentry.instrument(jobs)
+    yield captured
+    sentry_sdk.get_global_scope().set_client(None)
+    client.close()
+
+
+def last_error(report):
+    error = report["exception"]["values"][-1]
+    frames = error.get("stacktrace", {}).get("frames", [])
+    return error["type"], [frame["function"] for frame in frames]
+
+
+@pytest.mark.parametrize("is_async", [True, False])
+async def test_a_final_failure_is_reported_once_with_its_own_scope(jobs, reports, is_async):
+    def charge(tenant: str, card: SecretStr):
+        sentry_sdk.set_tag(tenant, "yes")
+        sentry_sdk.add_breadcrumb(message=tenant)
+        structlog.contextvars.bind_contextvars(step="charging")
+        raise KeyError(tenant)
+
+    async def awaited(tenant: str, card: SecretStr):
+        await asyncio.sleep(0)
+        charge(tenant, card)
+
+    @jobs.around
+    async def bind(job, call_next):
+        structlog.contextvars.bind_contextvars(region="eu")
+        return await call_next()
+
+    jobs.configure(secret_keys=["k" * 32])
+    task = jobs.task(awaited if is_async else charge, name="pay", retry=Retry(attempts=3, wait=0))
+    card = SecretStr("hunter2")
+    async with jobs.running():
+        enqueued = await enqueue_many(task.prepare(name, card) for name in ("ann", "bob"))
+        for job in enqueued:
+            await reaches(job, "failed")
+
+    reports.sort(key=lambda report: report["tags"]["job_id"])
+    for report, job, tenant in zip(reports, enqueued, ("ann", "bob"), strict=True):
+        kind, functions = last_error(report)
+        assert (kind, functions[-1], report["transaction"]) == ("KeyError", "charge", "pay")
+        tags = {"task": "pay", "queue": "default", "job_id": str(job.id), "attempt": "3"}
+        assert report["tags"] == tags | {tenant: "yes"}
+        assert report["contexts"]["job"]["region"] == "eu"
+        assert [each["message"] for each in report["breadcrumbs"]["values"]] == [tenant]
+        assert (
+            tenant
+            in report["exception"]["values"][-1]["stacktrace"]["frames"][-1]["vars"]["tenant"]
+        )
+        assert "'hunter2'" not in str(report)
+
+
+async def test_other_endings_are_not_reported(jobs, reports):
+    errors = [ValueError(), KeyError(), Snooze(0)]
+
+    @jobs.task(retry=Retry(on=KeyError, wait=0), discard_on=ValueError)
+    async def stubborn():
+        raise errors.pop()
+
+    @jobs.task
+    async def endless():
+        await asyncio.Event().wait()
+
+    async with jobs.running():
+        await reaches(await enqueue(stubborn), "discarded")
+        await reaches(job := await enqueue(endless), "claimed")
+        await job.cancel()
+        await reaches(job, "cancelled")
+    assert reports == []
+
+
+@pytest.mark.parametrize("is_async", [True, False])
+async def test_a_timeout_shows_where_the_job_was(jobs, reports, is_async):
+    def stuck_in_thread():
+        while not current_job().stopping:
+            time.sleep(0.01)
+
+    async def stuck_on_loop():
+        await asyncio.Event().wait()
+
+    stuck = stuck_on_loop if is_async else stuck_in_thread
+    task = jobs.task(stuck, timeout=0.5)
+    async with jobs.running():
+        await reaches(await enqueue(task), "failed")
+    [report] = reports
+    kind, functions = last_error(report)
+    assert kind == "JobTimeoutError" and stuck.__name__ in functions
+    assert task.name in report["fingerprint"]
+
+
+async def test_a_job_whose_process_died_is_reported(jobs, dsn, reports, launch):
+    jobs.task(lambda: None, name="fatal")
+    program = """
+import asyncio, os, aioqueue
+jobs = aioqueue.AioQueue(heartbeat_interval=0.2)
+task = jobs.task(lambda: os._exit(1), name="fatal")
+async def main():
+    async with jobs.running():
+        await (await aioqueue.enqueue(task)).result()
+asyncio.run(main())
+"""
+    assert await launch("-c", program, env={"AIOQUEUE_DSN": dsn}).exit_code() == 1
+    jobs.configure(heartbeat_interval=0.2)
+    async with jobs.running():
+        [report] = await until(lambda: reports)
+    assert (last_error(report)[0], report["tags"]["task"]) == ("ProcessPrunedError", "fatal")
+
+
+async def test_log_lines_make_no_second_event(jobs, reports):
+    @jobs.on(events.JobFailed)
+    def broken(event):
+        raise OSError
+
+    @jobs.task
+    async def failing():
+        logging.getLogger("shop").error("job failed, in my own words")
+        raise KeyError
+
+    configuration = structlog.get_config()
+    structlog.configure(logger_factory=structlog.stdlib.LoggerFactory())
+    try:
+        async with jobs.running():
+            await reaches(await enqueue(failing), "failed")
+    finally:
+        structlog.configure(**configuration)
+    own, *errors = reports
+    assert (own["logger"], own["tags"]["task"]) == ("shop", failing.name)
+    assert [last_error(report)[0] for report in errors] == ["KeyError", "OSError"]
+    assert errors[1]["tags"] == {"source": "listener"}
