@@ -62,6 +62,17 @@ async def test_typed_jobs_retry_under_a_limit_with_metrics_and_traces(jobs):
         assert b'outcome="retried"' in prometheus_client.generate_latest(registry)
 
 
+async def test_secrets(jobs):
+    @jobs.task
+    async def echo(token: pydantic.SecretStr) -> pydantic.SecretStr:
+        return token
+
+    jobs.configure(secret_keys=["k" * 32])
+    token = pydantic.SecretStr("hunter2")
+    async with jobs.running():
+        assert await (await enqueue(echo, token)).result(30) == token
+
+
 async def test_cron_ticks(jobs):
     jobs.recurring("ticks", "* * * * * *", jobs.task(lambda: None).prepare(), timezone="Asia/Tokyo")
     async with jobs.running():
