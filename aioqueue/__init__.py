@@ -24,6 +24,7 @@ from aioqueue._core.errors import (
     SchemaError,
     UnknownTaskError,
 )
+from aioqueue._core.masking.names import add_secret_names
 from aioqueue._core.policies import Limit, Rate, Retry, Snooze, Unique
 from aioqueue._core.records import Health, JobInfo, JobState
 from aioqueue._core.settings import Worker
@@ -60,6 +61,7 @@ __all__ = [
     "Unique",
     "UnknownTaskError",
     "Worker",
+    "add_secret_names",
     "current_job",
     "enqueue",
     "enqueue_batch",

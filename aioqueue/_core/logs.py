@@ -1,10 +1,12 @@
-"""Logging."""
+"""The queue's own log lines, with their secrets masked."""
 
 import logging
 from contextlib import suppress
 from functools import partialmethod
 
 import structlog
+
+from aioqueue._core.masking.patterns import masked
 
 _logger = structlog.get_logger("aioqueue")
 _stdlib_logger = logging.getLogger("aioqueue")
@@ -15,7 +17,8 @@ class _Log:
 
     def _write(self, level: str, event: str, /, **fields: object) -> None:
         with suppress(Exception):
-            getattr(_logger, level)(event, **fields)
+            texts = {name: masked(text) for name, text in fields.items() if isinstance(text, str)}
+            getattr(_logger, level)(masked(event), **fields | texts)
 
     debug = partialmethod(_write, "debug")
     info = partialmethod(_write, "info")

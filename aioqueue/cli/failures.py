@@ -1,16 +1,14 @@
 """Turns the errors that are not bugs into one message."""
 
 import importlib.util
-import re
 import traceback
 
 import click
 from click.exceptions import NoArgsIsHelpError
 
 from aioqueue._core.errors import AioQueueError, ConfigError
+from aioqueue._core.masking.patterns import masked
 from aioqueue._core.text import printable
-
-_PASSWORD = re.compile(r"(://[^:/\s]*:).*(?=@)|(password\s*=\s*)(?:'[^']*'|[^\s&]+)", re.IGNORECASE)
 
 
 def message_for(error: BaseException) -> str | None:
@@ -24,7 +22,7 @@ def message_for(error: BaseException) -> str | None:
     else:
         return None
     # A DSN typed in the wrong place would be quoted back, and end up in some CI log.
-    return printable(_PASSWORD.sub(r"\1\2***", text))
+    return printable(masked(text))
 
 
 def report(error: BaseException) -> int:
@@ -34,7 +32,8 @@ def report(error: BaseException) -> int:
     elif isinstance(error, NoArgsIsHelpError):
         error.show()
     elif (message := message_for(error)) is None:
-        click.echo(printable("".join(traceback.format_exception(error))), err=True, nl=False)
+        crash = "".join(traceback.format_exception(error))
+        click.echo(printable(masked(crash)), err=True, nl=False)
     elif isinstance(error, click.UsageError):
         click.UsageError(message, error.ctx).show()
     else:

@@ -6,25 +6,30 @@ import textwrap
 import click
 
 from aioqueue._api.filters import Filter
+from aioqueue._core.masking.jobs import masked_job
 from aioqueue._core.records import JobInfo, JobState, Progress
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
 from aioqueue.cli.connecting import run_connected
+
+_reveal = click.option("--reveal", is_flag=True, help="Do not mask secrets.")
 
 
 @click.command("jobs")
 @options.filters
 @click.option("--limit", default=50, show_default=True, metavar="N", help="At most this many.")
 @click.option("--before", type=options.ID, metavar="ID", help="Only lower ids: the next page.")
+@_reveal
 @options.as_json
 @options.database
 def list_jobs(
-    target: Target, filter: Filter, limit: int, before: int | None, as_json: bool
+    target: Target, filter: Filter, limit: int, before: int | None, reveal: bool, as_json: bool
 ) -> None:
     """List jobs, newest first."""
     found = run_connected(
         target, lambda jobs: jobs.admin.list(limit=limit, before=before, **filter)
     )
+    found = found if reveal else [masked_job(job) for job in found]
     if as_json:
         output.print_json(found)
     elif not found:
@@ -44,11 +49,13 @@ def list_jobs(
 
 @click.command()
 @click.argument("job_id", metavar="ID", type=options.ID)
+@_reveal
 @options.as_json
 @options.database
-def show(target: Target, job_id: int, as_json: bool) -> None:
+def show(target: Target, job_id: int, reveal: bool, as_json: bool) -> None:
     """Show a job, with its arguments, result and errors."""
     job = run_connected(target, lambda jobs: jobs.job(job_id).info())
+    job = job if reveal else masked_job(job)
     if as_json:
         output.print_json(job)
         return

@@ -1,5 +1,6 @@
 """Numbers, times and outcomes as people read them."""
 
+import json
 import re
 from datetime import UTC, datetime, timedelta
 
@@ -56,6 +57,15 @@ def relative_to(moment: datetime, now: datetime) -> str:
 
 def timestamp(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+
+
+def as_json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+def as_line(arguments: object) -> str:
+    named = arguments.items() if isinstance(arguments, dict) else [("arguments", arguments)]
+    return ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in named)
 
 
 def notice(action: str, changed: str) -> str | None:

@@ -4,6 +4,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from aioqueue._api.filters import Filter
+from aioqueue._core.masking.jobs import Mask, masked_job, masked_summary
 from aioqueue._core.records import JobState
 from aioqueue._core.survey_records import Count
 from aioqueue.dashboard.actions import ACTIONS
@@ -22,9 +23,10 @@ async def job_list(visit: Visit) -> Response:
     survey, filter = visit.jobs.admin.survey, visit.inputs.job_filter()
     matches = await survey.search(limit=PAGE_SIZE, before=visit.inputs.number("before"), **filter)
     state = filter["state"]
+    found = await survey.jobs(matches.ids)
     return visit.render(
         "jobs.html",
-        jobs=[job for job in await survey.jobs(matches.ids) if state in (None, job.state)],
+        jobs=[masked_summary(job) for job in found if state in (None, job.state)],
         before=matches.before,
         is_cut_short=matches.before is not None and len(matches.ids) < PAGE_SIZE,
         filter=filter,
@@ -41,7 +43,8 @@ async def job(visit: Visit) -> Response:
     wait = await admin.survey.wait(info.id)
     return visit.render(
         "job.html",
-        job=info,
+        job=masked_job(info, most_values=1000, longest=2000),
+        mask=Mask(info.arguments),
         wait=wait,
         holders=await admin.survey.jobs(wait.obstacle.holder_ids) if wait and wait.obstacle else [],
         fleet=Fleet(await admin.processes()),

@@ -8,6 +8,7 @@ from typing import Generic, TypeVar
 from starlette.responses import Response
 from starlette.routing import Route
 
+from aioqueue._core.masking.jobs import masked_summary
 from aioqueue._core.records import UNFINISHED_STATES, JobState
 from aioqueue._core.survey_records import Count, QueueSurvey
 from aioqueue.dashboard import charts
@@ -64,7 +65,11 @@ async def queues(visit: Visit) -> Response:
 async def failures(visit: Visit) -> Response:
     groups = await visit.jobs.admin.survey.failures()
     total = sum((group.count for group in groups), Count())
-    return visit.render("failures.html", page=_slice(visit, groups), total=total)
+    page = _slice(visit, groups)
+    # From the jobs, whose arguments tell which secrets a message may repeat.
+    newest = await visit.jobs.admin.survey.jobs([group.newest_job_id for group in page.items])
+    messages = {job.id: (masked_summary(job).last_error or "").partition(": ")[2] for job in newest}
+    return visit.render("failures.html", page=page, total=total, messages=messages)
 
 
 async def processes(visit: Visit) -> Response:

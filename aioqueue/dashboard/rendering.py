@@ -10,9 +10,10 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from aioqueue._core.errors import ConfigError, EnqueueError, JobNotFoundError, JobStateError
+from aioqueue._core.masking.patterns import masked
 from aioqueue._core.records import UNFINISHED_STATES, WAITING_STATES
 from aioqueue._core.text import printable
-from aioqueue.dashboard import formats, masking, mounting, protection
+from aioqueue.dashboard import formats, mounting, protection
 
 _STATUSES: dict[type[Exception], int] = {
     ConfigError: 400,
@@ -44,9 +45,8 @@ _templates.filters.update(
     duration=formats.duration,
     relative_to=formats.relative_to,
     timestamp=formats.timestamp,
-    masked_json=masking.as_json,
-    masked_line=masking.as_line,
-    without_secrets_of=masking.without_secrets_of,
+    as_json=formats.as_json,
+    as_line=formats.as_line,
 )
 
 
@@ -76,6 +76,6 @@ async def error_page(request: Request, error: Exception) -> Response:
     else:
         status, message, headers = _STATUSES.get(type(error), 503), str(error), {}
     heading = HTTPStatus(status).phrase
-    response = page(request, "error.html", status, heading=heading, message=message)
+    response = page(request, "error.html", status, heading=heading, message=masked(message))
     response.headers.update(headers)
     return response

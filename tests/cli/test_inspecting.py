@@ -74,6 +74,17 @@ async def test_show(shell, submit):
     assert "There is no job 999" in (await shell("show", 999)).refusal()
 
 
+async def test_secrets_are_masked_unless_revealed(shell, submit):
+    job = await submit("fail", message="postgresql://shop:hunter2@db/shop, diagnosis=flu")
+    app = shell.app_with("import aioqueue; aioqueue.add_secret_names('diagnosis')")
+    log = (await shell("run", app, "--drain")).err
+    assert "shop:******@db" in log and "hunter2" not in log and "=flu" not in log
+    for command in [("jobs",), ("jobs", "--json"), ("show", job.id), ("show", job.id, "--json")]:
+        text = (await shell(*command, "--app", app)).out
+        assert "shop:******@db" in text and "hunter2" not in text and "=flu" not in text
+        assert "hunter2" in (await shell(*command, "--reveal")).out
+
+
 async def test_what_users_wrote_stays_text_on_a_terminal(shell, submit, db):
     job = await submit("fail", queue="[red]q[/x]", message=HOSTILE)
     stranger = await submit("pid", queue="other")

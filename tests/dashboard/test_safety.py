@@ -1,7 +1,7 @@
 import pytest
 from starlette.responses import RedirectResponse
 
-from aioqueue import AioQueue, ConfigError, Limit, enqueue
+from aioqueue import AioQueue, ConfigError, Limit, Rate, current_job, enqueue
 from aioqueue.dashboard import dashboard
 from tests.dashboard.support import (
     CREDENTIALS,
@@ -145,6 +145,24 @@ async def test_secrets_are_masked_wherever_arguments_show(client, jobs):
     assert "refreshToken" in pages[-1].text
     for page in pages:
         assert "teal" in page.text and "hunter2" not in page.text
+
+
+@pytest.mark.parametrize("padding", [0, 5000])
+async def test_secrets_are_masked_in_errors_notes_and_keys(client, jobs, padding):
+    @jobs.task(rate=Rate(1, per=3600, key="{url}"))
+    async def call(url: str, stripe_key: str, text: str):
+        await current_job().progress(1, note=f"trying {stripe_key}")
+        raise ValueError(f"{'.' * 270} {url} refused {stripe_key}")
+
+    arguments = "https://shop:hunter2@api.example/v1", "hunter3", "x" * padding
+    async with jobs.running():
+        failed = await enqueue(call, *arguments)
+        await reaches(failed, "failed")
+        throttled = await enqueue(call, *arguments)
+    assert "@api.example/v1 allows 1 start" in await read(client, f"jobs/{throttled.id}")
+    assert "refused ******" in await read(client, f"jobs/{failed.id}")
+    for route in ("jobs", "failures", f"jobs/{failed.id}", f"jobs/{throttled.id}"):
+        assert "hunt" not in (await client.get(f"../viewer/{route}")).text
 
 
 @pytest.mark.parametrize(
