@@ -41,6 +41,20 @@ class LoopStalled(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class ManualAction(Event):
+    """Something was changed through `jobs.admin`, the dashboard or the command line."""
+
+    action: str
+    """The name of the method of `jobs.admin`, such as "retry"."""
+    actor: str | None
+    via: str | None
+    job_ids: tuple[int, ...]
+    """An action on many jobs has an event for each thousand."""
+    queue: str | None
+    schedule: str | None
+
+
+@dataclass(frozen=True, slots=True)
 class JobEvent(Event):
     job_id: int
     task: str

@@ -3,11 +3,13 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from dataclasses import replace
 
 from aioqueue._api.filters import BATCH_SIZE, Filter, has_terms, matching_ids, read_filter
 from aioqueue._client.client import Client
 from aioqueue._core import checks
 from aioqueue._core.errors import ConfigError, JobStateError
+from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Seen
 from aioqueue._core.records import ELIGIBLE_STATES, JobState
 from aioqueue._store import inspection
 from aioqueue._store.connection.database import Database
@@ -17,30 +19,45 @@ Ids = int | Iterable[int] | None
 OnProgress = Callable[[int], object] | None
 
 
-async def apply(
-    client: Client, action: str, ids: Ids, filter: Filter, on_progress: OnProgress = None
-) -> int:
-    """Returns how many jobs it changed, and tells `on_progress` the same of each batch."""
+async def apply(client: Client, action: str, ids: Ids, filter: Filter) -> int:
+    """Returns how many jobs it changed."""
+    return sum([len(changed) async for changed in in_batches(client, action, ids, filter)])
+
+
+async def in_batches(
+    client: Client,
+    action: str,
+    ids: Ids,
+    filter: Filter,
+    seen: Seen = ANYTHING,
+    actor: Actor = ANYONE,
+) -> AsyncIterator[dict[int, JobState]]:
+    """Yields the jobs that each batch has changed, with the states that they had."""
     if (ids is not None) == has_terms(filter):
         raise ConfigError('Give either ids or a filter, such as state="failed"')
-    database, total = client.database, 0
-    batches = _filtered(database, action, filter) if ids is None else _named(database, action, ids)
+    database = client.database
+    if ids is None:
+        batches = _filtered(database, action, filter)
+    else:
+        refuses_running = action == "discard" and JobState.CLAIMED in seen.states
+        batches = _named(database, ids, refuses_running)
     async for batch in batches:
-        changed = await _apply_to(database, action, batch)
-        total += changed
+        changed, locked = await _apply_to(database, action, batch, seen, actor)
+        if seen.count is not None:
+            seen = replace(seen, count=seen.count - len(changed))
         client.notifier.send(("queues", "dispatcher", "canceller"))
-        if on_progress:
-            on_progress(changed)
-    return total
+        yield changed
+        if locked:
+            raise JobStateError(f"Job {locked[0]} is locked by another transaction")
 
 
 async def _named(
-    database: Database, action: str, ids: int | Iterable[int]
+    database: Database, ids: int | Iterable[int], refuses_running: bool
 ) -> AsyncIterator[Sequence[int]]:
     given = ids if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
     listed = sorted({checks.row_id(each) for each in given})
     batches = [listed[start : start + BATCH_SIZE] for start in range(0, len(listed), BATCH_SIZE)]
-    if action == "discard":
+    if refuses_running:
         for batch in batches:
             await _refuse_running(database, batch)
     for batch in batches:
@@ -69,18 +86,18 @@ async def _refuse_running(database: Database, ids: Sequence[int]) -> None:
             raise JobStateError(f"Job {job_id} is running, so it cannot be discarded. Cancel it.")
 
 
-async def _apply_to(database: Database, action: str, ids: Sequence[int]) -> int:
-    """The database skips a job that is on the move, so this comes back for it."""
-    changed = 0
+async def _apply_to(
+    database: Database, action: str, ids: Sequence[int], seen: Seen, actor: Actor
+) -> tuple[dict[int, JobState], Sequence[int]]:
+    """The database skips a job that is on the move, so this comes back for it.
+
+    Returns the jobs that it changed, and those that stayed locked.
+    """
+    changed: dict[int, JobState] = {}
     deadline = time.monotonic() + database.timeout
     while True:
-        reached = await inspection.act(database, action, ids)
-        changed += len(reached)
-        missed = [job_id for job_id in ids if job_id not in reached]
-        states = await inspection.states(database, missed) if missed else {}
-        ids = [job_id for job_id, state in states.items() if state in ELIGIBLE_STATES[action]]
-        if not ids:
-            return changed
-        if time.monotonic() > deadline:
-            raise JobStateError(f"Job {ids[0]} is locked by another transaction")
+        reached, ids = await inspection.act(database, action, ids, seen, actor)
+        changed |= reached
+        if not ids or time.monotonic() > deadline:
+            return changed, ids
         await asyncio.sleep(0.005)

@@ -1,7 +1,7 @@
 """The terms by which `jobs.admin` picks jobs."""
 
 from collections.abc import AsyncIterator
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 from aioqueue._core import checks
@@ -13,6 +13,14 @@ from aioqueue._store.inspection import Criteria
 
 BATCH_SIZE = 1000
 _WIDEST_WINDOW = 16_000
+_PHRASES = {
+    "task": "of {}",
+    "queue": "in the queue {}",
+    "error_type": "with the error {}",
+    "batch_id": "of batch {}",
+    "since": "enqueued from {}",
+    "until": "enqueued before {}",
+}
 
 
 class Filter(TypedDict, total=False):
@@ -30,6 +38,17 @@ class Filter(TypedDict, total=False):
 
 def has_terms(filter: Filter) -> bool:
     return any(value is not None for value in filter.values())
+
+
+def in_words(filter: Filter) -> str:
+    """All of it but the state, to follow "3 failed jobs"."""
+    terms = {
+        name: f"{value.astimezone(UTC):%F %T} UTC" if isinstance(value, datetime) else value
+        for name, value in filter.items()
+        if value is not None
+    }
+    phrases = [phrase.format(terms[name]) for name, phrase in _PHRASES.items() if name in terms]
+    return ", ".join(phrases) or "of every task and queue"
 
 
 def read_filter(filter: Filter) -> tuple[JobState | None, Criteria]:

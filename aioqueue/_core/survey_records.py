@@ -6,6 +6,14 @@ from typing import Any
 
 from aioqueue._core.records import JobState
 
+_DEEDS = {
+    "retry": "Retried",
+    "discard": "Discarded",
+    "cancel": "Cancellation requested",
+    "run_now": "Made due",
+    "run_schedule": "Enqueued as an extra run",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Count:
@@ -49,12 +57,28 @@ class JobSummary:
     arguments: dict[str, Any] | None
     """None if they are large."""
     attempts: int
+    earlier_attempts: int
+    """Those from before it was last retried by hand."""
     last_error: str | None
     enqueued_at: datetime
     scheduled_at: datetime | None
     started_at: datetime | None
     finished_at: datetime | None
     process_id: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class ActionInfo:
+    """Something that was done to a job by hand."""
+
+    action: str
+    actor: str | None
+    via: str | None
+    at: datetime
+
+    def __str__(self) -> str:
+        by = f" by {self.actor}" if self.actor else ""
+        return _DEEDS[self.action] + by + (f" ({self.via})" if self.via else "")
 
 
 @dataclass(frozen=True, slots=True)

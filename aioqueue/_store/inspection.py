@@ -8,7 +8,9 @@ from typing import Any
 
 import asyncpg
 
+from aioqueue._core.manual import Actor, Seen
 from aioqueue._core.records import (
+    ELIGIBLE_STATES,
     BatchInfo,
     ErrorInfo,
     JobInfo,
@@ -21,6 +23,11 @@ from aioqueue._store import sql
 from aioqueue._store.connection.database import Database, Row
 
 _COUNTING_TIMEOUT = 120
+_CONFLICTS = (
+    asyncpg.LockNotAvailableError,
+    asyncpg.DeadlockDetectedError,
+    asyncpg.UniqueViolationError,  # another action on one of the jobs came first
+)
 
 Standing = tuple[JobState, int, Progress | None]
 """A job's state, attempts and progress."""
@@ -66,13 +73,23 @@ async def standings(database: Database, ids: Sequence[int]) -> dict[int, Standin
     }
 
 
-async def act(database: Database, action: str, ids: Sequence[int]) -> set[int]:
-    """Retries, discards, cancels or hastens jobs. Returns those that it reached."""
+async def act(
+    database: Database, action: str, ids: Sequence[int], seen: Seen, actor: Actor
+) -> tuple[dict[int, JobState], Sequence[int]]:
+    """Retries, discards, cancels or hastens jobs.
+
+    Returns those that it changed, with the states that they had, and those to come back for.
+    """
+    states = [state for state in ELIGIBLE_STATES[action] if state in seen.states]
+    bounds = states, seen.at, seen.count
     try:
-        rows = await database.fetch("act_on_jobs", action, sql.integers(ids))
-    except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
-        return set()
-    return {row[0] for row in rows}
+        rows = await database.fetch(
+            "act_on_jobs", action, sql.integers(ids), *bounds, actor.name, actor.via
+        )
+    except _CONFLICTS:
+        return {}, ids
+    changed = {job_id: JobState(state) for job_id, state, is_changed in rows if is_changed}
+    return changed, [row["id"] for row in rows if not row["is_changed"]]
 
 
 async def batch(database: Database, batch_id: int) -> BatchInfo | None:

@@ -7,7 +7,8 @@ from typing import Any
 import asyncpg
 import orjson
 
-from aioqueue._core.errors import EnqueueError
+from aioqueue._core.errors import EnqueueError, JobStateError
+from aioqueue._core.manual import ANYONE, Actor
 from aioqueue._core.records import ScheduleInfo
 from aioqueue._store import sql
 from aioqueue._store.connection.database import Database, Row
@@ -55,16 +56,26 @@ async def fire(database: Database, firings: Sequence[dict[str, Any]]) -> int:
         raise KeyIsLocked from None
 
 
-async def run_now(database: Database, key: str, tick: datetime | None = None) -> int | None:
+async def run_now(
+    database: Database,
+    key: str,
+    tick: datetime | None = None,
+    unless_run_since: datetime | None = None,
+    actor: Actor = ANYONE,
+) -> int | None:
     """A duplicate has the negated id of its twin. None if there is no such schedule."""
     try:
-        job_id: int | None = await database.fetch_value("run_schedule", key, tick)
+        rows = await database.fetch(
+            "run_schedule", key, tick, unless_run_since, actor.name, actor.via
+        )
     except asyncpg.LockNotAvailableError:
         raise EnqueueError(
             f"The schedule {key!r} was not run: a transaction that is still open has enqueued "
             "a job with the same unique key. Try again when it has ended."
         ) from None
-    return job_id
+    if rows and rows[0]["job_id"] is None:
+        raise JobStateError(f"The schedule {key!r} has been run by hand meanwhile")
+    return rows[0]["job_id"] if rows else None
 
 
 async def listed(

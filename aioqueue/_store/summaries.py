@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from aioqueue._core.records import BatchInfo, JobState
-from aioqueue._core.survey_records import Count, JobSummary, Obstacle, Period, Wait
+from aioqueue._core.survey_records import ActionInfo, Count, JobSummary, Obstacle, Period, Wait
 from aioqueue._store import sql
 from aioqueue._store.connection.database import Database, Row
 
@@ -14,6 +14,10 @@ _MOST_COUNTED_AHEAD = 10_000
 
 async def jobs(database: Database, ids: Sequence[int]) -> list[JobSummary]:
     return [_job(row) for row in await database.fetch("summarize_jobs", sql.integers(ids))]
+
+
+async def actions(database: Database, job_id: int, limit: int) -> list[ActionInfo]:
+    return [ActionInfo(**row) for row in await database.fetch("list_manual_actions", job_id, limit)]
 
 
 async def oldest_claims(database: Database, process_ids: Sequence[int], limit: int) -> list[int]:

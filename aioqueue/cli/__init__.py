@@ -4,7 +4,18 @@ import sys
 
 import click
 
-from aioqueue.cli import actions, check, dashboard, enqueue, failures, jobs, migrate, queues, run
+from aioqueue.cli import (
+    actions,
+    check,
+    dashboard,
+    enqueue,
+    failures,
+    jobs,
+    migrate,
+    queues,
+    run,
+    schedules,
+)
 
 commands = click.Group(
     help="An asyncio-native job queue on PostgreSQL.",
@@ -22,6 +33,7 @@ commands = click.Group(
         actions.retry,
         actions.discard,
         actions.cancel,
+        schedules.schedules,
         dashboard.dashboard,
     ],
 )

@@ -1,6 +1,5 @@
 """The commands that change jobs: `retry`, `discard` and `cancel`."""
 
-import signal
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,13 +7,14 @@ from contextlib import contextmanager
 import click
 from rich.console import Console
 
-from aioqueue._api.app import AioQueue
-from aioqueue._api.filters import Filter
+from aioqueue._api.admin.admin import Admin
+from aioqueue._api.filters import Filter, in_words
 from aioqueue._core.errors import JobStateError
+from aioqueue._core.manual import Effect, Seen
 from aioqueue._core.records import ELIGIBLE_STATES, JobState
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
-from aioqueue.cli.connecting import run_connected
+from aioqueue.cli.connecting import run_as_operator
 
 _DONE = {"retry": "retried", "discard": "discarded", "cancel": "cancelled"}
 _LONG = 1000
@@ -40,23 +40,24 @@ def _command(action: str, help: str, *, everything: str, destroys: bool) -> clic
         if bool(ids) == bool(filter or takes_all):
             raise click.UsageError("Give either ids, or a filter such as --queue, or --all.")
         asks = destroys and not yes
-        if asks and not sys.stdin.isatty():
-            raise click.ClickException(f"There is no terminal to ask on. To {action}, add --yes.")
-        changed, skipped = run_connected(
+        if asks:
+            output.require_terminal(action)
+        effect, skipped = run_as_operator(
             target,
-            lambda jobs: (
-                _by_id(jobs, action, sorted(set(ids)), asks)
+            lambda admin: (
+                _by_id(admin, action, sorted(set(ids)), asks)
                 if ids
-                else _by_filter(jobs, action, filter, asks)
+                else _by_filter(admin, action, filter, asks)
             ),
         )
         if as_json:
-            output.print_json({_DONE[action]: changed, "skipped": skipped})
+            running = {"still_running": effect.still_running} if action == "cancel" else {}
+            output.print_json({_DONE[action]: effect.changed, **running, "skipped": skipped})
         else:
             for job_id, state in skipped.items():
                 reason = f"is {state}, so it was not {_DONE[action]}" if state else "does not exist"
                 output.say(f"Job {job_id} {reason}.", err=True)
-            output.say(f"{_DONE[action].capitalize()} {output.counted(changed, 'job')}.")
+            _report(action, effect)
         return 1 if skipped else 0
 
     return command
@@ -83,56 +84,66 @@ cancel = _command(
 
 Skipped = dict[int, JobState | None]
 """The states of the jobs that were named but do not qualify. None if there is no such job."""
-Outcome = tuple[int, Skipped]
+Outcome = tuple[Effect, Skipped]
 
 
-async def _by_id(jobs: AioQueue, action: str, ids: list[int], asks: bool) -> Outcome:
-    ids, skipped = await _qualifying(jobs, action, ids)
+async def _by_id(admin: Admin, action: str, ids: list[int], asks: bool) -> Outcome:
+    ids, skipped = await _qualifying(admin, action, ids)
     if asks and ids:
-        _confirm(f"{action.capitalize()} {output.counted(len(ids), 'job')}?")
-        ids, moved_on = await _qualifying(jobs, action, ids)  # the answer may have taken long
+        output.confirm(f"{action.capitalize()} {output.counted(len(ids), 'job')}?")
+        ids, moved_on = await _qualifying(admin, action, ids)  # the answer may have taken long
         skipped |= moved_on
     with _progress(action, len(ids)) as advance:
-        return await getattr(jobs.admin, action)(ids, on_progress=advance), skipped
+        return await admin.apply(action, ids, Seen(ELIGIBLE_STATES[action]), advance), skipped
 
 
-async def _qualifying(jobs: AioQueue, action: str, ids: list[int]) -> tuple[list[int], Skipped]:
-    states = {job.id: job.state for job in await jobs.admin.survey.jobs(ids)}
+async def _qualifying(admin: Admin, action: str, ids: list[int]) -> tuple[list[int], Skipped]:
+    states = {job.id: job.state for job in await admin.survey.jobs(ids)}
     eligible = ELIGIBLE_STATES[action]
     skipped = {each: states.get(each) for each in ids if states.get(each) not in eligible}
     return [each for each in ids if each not in skipped], skipped
 
 
-async def _by_filter(jobs: AioQueue, action: str, filter: Filter, asks: bool) -> Outcome:
+async def _by_filter(admin: Admin, action: str, filter: Filter, asks: bool) -> Outcome:
+    """Takes the very jobs that it counted, whatever happens while the question is open."""
     states = ELIGIBLE_STATES[action]
     if state := filter.get("state", None if action == "cancel" else JobState.FAILED):
         if state not in states:
             raise JobStateError(f"Only {', '.join(states)} jobs can be {_DONE[action]}")
         states = (JobState(state),)
-    # Jobs that arrive while the question waits for its answer are not part of it.
-    now = await jobs.admin.survey.now()
-    terms: Filter = {**filter, "until": min(filter.get("until") or now, now)}
-    total = 0
+    ids: set[int] = set()
     for each in states:
-        terms["state"] = each
-        total += await jobs.admin.count(**terms)
-    if not total:
-        return 0, {}
+        ids.update(await _matching(admin, {**filter, "state": each}))
+    if not ids:
+        return Effect(), {}
+    # A failed job that is retried meanwhile and fails again is not the failure that was counted.
+    seen = Seen(states, await admin.survey.now() if state == JobState.FAILED else None)
     if asks:
-        kind = state or "waiting or running"
-        _confirm(f"{action.capitalize()} {output.counted(total, f'{kind} job')}?")
-    terms["state"] = state
-    with _progress(action, total) as advance:
-        return await getattr(jobs.admin, action)(on_progress=advance, **terms), {}
+        jobs = output.counted(len(ids), f"{state or 'waiting or running'} job")
+        output.confirm(f"{action.capitalize()} {jobs} {in_words(filter)}?")
+    with _progress(action, len(ids)) as advance:
+        return await admin.apply(action, ids, seen, advance), {}
 
 
-def _confirm(question: str) -> None:
-    # The handler of asyncio.run would only cancel the task, which is blocked on this prompt.
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        click.confirm(question, abort=True, err=True)
-    finally:
-        signal.signal(signal.SIGINT, handler)
+async def _matching(admin: Admin, filter: Filter) -> list[int]:
+    ids: list[int] = []
+    before = None
+    while True:
+        matches = await admin.survey.search(limit=10_000, before=before, **filter)
+        ids += matches.ids
+        if (before := matches.before) is None:
+            return ids
+
+
+def _report(action: str, effect: Effect) -> None:
+    ended = effect.changed - effect.still_running
+    if ended or not effect.still_running:
+        output.say(f"{_DONE[action].capitalize()} {output.counted(ended, 'job')}.")
+    if effect.still_running:
+        output.say(
+            f"Asked {output.counted(effect.still_running, 'running job')} to stop. "
+            "A thread runs on until it returns."
+        )
 
 
 @contextmanager

@@ -19,4 +19,6 @@ def dashboard(target: Target, host: str, port: int, read_only: bool) -> None:
     )
     from aioqueue.dashboard import serve
 
-    run_connected(target, lambda jobs: serve(jobs, host=host, port=port, read_only=read_only))
+    run_connected(
+        target, lambda jobs: serve(jobs, host=host, port=port, read_only=read_only), "info"
+    )

@@ -1,13 +1,16 @@
 """The commands that look at jobs: `jobs` and `show`."""
 
+import dataclasses
 import json
 import textwrap
 
 import click
 
+from aioqueue._api.app import AioQueue
 from aioqueue._api.filters import Filter
 from aioqueue._core.masking.jobs import masked_job
 from aioqueue._core.records import JobInfo, JobState, Progress
+from aioqueue._core.survey_records import ActionInfo
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
 from aioqueue.cli.connecting import run_connected
@@ -54,10 +57,17 @@ def list_jobs(
 @options.database
 def show(target: Target, job_id: int, reveal: bool, as_json: bool) -> None:
     """Show a job, with its arguments, result and errors."""
-    job = run_connected(target, lambda jobs: jobs.job(job_id).info())
+
+    async def look(jobs: AioQueue) -> tuple[JobInfo, list[ActionInfo], int]:
+        job, survey = await jobs.job(job_id).info(), jobs.admin.survey
+        earlier_attempts = sum(each.earlier_attempts for each in await survey.jobs([job_id]))
+        return job, await survey.actions(job_id), earlier_attempts
+
+    job, actions, earlier_attempts = run_connected(target, look)
     job = job if reveal else masked_job(job)
     if as_json:
-        output.print_json(job)
+        fields = {field.name: getattr(job, field.name) for field in dataclasses.fields(job)}
+        output.print_json({**fields, "earlier_attempts": earlier_attempts, "actions": actions})
         return
     output.print_fields(
         {
@@ -67,7 +77,8 @@ def show(target: Target, job_id: int, reveal: bool, as_json: bool) -> None:
             "Queue": job.queue,
             "Priority": str(job.priority),
             "Arguments": _as_json(job.arguments),
-            "Attempts": job.attempts,
+            "Attempts": f"{job.attempts + earlier_attempts:,}"
+            + (f", {job.attempts:,} since it was retried by hand" if earlier_attempts else ""),
             "Progress": job.progress and _progress(job.progress),
             "Result": None if job.result is None else _as_json(job.result),
             "Enqueued": job.enqueued_at,
@@ -78,6 +89,10 @@ def show(target: Target, job_id: int, reveal: bool, as_json: bool) -> None:
             "Batch": job.batch_id and str(job.batch_id),
         }
     )
+    if actions:
+        output.say("")
+    for action in reversed(actions):
+        output.say(f"{action.at.astimezone():%Y-%m-%d %H:%M:%S}  {action}")
     for error in job.errors:
         output.say(f"\nAttempt {error.attempt}, at {error.at.astimezone():%Y-%m-%d %H:%M:%S}:")
         text = error.traceback.rstrip() or f"{error.type}: {error.message}"

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import signal
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
@@ -26,6 +27,20 @@ _COLOURS = {
 
 def say(text: str, *, err: bool = False) -> None:
     click.echo(printable(text), err=err)
+
+
+def require_terminal(purpose: str) -> None:
+    if not sys.stdin.isatty():
+        raise click.ClickException(f"There is no terminal to ask on. To {purpose}, add --yes.")
+
+
+def confirm(question: str) -> None:
+    # The handler of asyncio.run would only cancel the task, which is blocked on this prompt.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        click.confirm(printable(question), abort=True, err=True)
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 def print_json(value: object) -> None:

@@ -4,13 +4,14 @@ from datetime import datetime
 
 import click
 
+from aioqueue._api.admin.admin import Admin
 from aioqueue._api.app import AioQueue
 from aioqueue._core import checks
 from aioqueue._core.records import ProcessInfo, QueueStats
 from aioqueue._core.settings import ROLES
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
-from aioqueue.cli.connecting import run_connected
+from aioqueue.cli.connecting import run_as_operator, run_connected
 
 _queue_names = click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
 
@@ -32,6 +33,8 @@ def status(target: Target, as_json: bool) -> None:
         _print_queues(queues)
         click.echo()
         _print_processes(processes, now)
+        if processes and not any("worker" in each.roles and not each.overdue for each in processes):
+            output.say("\nNo worker is running, so no job will start.")
 
 
 @click.command()
@@ -55,11 +58,11 @@ def resume(target: Target, queues: tuple[str, ...], as_json: bool) -> None:
 def _set_paused(target: Target, queues: tuple[str, ...], as_json: bool, *, paused: bool) -> None:
     names = [checks.queue_name(queue) for queue in queues]
 
-    async def change(jobs: AioQueue) -> None:
+    async def change(admin: Admin) -> None:
         for name in names:
-            await (jobs.admin.pause if paused else jobs.admin.resume)(name)
+            await (admin.pause if paused else admin.resume)(name)
 
-    run_connected(target, change)
+    run_as_operator(target, change)
     if as_json:
         output.print_json({"queues": names, "paused": paused})
     else:
@@ -94,7 +97,7 @@ def _print_processes(processes: list[ProcessInfo], now: datetime) -> None:
         output.say("No processes are running.")
         return
     output.print_table(
-        ["Process", "Host", "Pid", "Roles", "Queues", "Busy", "Up", "Heartbeat"],
+        ["Process", "Host", "Pid", "Roles", "Queues", "Busy", "Up", "Heartbeat", ""],
         (
             [
                 str(process.id),
@@ -105,6 +108,7 @@ def _print_processes(processes: list[ProcessInfo], now: datetime) -> None:
                 f"{process.running}/{process.concurrency}" if process.concurrency else None,
                 now - process.started_at,
                 now - process.last_heartbeat_at,
+                "overdue" if process.overdue else None,
             ]
             for process in processes
         ),

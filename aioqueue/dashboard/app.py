@@ -7,15 +7,16 @@ from typing import Any
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import Response
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from aioqueue._api.app import AioQueue
 from aioqueue._core.errors import AioQueueError, ConfigError
-from aioqueue.dashboard import access, actions, job_pages, mounting, pages, protection
+from aioqueue.dashboard import access, actions, job_actions, job_pages, mounting, pages, protection
 from aioqueue.dashboard.rendering import error_page
-from aioqueue.dashboard.visit import Site
+from aioqueue.dashboard.visit import ACTOR, Site
 
 
 def dashboard(
@@ -24,18 +25,19 @@ def dashboard(
     """An ASGI app to mount at any path. The host keeps `jobs` connected.
 
     `auth` is a user and password for Basic authentication, or a function of the request, plain or
-    async, that returns True to let it in, False to refuse it, or a Response to send instead.
+    async, that returns True or an Operator to let it in, False to refuse it, or a Response to send.
     """
     if not isinstance(jobs, AioQueue):
         raise ConfigError(f"dashboard() needs an AioQueue, not a {type(jobs).__name__}")
     if not isinstance(read_only, bool):
         raise ConfigError(f"read_only must be True or False, not {read_only!r}")
-    refusal_of = access.guard(auth)
+    judge = access.guard(auth)
     site = Site(jobs, read_only)
     routed = Starlette(
         routes=[
             *pages.routes(site),
             *job_pages.routes(site),
+            *job_actions.routes(site),
             *actions.routes(site),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],
@@ -49,9 +51,11 @@ def dashboard(
             await routed(dict(scope), receive, send)  # answers lifespan, and closes WebSockets
             return
         send = protection.with_headers(send)
-        if refusal := await refusal_of(Request(scope)):
-            await refusal(scope, receive, send)
+        verdict = await judge(Request(scope))
+        if isinstance(verdict, Response):
+            await verdict(scope, receive, send)
         else:
-            await routed(mounting.as_if_at_root(scope), receive, send)
+            scope = {**mounting.as_if_at_root(scope), ACTOR: verdict and verdict.name}
+            await routed(scope, receive, send)
 
     return app

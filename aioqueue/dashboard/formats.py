@@ -1,24 +1,11 @@
-"""Numbers, times and outcomes as people read them."""
+"""Numbers, times and values as people read them."""
 
 import json
-import re
 from datetime import UTC, datetime, timedelta
 
 from aioqueue._core.survey_records import Count
 
 _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
-_JOB_NOTICES = {
-    "retry": "Retried {}.",
-    "discard": "Discarded {}.",
-    "cancel": "Cancelled {}.",
-    "run-now": "Made {} due now.",
-}
-_NOTICES = {
-    "pause": "Paused the queue. Its running jobs will finish.",
-    "resume": "Resumed the queue.",
-    "run": "Enqueued an extra run.",
-    "duplicate": "No extra run was enqueued: the task is unique, and this job has its key.",
-}
 
 
 def amount(count: Count | float) -> str:
@@ -51,7 +38,8 @@ def duration(span: timedelta | float, units: int = 2) -> str:
 def relative_to(moment: datetime, now: datetime) -> str:
     if abs(now - moment) < timedelta(seconds=1):
         return "just now"
-    span = duration(abs(now - moment), units=1)
+    distance = abs(now - moment)
+    span = duration(distance, units=1 if distance < timedelta(hours=1) else 2)
     return f"{span} ago" if moment < now else f"in {span}"
 
 
@@ -66,12 +54,3 @@ def as_json(value: object) -> str:
 def as_line(arguments: object) -> str:
     named = arguments.items() if isinstance(arguments, dict) else [("arguments", arguments)]
     return ", ".join(f"{name}={json.dumps(value, ensure_ascii=False)}" for name, value in named)
-
-
-def notice(action: str, changed: str) -> str | None:
-    """Built from fixed sentences, so that a link cannot put words in the dashboard's mouth."""
-    if action not in _JOB_NOTICES or not re.fullmatch(r"[0-9]{1,19}", changed):
-        return _NOTICES.get(action)
-    if int(changed) == 0:
-        return "Nothing changed: no job was in a state for that."
-    return _JOB_NOTICES[action].format(counted(int(changed), "job"))

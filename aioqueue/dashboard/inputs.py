@@ -41,6 +41,12 @@ class Inputs:
             ) from None
         return checks.moment(name, moment if moment.tzinfo else moment.replace(tzinfo=UTC))
 
+    def seen_at(self) -> datetime:
+        """When the page that a form was on was made."""
+        if (moment := self.moment("seen")) is None:
+            raise ConfigError("This form is out of date. Reload its page and try again.")
+        return moment
+
     def job_filter(self) -> Filter:
         return Filter(
             state=self.text("state").lower() or None,

@@ -1,16 +1,21 @@
 """The list of jobs, and the page of one."""
 
+from typing import Any
+
 from starlette.responses import Response
 from starlette.routing import Route
 
-from aioqueue._api.filters import Filter
+from aioqueue._api.filters import Filter, read_filter
+from aioqueue._core.errors import ConfigError, JobNotFoundError
 from aioqueue._core.masking.jobs import Mask, masked_job, masked_summary
 from aioqueue._core.records import JobState
 from aioqueue._core.survey_records import Count
-from aioqueue.dashboard.actions import ACTIONS
 from aioqueue.dashboard.fleet import Fleet
+from aioqueue.dashboard.job_actions import ACTIONS
 from aioqueue.dashboard.pages import totals
 from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
+
+_MOST_COUNTED = 1000
 
 
 def routes(site: Site) -> list[Route]:
@@ -20,35 +25,64 @@ def routes(site: Site) -> list[Route]:
 async def job_list(visit: Visit) -> Response:
     if job_id := visit.inputs.number("id"):
         return visit.redirect(f"jobs/{job_id}")
-    survey, filter = visit.jobs.admin.survey, visit.inputs.job_filter()
-    matches = await survey.search(limit=PAGE_SIZE, before=visit.inputs.number("before"), **filter)
-    state = filter["state"]
-    found = await survey.jobs(matches.ids)
-    return visit.render(
-        "jobs.html",
+    survey, before = visit.jobs.admin.survey, visit.inputs.number("before")
+    try:
+        filter = visit.inputs.job_filter()
+        state, _ = read_filter(filter)
+    except ConfigError as error:
+        return _render_list(visit, Filter(), status=400, mistake=str(error))
+    actions = [action for action in ACTIONS.values() if state in action.states_in_bulk]
+    limit = _MOST_COUNTED if actions else PAGE_SIZE
+    matches = await survey.search(limit=limit, before=before, **filter)
+    found = await survey.jobs(matches.ids[:PAGE_SIZE])
+    counts = await _counts(visit, filter)
+    is_whole = before is None and matches.before is None
+    return _render_list(
+        visit,
+        filter,
         jobs=[masked_summary(job) for job in found if state in (None, job.state)],
-        before=matches.before,
+        before=matches.ids[PAGE_SIZE - 1] if len(matches.ids) > PAGE_SIZE else matches.before,
         is_cut_short=matches.before is not None and len(matches.ids) < PAGE_SIZE,
-        filter=filter,
-        terms={name: value for name, value in filter.items() if value and name != "state"},
-        counts=await _counts(visit, filter),
-        tasks=sorted(visit.jobs.tasks),
-        actions=[action for action in ACTIONS.values() if state in action.states_in_bulk],
+        counts=counts,
+        count=Count(len(matches.ids)) if is_whole else state and counts.get(state),
+        actions=actions,
     )
 
 
 async def job(visit: Visit) -> Response:
-    admin = visit.jobs.admin
-    info = await visit.jobs.job(visit.inputs.number("id") or 0).info()
-    wait = await admin.survey.wait(info.id)
+    admin, job_id = visit.jobs.admin, visit.inputs.number("id") or 0
+    try:
+        info = await visit.jobs.job(job_id).info()
+    except JobNotFoundError:
+        raise JobNotFoundError(
+            f"There is no job {job_id}. If there was, it has ended and been cleared."
+        ) from None
+    wait = await admin.survey.wait(job_id)
+    history = await admin.survey.actions(job_id)
+    is_stopping = info.state == "claimed" and any(each.action == "cancel" for each in history)
     return visit.render(
         "job.html",
         job=masked_job(info, most_values=1000, longest=2000),
         mask=Mask(info.arguments),
         wait=wait,
         holders=await admin.survey.jobs(wait.obstacle.holder_ids) if wait and wait.obstacle else [],
-        fleet=Fleet(await admin.processes()),
-        actions=[action for action in ACTIONS.values() if info.state in action.states],
+        fleet=Fleet.of(await admin.processes()),
+        history=history,
+        earlier_attempts=sum(each.earlier_attempts for each in await admin.survey.jobs([job_id])),
+        is_stopping=is_stopping,
+        actions=[
+            each for each in ACTIONS.values() if info.state in each.states and not is_stopping
+        ],
+    )
+
+
+def _render_list(visit: Visit, filter: Filter, **values: Any) -> Response:
+    return visit.render(
+        "jobs.html",
+        filter=filter,
+        terms={name: value for name, value in filter.items() if value and name != "state"},
+        tasks=sorted(visit.jobs.tasks),
+        **values,
     )
 
 

@@ -13,6 +13,7 @@ from aioqueue._core.records import UNFINISHED_STATES, JobState
 from aioqueue._core.survey_records import Count, QueueSurvey
 from aioqueue.dashboard import charts
 from aioqueue.dashboard.fleet import Fleet
+from aioqueue.dashboard.job_actions import ACTIONS
 from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
 
 T = TypeVar("T")
@@ -51,15 +52,26 @@ async def overview(visit: Visit) -> Response:
         totals=totals(queues),
         queues=sorted(queues, key=_need_of_attention, reverse=True)[:_QUEUES_ON_OVERVIEW],
         queue_count=len(queues),
-        fleet=Fleet(await admin.processes()),
+        paused_count=sum(queue.paused for queue in queues),
+        fleet=Fleet.of(await admin.processes()),
     )
 
 
 async def queues(visit: Visit) -> Response:
     admin, wanted = visit.jobs.admin, visit.inputs.text("search")
-    found = [queue for queue in await admin.survey.queues() if wanted in queue.name]
-    fleet = Fleet(await admin.processes())
-    return visit.render("queues.html", page=_slice(visit, found), search=wanted, fleet=fleet)
+    found = [
+        queue for queue in await admin.survey.queues() if wanted.casefold() in queue.name.casefold()
+    ]
+    fleet = Fleet.of(await admin.processes())
+    declared = {task.queue for task in visit.jobs.tasks.values()}
+    served = {name for process in fleet.processes for name in process.queues if "*" not in name}
+    return visit.render(
+        "queues.html",
+        page=_slice(visit, found),
+        search=wanted,
+        fleet=fleet,
+        known=sorted(declared | served),
+    )
 
 
 async def failures(visit: Visit) -> Response:
@@ -69,17 +81,17 @@ async def failures(visit: Visit) -> Response:
     # From the jobs, whose arguments tell which secrets a message may repeat.
     newest = await visit.jobs.admin.survey.jobs([group.newest_job_id for group in page.items])
     messages = {job.id: (masked_summary(job).last_error or "").partition(": ")[2] for job in newest}
-    return visit.render("failures.html", page=page, total=total, messages=messages)
+    return visit.render("failures.html", page=page, total=total, messages=messages, actions=ACTIONS)
 
 
 async def processes(visit: Visit) -> Response:
     admin = visit.jobs.admin
-    fleet = Fleet(await admin.processes())
-    page = _slice(visit, fleet.processes)
+    registered = await admin.processes()
+    page = _slice(visit, registered)
     ids = [process.id for process in page.items]
     return visit.render(
         "processes.html",
-        fleet=fleet,
+        fleet=Fleet.of(registered),
         page=page,
         running=await admin.survey.longest_running(ids, _JOBS_PER_PROCESS),
     )
@@ -95,7 +107,7 @@ async def recurring(visit: Visit) -> Response:
         schedules=found[:PAGE_SIZE],
         after=found[PAGE_SIZE - 1].key if len(found) > PAGE_SIZE else None,
         search=wanted,
-        fleet=Fleet(await admin.processes()),
+        fleet=Fleet.of(await admin.processes()),
     )
 
 
@@ -116,9 +128,10 @@ def totals(queues: Sequence[QueueSurvey]) -> dict[JobState, Count]:
     }
 
 
-def _need_of_attention(queue: QueueSurvey) -> tuple[bool, timedelta, int]:
+def _need_of_attention(queue: QueueSurvey) -> tuple[bool, timedelta, int, bool]:
     jobs = sum(count.value for count in queue.counts.values())
-    return queue.paused, queue.oldest_ready_age or timedelta(), jobs
+    is_busy = any(queue.counts[state].value for state in (JobState.READY, JobState.CLAIMED))
+    return is_busy, queue.oldest_ready_age or timedelta(), jobs, queue.paused
 
 
 def _slice(visit: Visit, items: Sequence[T]) -> Slice[T]:

@@ -13,7 +13,7 @@ from aioqueue._core.errors import ConfigError, EnqueueError, JobNotFoundError, J
 from aioqueue._core.masking.patterns import masked
 from aioqueue._core.records import UNFINISHED_STATES, WAITING_STATES
 from aioqueue._core.text import printable
-from aioqueue.dashboard import formats, mounting, protection
+from aioqueue.dashboard import formats, mounting, protection, wording
 
 _STATUSES: dict[type[Exception], int] = {
     ConfigError: 400,
@@ -21,7 +21,7 @@ _STATUSES: dict[type[Exception], int] = {
     JobStateError: 409,
     EnqueueError: 409,
 }
-_NOTICE_FIELDS = ("done", "changed")
+_NOTICE_FIELDS = ("done", "changed", "still_running")
 
 
 def _as_plain_text(value: object) -> object:
@@ -45,6 +45,7 @@ _templates.filters.update(
     duration=formats.duration,
     relative_to=formats.relative_to,
     timestamp=formats.timestamp,
+    question=wording.question,
     as_json=formats.as_json,
     as_line=formats.as_line,
 )
@@ -61,7 +62,7 @@ def page(request: Request, template: str, status: int, **values: object) -> Resp
         route=route,
         query=query,
         here=mounting.address(route, **query),
-        notice=formats.notice(*(request.query_params.get(name, "") for name in _NOTICE_FIELDS)),
+        notice=wording.notice(*(request.query_params.get(name, "") for name in _NOTICE_FIELDS)),
         token=token,
         **values,
     )
@@ -76,6 +77,10 @@ async def error_page(request: Request, error: Exception) -> Response:
     else:
         status, message, headers = _STATUSES.get(type(error), 503), str(error), {}
     heading = HTTPStatus(status).phrase
-    response = page(request, "error.html", status, heading=heading, message=masked(message))
+    # An outage passes, and the page then replaces itself with the one that was asked for.
+    live = status == 503 and request.method == "GET"
+    response = page(
+        request, "error.html", status, heading=heading, message=masked(message), live=live
+    )
     response.headers.update(headers)
     return response

@@ -55,8 +55,8 @@ class _Server(uvicorn.Server):
 def _knows(secret: str, cookie: str) -> Check:
     def check(request: Request) -> Verdict:
         if is_same(request.query_params.get("secret", ""), secret):
-            response = RedirectResponse("/", 303)  # takes the secret out of the address bar
-            response.set_cookie(cookie, secret, httponly=True)
+            response = RedirectResponse("./", 303)  # takes the secret out of the address bar
+            response.set_cookie(cookie, secret, httponly=True, secure=request.url.scheme == "https")
             return response
         return is_same(request.cookies.get(cookie, ""), secret) or PlainTextResponse(
             "Open the address that the dashboard printed when it started.", 403

@@ -4,17 +4,21 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
+from urllib.parse import parse_qsl
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
+from aioqueue._api.admin.admin import Admin
 from aioqueue._api.app import AioQueue
 from aioqueue.dashboard import mounting, protection, rendering
 from aioqueue.dashboard.inputs import Inputs
 
 PAGE_SIZE = 50
+ACTOR = "aioqueue.dashboard.actor"
+"""Where the scope holds the operator's name, if `auth` knows it."""
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,22 @@ class Visit:
     now: datetime
     read_only: bool
 
-    def render(self, template: str, **values: object) -> Response:
+    @property
+    def admin(self) -> Admin:
+        return self.jobs.admin.by(self.request.scope[ACTOR], via="dashboard")
+
+    def render(self, template: str, status: int = 200, **values: object) -> Response:
         return rendering.page(
-            self.request, template, 200, now=self.now, read_only=self.read_only, **values
+            self.request, template, status, now=self.now, read_only=self.read_only, **values
         )
 
     def redirect(self, route: str, /, **query: object) -> Response:
         return RedirectResponse(mounting.link(self.request, route, **query), 303)
+
+    def go_back(self, **notice: object) -> Response:
+        """The address is taken as relative to the dashboard, so it cannot lead to another site."""
+        route, _, query = self.inputs.text("back").partition("?")
+        return self.redirect(route, **{**dict(parse_qsl(query)), **notice})
 
 
 View = Callable[[Visit], Awaitable[Response]]

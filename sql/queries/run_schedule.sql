@@ -1,2 +1,16 @@
--- Locks the job's unique key, if it has one.
-SELECT aioqueue.run_schedule($1, coalesce($2, now()))
+-- Runs the schedule $1 unless it has been run by hand since $3, and records it as done by $4
+-- through $5. Locks its row, and the job's unique key if it has one. No row if there is no schedule.
+WITH schedule AS MATERIALIZED (
+    SELECT key, last_manual_run_at FROM aioqueue.recurring_tasks WHERE key = $1 FOR NO KEY UPDATE
+), run AS MATERIALIZED (
+    SELECT CASE WHEN (last_manual_run_at > $3) IS NOT TRUE
+                THEN aioqueue.run_schedule(key, coalesce($2, now())) END AS job_id
+    FROM schedule
+), noted AS (
+    UPDATE aioqueue.recurring_tasks SET last_run_at = now(), last_manual_run_at = clock_timestamp()
+    FROM run WHERE key = $1 AND job_id > 0
+), recorded AS (
+    INSERT INTO aioqueue.manual_actions (job_id, serial, attempts, action, actor, via)
+    SELECT job_id, 1, 0, 'run_schedule', $4, $5 FROM run WHERE job_id > 0 ON CONFLICT DO NOTHING
+)
+SELECT job_id FROM run

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from aioqueue import enqueue_many
@@ -44,7 +46,7 @@ async def test_a_running_job_can_be_cancelled_but_not_discarded(shell, submit):
     result = await shell("discard", job.id, waiting.id, "--yes", "--json")
     assert result.status == 1
     assert result.json() == {"discarded": 1, "skipped": {str(job.id): "claimed"}}
-    assert (await shell("cancel", job.id, "--yes")).out == "Cancelled 1 job.\n"
+    assert (await shell("cancel", job.id, "--yes")).out.startswith("Asked 1 running job to stop.")
     await reaches(job, "cancelled")
 
 
@@ -81,10 +83,32 @@ async def test_declining(shell, submit, keys):
 async def test_a_confirmed_bulk_action_shows_progress_and_spares_later_jobs(shell, jobs, submit):
     await enqueue_many([jobs.remote("pid").prepare()] * 2500)
     terminal = shell.on_terminal("cancel", "--all")
-    await terminal.says("Cancel 2,500 waiting or running jobs?")
+    await terminal.says("Cancel 2,500 waiting or running jobs of every task and queue?")
     later = await submit("pid")
     terminal.type("y\n")
     assert await terminal.exit_code() == 0
     assert "2500/2500" in terminal.output
     assert "Cancelled 2,500 jobs." in terminal.output
     assert await states(later) == ["ready"]
+
+
+async def test_a_question_names_its_filter_and_spares_jobs_that_fail_meanwhile(shell, submit):
+    older, counted = await submit("fail", queue="later"), await submit("fail")
+    await shell("run", APP, "--drain", "--queues", "default")
+    terminal = shell.on_terminal("discard", "--task", "fail")
+    await terminal.says("Discard 1 failed job of fail?")
+    await shell("run", APP, "--drain")
+    terminal.type("y\n")
+    assert await terminal.exit_code() == 0
+    assert await states(older, counted) == ["failed", "discarded"]
+
+
+async def test_an_action_is_logged_and_shown_with_its_user(shell, submit):
+    job = await submit("fail")
+    await shell("run", APP, "--drain")
+    shell.env["LOGNAME"] = "ada"
+    line = json.loads((await shell("retry", job.id)).err)
+    assert (line["event"], line["actor"], line["job_ids"]) == ("manual action", "ada", [job.id])
+    await shell("run", APP, "--drain")
+    text = (await shell("show", job.id)).out
+    assert "Retried by ada (command line)" in text and "2, 1 since it was retried" in text

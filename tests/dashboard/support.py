@@ -11,6 +11,7 @@ import uvicorn
 from tests.support.waiting import until
 
 CREDENTIALS = ("operator", "pässword:1")
+REFRESH_MS = 5000
 PAGES = ["", "queues", "jobs", "failures", "processes", "recurring", "batches"]
 
 

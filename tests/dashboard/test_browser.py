@@ -1,37 +1,12 @@
-"""In real Chromium. Any script error or breach of the content security policy fails a test."""
-
-import shutil
+"""Everyday use, in real Chromium."""
 
 import pytest
-from playwright.async_api import async_playwright, expect
+from playwright.async_api import expect
 from starlette.responses import HTMLResponse
 
 from aioqueue import enqueue_batch
-from aioqueue.dashboard import actions
-from tests.dashboard.support import CREDENTIALS, PAGES, hosted, store
-
-CHROMIUM = shutil.which("chromium")
-REFRESH_MS = 5000
-
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="chromium is not on PATH")
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-async def page(site):
-    async with async_playwright() as playwright:
-        browser = await playwright.chromium.launch(executable_path=CHROMIUM)
-        user, password = CREDENTIALS
-        page = await browser.new_page(
-            base_url=site, http_credentials={"username": user, "password": password}
-        )
-        page.set_default_timeout(60_000)
-        faults = []
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda line: "Security Policy" in line.text and faults.append(line))
-        yield page
-        await browser.close()
-    assert faults == []
+from aioqueue.dashboard import job_actions
+from tests.dashboard.support import PAGES, REFRESH_MS, hosted, store
 
 
 async def tab_to(page, control):
@@ -59,12 +34,14 @@ async def test_the_overview_refreshes_and_keeps_the_focus_on_the_same_queue(page
 
 
 async def test_failures_are_discarded_by_keyboard_after_a_question(page, jobs, db, monkeypatch):
-    monkeypatch.setattr(actions, "_SECONDS_PER_REQUEST", 0)
+    monkeypatch.setattr(job_actions, "_SECONDS_PER_REQUEST", 0)
     await store(db, "failed", 2500)
     await page.goto("failures")
     await tab_to(page, page.get_by_role("button", name="Discard all", exact=True))
     await page.keyboard.press("Enter")
-    await expect(page.get_by_role("alertdialog")).to_contain_text("Discard 2,500 jobs of work")
+    await expect(page.get_by_role("alertdialog")).to_contain_text(
+        "Discard 2,500 failed jobs of work"
+    )
     await page.keyboard.press("Escape")
     assert await jobs.admin.count(state="failed") == 2500
 

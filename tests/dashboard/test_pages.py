@@ -162,6 +162,7 @@ async def test_batches_show_their_progress_and_link_to_members(client, jobs):
     batch = await enqueue_batch([work.prepare() for _ in range(3)])
     await batch.jobs[0].cancel()
     assert f"Batch #{batch.id} 3 jobs Running 0 1 2" in await read(client, "batches")
+    assert "Succeeded Unsuccessful Pending" in await read(client, "batches")
     created_at = (await batch.info()).created_at.replace(microsecond=0)
     members = await client.get("jobs", params={"batch_id": batch.id, "since": str(created_at)})
     assert sorted(listed_ids(members)) == [job.id for job in batch.jobs]

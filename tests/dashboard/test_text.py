@@ -1,3 +1,5 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from aioqueue._core.survey_records import Count
@@ -24,3 +26,11 @@ def test_durations(seconds, text):
 )
 def test_amounts(count, text):
     assert formats.amount(count) == text
+
+
+@pytest.mark.parametrize(
+    ("hours", "text"), [(46, "in 1 d 22 h"), (-1.9, "1 h 54 min ago"), (0.51, "in 30 min")]
+)
+def test_a_distant_time_keeps_its_second_unit(hours, text):
+    now = datetime.now(UTC)
+    assert formats.relative_to(now + timedelta(hours=hours), now) == text

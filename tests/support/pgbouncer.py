@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
 from contextlib import asynccontextmanager
@@ -11,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from aioqueue._store.connection.cluster import service_account
-from tests.support.server import free_port
+from tests.support.server import free_port, is_listening
 from tests.support.waiting import until
 
 PROGRAM = shutil.which("pgbouncer", path=f"{os.environ.get('PATH', '')}:/usr/sbin")
@@ -53,13 +52,8 @@ async def running_pgbouncer(server_port, password="", **settings):
             [PROGRAM, "--quiet", directory / "pgbouncer.ini"], user=account and account.pw_uid
         )
         try:
-            await until(lambda: _is_listening(port))
+            await until(lambda: is_listening(port))
             yield port
         finally:
             process.kill()
             process.wait()
-
-
-def _is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0

@@ -29,6 +29,11 @@ def free_port():
     return port
 
 
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 class Server:
     def __init__(self, directory, **settings):
         self.cluster = Cluster(directory)

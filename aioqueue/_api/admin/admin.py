@@ -2,10 +2,11 @@
 
 import builtins
 import time
-from datetime import tzinfo
+from collections.abc import Iterable
+from datetime import datetime, tzinfo
 from typing import Any, Literal, Unpack
 
-from aioqueue._api import actions
+from aioqueue._api import actions, audit
 from aioqueue._api.actions import Ids, OnProgress
 from aioqueue._api.admin.survey import Survey
 from aioqueue._api.filters import BATCH_SIZE, Filter, has_terms, matching_ids, read_filter
@@ -16,6 +17,7 @@ from aioqueue._client.backend import Backend
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, JobNotFoundError
+from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Effect, Seen
 from aioqueue._core.records import JobInfo, JobState, ProcessInfo, QueueStats, ScheduleInfo
 from aioqueue._store import clearing, inspection, schedules
 from aioqueue._store.connection.database import Database
@@ -27,9 +29,15 @@ class Admin:
     They work in small transactions, and tell `on_progress` how many jobs each one changed.
     """
 
-    def __init__(self, backend: Backend) -> None:
+    def __init__(self, backend: Backend, actor: Actor = ANYONE) -> None:
         self._backend = backend
+        self._actor = actor
         self.survey = Survey(lambda: self._database)
+
+    def by(self, actor: str | None, *, via: str | None = None) -> "Admin":
+        """The same calls, whose actions are recorded under this name."""
+        name = None if actor is None else checks.name("An actor's name", actor)
+        return Admin(self._backend, Actor(name, None if via is None else checks.name("via", via)))
 
     async def stats(self) -> builtins.list[QueueStats]:
         """Exact counts for each queue that is paused or has unfinished jobs."""
@@ -65,7 +73,7 @@ class Admin:
         self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
     ) -> int:
         """Gives failed jobs a fresh set of attempts."""
-        return await self._act("retry", ids, filter, on_progress)
+        return (await self._act("retry", ids, filter, on_progress)).changed
 
     async def discard(
         self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
@@ -73,28 +81,38 @@ class Admin:
         """Gives up on failed or waiting jobs. A filter without a state takes only failed ones."""
         if ids is None and has_terms(filter):
             filter["state"] = filter.get("state") or JobState.FAILED
-        return await self._act("discard", ids, filter, on_progress)
+        return (await self._act("discard", ids, filter, on_progress)).changed
 
     async def cancel(
         self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
     ) -> int:
         """Cancels waiting jobs, and has running ones interrupted."""
-        return await self._act("cancel", ids, filter, on_progress)
+        return (await self._act("cancel", ids, filter, on_progress)).changed
 
     async def run_now(
         self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
     ) -> int:
         """Makes scheduled jobs due."""
-        return await self._act("run_now", ids, filter, on_progress)
+        return (await self._act("run_now", ids, filter, on_progress)).changed
+
+    async def apply(
+        self, action: str, ids: Iterable[int], seen: Seen, on_progress: OnProgress = None
+    ) -> Effect:
+        """One of the four actions, for the dashboard and the command line. It may change."""
+        return await self._act(action, ids, {}, on_progress, seen)
 
     async def pause(self, queue: str) -> None:
         """Stops workers from claiming the queue's jobs. Running ones finish."""
-        await inspection.pause(self._database, checks.queue_name(queue))
+        queue = checks.queue_name(queue)
+        await inspection.pause(self._database, queue)
         self._notify("queues")  # a claim that it overtakes comes back empty
+        audit.announce(self._backend, self._actor, "pause", queue=queue)
 
     async def resume(self, queue: str) -> None:
-        await inspection.resume(self._database, checks.queue_name(queue))
+        queue = checks.queue_name(queue)
+        await inspection.resume(self._database, queue)
         self._notify("queues")
+        audit.announce(self._backend, self._actor, "resume", queue=queue)
 
     async def schedule(
         self,
@@ -117,7 +135,9 @@ class Admin:
         key = checks.name("A schedule's key", key)
         if key in self._backend.declarations.schedules:
             raise ConfigError(f"The schedule {key!r} is declared in code; remove it there")
-        return await schedules.delete(self._database, key)
+        if is_removed := await schedules.delete(self._database, key):
+            audit.announce(self._backend, self._actor, "unschedule", schedule=key)
+        return is_removed
 
     async def schedules(
         self,
@@ -140,13 +160,21 @@ class Admin:
             task=None if task is None else checks.name("task", task),
         )
 
-    async def run_schedule(self, key: str) -> Job[Any]:
-        """Enqueues a recurring task's job now, besides its ticks."""
-        job_id = await schedules.run_now(self._database, checks.name("A schedule's key", key))
+    async def run_schedule(self, key: str, *, unless_run_since: datetime | None = None) -> Job[Any]:
+        """Enqueues a recurring task's job now, besides its ticks.
+
+        Raises JobStateError if it has had such an extra run after `unless_run_since`.
+        """
+        key = checks.name("A schedule's key", key)
+        since = unless_run_since and checks.moment("unless_run_since", unless_run_since)
+        job_id = await schedules.run_now(self._database, key, None, since, self._actor)
         if job_id is None:
             raise JobNotFoundError(f"There is no schedule {key!r}")
         self._notify("queues", "dispatcher")
-        return Job(self._backend, job_id)
+        job: Job[Any] = Job(self._backend, job_id)
+        if not job.duplicate:
+            audit.announce(self._backend, self._actor, "run_schedule", [job.id], schedule=key)
+        return job
 
     async def clear_finished(self, older_than: Duration = 0) -> int:
         """Deletes finished, discarded and cancelled jobs, and returns how many. Never failed ones.
@@ -175,5 +203,14 @@ class Admin:
     def _notify(self, *topics: str) -> None:
         self._backend.client().notifier.send(topics)
 
-    async def _act(self, action: str, ids: Ids, filter: Filter, on_progress: OnProgress) -> int:
-        return await actions.apply(self._backend.client(), action, ids, filter, on_progress)
+    async def _act(
+        self, action: str, ids: Ids, filter: Filter, on_progress: OnProgress, seen: Seen = ANYTHING
+    ) -> Effect:
+        client, effect = self._backend.client(), Effect()
+        async for changed in actions.in_batches(client, action, ids, filter, seen, self._actor):
+            effect += Effect(len(changed), [*changed.values()].count(JobState.CLAIMED))
+            if changed:
+                audit.announce(self._backend, self._actor, action, sorted(changed))
+            if on_progress:
+                on_progress(len(changed))
+        return effect

@@ -9,6 +9,7 @@ from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.records import BatchInfo, ScheduleInfo
 from aioqueue._core.survey_records import (
+    ActionInfo,
     FailureGroup,
     JobSummary,
     Matches,
@@ -69,6 +70,11 @@ class Survey:
     async def jobs(self, ids: Sequence[int]) -> list[JobSummary]:
         """In the order given, without those that have been cleared."""
         return await summaries.jobs(self._database(), [checks.row_id(each) for each in ids])
+
+    async def actions(self, job_id: int, *, limit: int = 50) -> list[ActionInfo]:
+        """What has been done to a job by hand, newest first."""
+        limit = _page_size("limit", limit)
+        return await summaries.actions(self._database(), checks.row_id(job_id), limit)
 
     async def longest_running(self, process_ids: Sequence[int], limit: int) -> list[JobSummary]:
         """Up to `limit` jobs of each process."""

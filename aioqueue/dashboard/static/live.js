@@ -2,20 +2,34 @@
 // It polls, because an open stream would hold up the host's shutdown.
 
 const REFRESH_MS = 5000;
+const TIMEOUT_MS = 15000;
 const FOCUSABLE = "a, button, input, summary";
 const main = document.querySelector("main");
 const liveSwitch = document.getElementById("live");
+const outage = document.getElementById("outage");
 let paused = false;
+let shownAt = Date.now();
 
 async function load(url) {
-  const response = await fetch(url, { redirect: "error", signal: AbortSignal.timeout(30000) });
-  if (!response.ok) throw new Error(response.statusText);
-  return new DOMParser().parseFromString(await response.text(), "text/html").querySelector("main");
+  let response, text;
+  try {
+    response = await fetch(url, { redirect: "manual", signal: AbortSignal.timeout(TIMEOUT_MS) });
+    text = await response.text();
+  } catch {
+    throw new Error("The dashboard does not answer.");
+  }
+  const fresh = new DOMParser().parseFromString(text, "text/html").querySelector("main#main");
+  // The dashboard's own 404 is news: the job has ended and been cleared.
+  if (fresh && (response.ok || response.status === 404)) return fresh;
+  if ([0, 401, 403].includes(response.status)) throw new Error("Reload the page to sign in again.");
+  const reason = fresh?.querySelector("[role=alert]")?.textContent;
+  throw new Error(reason ?? `The dashboard answers with status ${response.status}.`);
 }
 
 // Rows move between refreshes, so a control is known by what it acts on, not by its place.
 function identity(control) {
-  const fields = control.form ? [control.form.action, ...new FormData(control.form)] : [];
+  const data = control.form ? [control.form.action, ...new FormData(control.form)] : [];
+  const fields = data.filter(([name]) => name !== "seen" && name !== "count");
   const name = control.href ?? control.closest("details")?.id ?? control.textContent;
   return JSON.stringify([name, fields]);
 }
@@ -26,6 +40,8 @@ function show(fresh) {
     details.open = document.getElementById(details.id)?.open ?? details.open;
   }
   main.replaceChildren(...fresh.childNodes);
+  document.title = fresh.ownerDocument.title;
+  shownAt = Date.now();
   main.toggleAttribute("data-live", fresh.hasAttribute("data-live"));
   if (focused) {
     const twin = [...main.querySelectorAll(FOCUSABLE)].find((each) => identity(each) === focused);
@@ -46,6 +62,17 @@ function report(status) {
   liveSwitch.textContent = liveSwitch.dataset.status = paused ? "Paused" : status;
 }
 
+function reportOutage(reason) {
+  const [what, age] = outage.children;
+  const seconds = Math.round((Date.now() - shownAt) / 1000);
+  const span = seconds < 120 ? `${seconds} s` : `${Math.round(seconds / 60)} min`;
+  const sentence = reason.replace(/\.?$/, ".");
+  if (what.textContent !== sentence) what.textContent = sentence; // or it is read out each time
+  age.textContent = `What you see is ${span} old. Trying again.`;
+  outage.hidden = main.querySelector("[role=alert]") !== null; // an error page has no figures
+  report("Offline");
+}
+
 async function keepRefreshing() {
   liveSwitch.hidden = false;
   report("Live");
@@ -58,10 +85,12 @@ async function keepRefreshing() {
     if (paused || document.hidden) continue;
     try {
       const fresh = await load(location.href);
-      if (!paused && !isInUse()) show(fresh);
-      report("Live");
-    } catch {
-      report("Offline");
+      const isHeld = paused || isInUse();
+      if (!isHeld) show(fresh);
+      outage.hidden = true;
+      report(isHeld ? "Paused" : "Live");
+    } catch (error) {
+      reportOutage(error.message);
     }
   }
   liveSwitch.hidden = true;
@@ -81,8 +110,7 @@ async function keepSearching() {
 // So that reloading does not repeat the notice.
 function forgetNotice() {
   const query = new URLSearchParams(location.search);
-  query.delete("done");
-  query.delete("changed");
+  for (const name of ["done", "changed", "still_running"]) query.delete(name);
   history.replaceState(null, "", query.size ? `?${query}` : location.pathname);
 }
 

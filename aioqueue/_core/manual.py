@@ -1,0 +1,38 @@
+"""What goes with an action that a person takes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from aioqueue._core.records import JobState
+
+
+@dataclass(frozen=True, slots=True)
+class Actor:
+    name: str | None = None
+    via: str | None = None
+    """Such as "dashboard"."""
+
+
+@dataclass(frozen=True, slots=True)
+class Seen:
+    """What the person saw, and so what the action has to stay within."""
+
+    states: Sequence[JobState] = tuple(JobState)
+    at: datetime | None = None
+    """A job that has been enqueued, has failed, fallen due or been acted on since is left alone."""
+    count: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Effect:
+    changed: int = 0
+    still_running: int = 0
+    """Those of the changed jobs that have only been asked to stop."""
+
+    def __add__(self, other: "Effect") -> "Effect":
+        return Effect(self.changed + other.changed, self.still_running + other.still_running)
+
+
+ANYONE = Actor()
+ANYTHING = Seen()
