@@ -1,71 +1,20 @@
 """An asyncio-native job queue on PostgreSQL."""
 
-from aioqueue import events
-from aioqueue._api.app import AioQueue
-from aioqueue._api.current import CurrentJob, current_job
-from aioqueue._api.enqueuing import enqueue, enqueue_batch, enqueue_many, enqueue_sync
-from aioqueue._api.handles import Batch, Job
-from aioqueue._api.task import Call, Task
-from aioqueue._core.depends import Depends
-from aioqueue._core.errors import (
-    AioQueueError,
-    ArgumentError,
-    ConfigError,
-    DatabaseUnavailableError,
-    EnqueueError,
-    JobFailedError,
-    JobNotFoundError,
-    JobStateError,
-    JobTimeoutError,
-    NotConnectedError,
-    ProcessExitError,
-    ProcessPrunedError,
-    ResultError,
-    SchemaError,
-    UnknownTaskError,
-)
-from aioqueue._core.masking.names import add_secret_names
-from aioqueue._core.policies import Limit, Rate, Retry, Snooze, Unique
-from aioqueue._core.records import Health, JobInfo, JobState
-from aioqueue._core.settings import Worker
+from importlib import import_module
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "AioQueue",
-    "AioQueueError",
-    "ArgumentError",
-    "Batch",
-    "Call",
-    "ConfigError",
-    "CurrentJob",
-    "DatabaseUnavailableError",
-    "Depends",
-    "EnqueueError",
-    "Health",
-    "Job",
-    "JobFailedError",
-    "JobInfo",
-    "JobNotFoundError",
-    "JobState",
-    "JobStateError",
-    "JobTimeoutError",
-    "Limit",
-    "NotConnectedError",
-    "ProcessExitError",
-    "ProcessPrunedError",
-    "Rate",
-    "ResultError",
-    "Retry",
-    "SchemaError",
-    "Snooze",
-    "Task",
-    "Unique",
-    "UnknownTaskError",
-    "Worker",
-    "add_secret_names",
-    "current_job",
-    "enqueue",
-    "enqueue_batch",
-    "enqueue_many",
-    "enqueue_sync",
-    "events",
-]
+from aioqueue import events as events
+
+if TYPE_CHECKING:
+    from aioqueue._api.public import *  # noqa: F403
+else:
+    # The names are loaded at their first use, since most commands need none of them.
+
+    def __getattr__(name: str) -> object:
+        public = import_module("aioqueue._api.public")
+        if name not in (*public.__all__, "__all__"):
+            raise AttributeError(f"module 'aioqueue' has no attribute {name!r}")
+        return globals().setdefault(name, getattr(public, name))
+
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__getattr__("__all__")})

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager
-from datetime import timedelta, tzinfo
+from datetime import tzinfo
 from functools import partial
 from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
@@ -30,6 +30,7 @@ from aioqueue._core.settings import (
     ROLES,
     AnyDsn,
     Changes,
+    Defaults,
     PasswordFunction,
     SecretKeys,
     Settings,
@@ -59,22 +60,22 @@ class AioQueue:
         dsn: AnyDsn | None = None,
         *,
         password: PasswordFunction | None = None,
-        schema: str = "aioqueue",
-        workers: Sequence[Worker] = (Worker(),),
+        schema: str = Defaults.schema,
+        workers: Sequence[Worker] = Defaults.workers,
         retry: RetryRules = None,
-        secret_keys: SecretKeys = (),
-        listen: bool = True,
+        secret_keys: SecretKeys = Defaults.secret_keys,
+        listen: bool = Defaults.listen,
         listen_dsn: AnyDsn | None = None,
-        keep_finished: Duration | None = timedelta(days=1),
-        shutdown_timeout: Duration = 20,
-        dispatch_interval: Duration = 0.25,
-        dispatch_batch_size: int = 1000,
-        heartbeat_interval: Duration = 2,
+        keep_finished: Duration | None = Defaults.keep_finished,
+        shutdown_timeout: Duration = Defaults.shutdown_timeout,
+        dispatch_interval: Duration = Defaults.dispatch_interval,
+        dispatch_batch_size: int = Defaults.dispatch_batch_size,
+        heartbeat_interval: Duration = Defaults.heartbeat_interval,
         prune_after: Duration | None = None,
-        stall_timeout: Duration = timedelta(minutes=5),
-        unknown_task_timeout: Duration = timedelta(hours=1),
-        pool_size: int = 6,
-        database_timeout: Duration = 10,
+        stall_timeout: Duration = Defaults.stall_timeout,
+        unknown_task_timeout: Duration = Defaults.unknown_task_timeout,
+        pool_size: int = Defaults.pool_size,
+        database_timeout: Duration = Defaults.database_timeout,
     ) -> None:
         settings = Settings.parse(
             dsn=dsn,
@@ -266,7 +267,7 @@ class AioQueue:
         return client.database.connector.dsn.url()
 
     def job(self, job_id: int) -> Job[Any]:
-        return Job(self.backend, checks.row_id(job_id))
+        return self.admin.job(job_id)
 
     def batch(self, batch_id: int) -> Batch:
         return Batch(self.backend, checks.row_id(batch_id))

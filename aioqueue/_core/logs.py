@@ -1,24 +1,33 @@
 """The queue's own log lines, with their secrets masked."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partialmethod
-
-import structlog
+from functools import cached_property, partialmethod
+from typing import Any
 
 from aioqueue._core.masking.patterns import masked
 
-_logger = structlog.get_logger("aioqueue")
 _stdlib_logger = logging.getLogger("aioqueue")
 
 
 class _Log:
     """Never raises. A closed pipe or a full disk under the log must not stop the queue."""
 
+    before_first_line: Callable[[], None] | None = None
+
+    @cached_property
+    def _logger(self) -> Any:
+        import structlog  # late, since most commands log nothing
+
+        if self.before_first_line:
+            self.before_first_line()
+        return structlog.get_logger("aioqueue")
+
     def _write(self, level: str, event: str, /, **fields: object) -> None:
         with suppress(Exception):
             texts = {name: masked(text) for name, text in fields.items() if isinstance(text, str)}
-            getattr(_logger, level)(masked(event), **fields | texts)
+            getattr(self._logger, level)(masked(event), **fields | texts)
 
     debug = partialmethod(_write, "debug")
     info = partialmethod(_write, "info")

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import timedelta
 from functools import partial
 from importlib.util import find_spec
 from typing import Any, Protocol, Self, TypedDict, runtime_checkable
 from urllib.parse import quote, urlencode
-
-import pydantic
 
 from aioqueue._core import checks, functions
 from aioqueue._core.checks import Duration
@@ -28,15 +27,18 @@ class _SqlAlchemyUrl(Protocol):
     def render_as_string(self, hide_password: bool) -> str: ...
 
 
-AnyDsn = str | _PydanticUrl | _SqlAlchemyUrl | pydantic.SecretStr | pydantic.Secret[Any]
-PasswordFunction = Callable[[], str | pydantic.SecretStr | Awaitable[str | pydantic.SecretStr]]
-SecretKeys = Sequence[str | bytes | pydantic.SecretStr | pydantic.SecretBytes]
+@runtime_checkable
+class _PydanticSecret(Protocol):
+    def get_secret_value(self) -> Any: ...
+
+
+AnyDsn = str | _PydanticUrl | _SqlAlchemyUrl | _PydanticSecret
+PasswordFunction = Callable[[], str | _PydanticSecret | Awaitable[str | _PydanticSecret]]
+SecretKeys = Sequence[str | bytes | _PydanticSecret]
 
 
 def revealed(value: object) -> object:
-    if isinstance(value, pydantic.SecretStr | pydantic.SecretBytes | pydantic.Secret):
-        return value.get_secret_value()
-    return value
+    return value.get_secret_value() if isinstance(value, _PydanticSecret) else value
 
 
 def parse_roles(roles: Sequence[str]) -> list[str]:
@@ -80,6 +82,24 @@ class Worker:
             if queue.startswith(pattern[:-1]) if pattern.endswith("*") else queue == pattern:
                 return pattern
         return None
+
+
+class Defaults:
+    """The other settings are None unless they are given."""
+
+    schema = "aioqueue"
+    workers = (Worker(),)
+    secret_keys = ()
+    listen = True
+    keep_finished = timedelta(days=1)
+    shutdown_timeout = 20
+    dispatch_interval = 0.25
+    dispatch_batch_size = 1000
+    heartbeat_interval = 2
+    stall_timeout = timedelta(minutes=5)
+    unknown_task_timeout = timedelta(hours=1)
+    pool_size = 6
+    database_timeout = 10
 
 
 class Changes(TypedDict, total=False):
@@ -132,6 +152,7 @@ class Settings:
     @classmethod
     def parse(cls, **given: Any) -> Self:
         """From the values as users give them."""
+        given = {name: getattr(Defaults, name, None) for name in _PARSERS} | given
         values = {name: _PARSERS[name](name, value) for name, value in given.items()}
         prune_after = values["prune_after"] or 4 * values["heartbeat_interval"]
         return cls(**values | {"prune_after": prune_after}, _given=values)

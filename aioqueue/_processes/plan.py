@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from aioqueue._api.app import AioQueue
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.records import Health
 from aioqueue._core.settings import Worker
 from aioqueue._processes.target import Target
+
+if TYPE_CHECKING:
+    from aioqueue._api.app import AioQueue
 
 Order = Literal["report", "stop", "hurry"]
 
@@ -37,7 +39,7 @@ class Plan:
     metrics_name: str | None = None
     """For one of several children: its part of the shared metrics."""
 
-    def load(self) -> AioQueue:
+    def load(self) -> "AioQueue":
         jobs = self.target.load()
         jobs.backend.configure(workers=self.workers(jobs.settings.workers))
         jobs.backend.declarations.check()

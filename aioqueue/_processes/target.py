@@ -6,10 +6,13 @@ import sys
 import traceback
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from aioqueue._api.app import AioQueue
 from aioqueue._core.errors import AioQueueError, ConfigError
 from aioqueue._core.problems import place_in_app
+
+if TYPE_CHECKING:
+    from aioqueue._api.app import AioQueue
 
 _REFERENCE = re.compile(r"[\w-]+(\.[\w-]+)*:\w+(\.\w+)*")
 
@@ -21,17 +24,25 @@ class Target:
     dsn: str | None = field(repr=False)
     schema: str | None
 
-    def load(self) -> AioQueue:
+    def load(self) -> "AioQueue":
+        from aioqueue._api.app import AioQueue  # late, like all that runs tasks
+
         jobs = AioQueue() if self.app is None else _import_app(self.app)
-        if self.dsn is not None:
-            # The app's listen_dsn and password are for the database that this one replaces.
-            jobs.backend.configure(dsn=self.dsn, listen_dsn=None, password=None)
-        if self.schema is not None:
-            jobs.backend.configure(schema=self.schema)
+        jobs.backend.configure(**self.overrides())
         return jobs
 
+    def overrides(self) -> dict[str, str | None]:
+        # The app's listen_dsn and password are for the database that this one replaces.
+        database = {"dsn": self.dsn, "listen_dsn": None, "password": None}
+        return {
+            **({} if self.dsn is None else database),
+            **({} if self.schema is None else {"schema": self.schema}),
+        }
 
-def _import_app(reference: str) -> AioQueue:
+
+def _import_app(reference: str) -> "AioQueue":
+    from aioqueue._api.app import AioQueue
+
     module_name, _, attribute = reference.partition(":")
     if not _REFERENCE.fullmatch(reference):
         raise ConfigError(f"Name the app as MODULE:ATTR, such as shop.main:jobs, not {reference!r}")

@@ -6,17 +6,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from aioqueue._codec.keyring import Keyring
-from aioqueue._codec.signatures import Codec
 from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.policies import ErrorTypes, Limit, Rate, Retry
 from aioqueue._tasks.dependencies.injection import Dependencies, Injector, ThreadHook
 from aioqueue._tasks.hooks import Hooks, is_reimport
-from aioqueue._tasks.keys import Gate
 from aioqueue._tasks.timing import Timing
+
+if TYPE_CHECKING:
+    from aioqueue._tasks.keys import Gate
 
 NewJob = tuple[str, str, int, str, str | None]
 """A job ready to insert: task, queue, priority, arguments and options, the last two as JSON."""
@@ -42,6 +43,10 @@ class TaskDefinition:
         if not (inspect.isfunction(function) or inspect.ismethod(function)):
             hint = "Is name= missing?" if isinstance(function, str) else "Call it from one."
             raise ConfigError(f"A task must be a function, not {function!r}. {hint}")
+        # These load pydantic, which a command that only reads the database can do without.
+        from aioqueue._codec.signatures import Codec
+        from aioqueue._tasks.keys import Gate
+
         self.declared = function
         self.name = checks.name("A task's name", name or _default_name(function))
         if functions.is_generator(function):

@@ -1,47 +1,24 @@
-"""The command line: `python -m aioqueue`."""
+"""The command line: `python -m aioqueue`.
 
+Imports are most of a command's time, so the slow ones are made where they are needed: rich,
+structlog, and all that declares or runs tasks.
+"""
+
+import gc
 import sys
-
-import click
-
-from aioqueue.cli import (
-    actions,
-    check,
-    dashboard,
-    enqueue,
-    failures,
-    jobs,
-    migrate,
-    queues,
-    run,
-    schedules,
-)
-
-commands = click.Group(
-    help="An asyncio-native job queue on PostgreSQL.",
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    commands=[
-        run.run,
-        migrate.migrate,
-        check.check,
-        queues.status,
-        queues.pause,
-        queues.resume,
-        jobs.list_jobs,
-        jobs.show,
-        enqueue.enqueue,
-        actions.retry,
-        actions.discard,
-        actions.cancel,
-        schedules.schedules,
-        dashboard.dashboard,
-    ],
-)
-click.version_option(package_name="aioqueue-pg", message="aioqueue %(version)s")(commands)
 
 
 def main() -> None:
+    # Searching for garbage is wasted time during the imports, and at the exit.
+    gc.disable()
+    from aioqueue.cli import failures
+    from aioqueue.cli.commands import commands
+
+    gc.freeze()
+    gc.enable()
     try:
         sys.exit(commands.main(standalone_mode=False))
     except Exception as error:
         sys.exit(failures.report(error))
+    finally:
+        gc.freeze()

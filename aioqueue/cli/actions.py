@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import click
-from rich.console import Console
 
 from aioqueue._api.admin.admin import Admin
 from aioqueue._api.filters import Filter, in_words
@@ -151,6 +150,7 @@ def _progress(action: str, total: int) -> Iterator[Callable[[int], None] | None]
     if total <= _LONG or not sys.stderr.isatty():
         yield None
         return
+    from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress
 
     columns = *Progress.get_default_columns(), MofNCompleteColumn()

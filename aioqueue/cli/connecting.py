@@ -5,45 +5,67 @@ import getpass
 import sys
 from collections.abc import Awaitable, Callable
 from contextlib import redirect_stdout
-from typing import TypeVar
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from aioqueue._api.admin.admin import Admin
-from aioqueue._api.app import AioQueue
+from aioqueue._client.backend import Backend
+from aioqueue._core.logs import log
+from aioqueue._core.settings import Settings
 from aioqueue._processes.target import Target
-from aioqueue.cli import logs
+
+if TYPE_CHECKING:
+    from aioqueue._api.app import AioQueue
 
 R = TypeVar("R")
 
 
-def load_quietly(target: Target, log_level: str = "warning") -> AioQueue:
+def load_quietly(target: Target, log_level: str = "warning") -> "AioQueue":
     """Keeps stdout for the command's own answer, whatever the app prints or logs."""
     with redirect_stdout(sys.stderr):
         jobs = target.load()
-    logs.configure(log_level)
+    _configure_logs(log_level)
     return jobs
 
 
 def run_connected(
-    target: Target, work: Callable[[AioQueue], Awaitable[R]], log_level: str = "warning"
+    target: Target, work: Callable[["AioQueue"], Awaitable[R]], log_level: str = "warning"
 ) -> R:
-    """Unlike `async with jobs:`, this does not wait for a database that is away."""
     jobs = load_quietly(target, log_level)
+    return asyncio.run(_connected(jobs.backend, lambda: work(jobs)))
 
-    async def connected() -> R:
-        async with jobs.backend.held() as client:
-            await client.check()
-            return await work(jobs)
 
-    return asyncio.run(connected())
+def run_admin(
+    target: Target, work: Callable[[Admin], Awaitable[R]], log_level: str = "warning"
+) -> R:
+    """Without --app, this makes no app: importing what declares and runs tasks takes long."""
+    if target.app:
+        return run_connected(target, lambda jobs: work(jobs.admin), log_level)
+    backend = Backend(Settings.parse(**target.overrides()))
+    log.before_first_line = partial(_configure_logs, log_level)
+    return asyncio.run(_connected(backend, lambda: work(Admin(backend))))
 
 
 def run_as_operator(target: Target, work: Callable[[Admin], Awaitable[R]]) -> R:
     """For a command that changes something. On a terminal, its answer stands for its log line."""
-    return run_connected(
+    return run_admin(
         target,
-        lambda jobs: work(jobs.admin.by(_user(), via="command line")),
+        lambda admin: work(admin.by(_user(), via="command line")),
         "warning" if sys.stderr.isatty() else "info",
     )
+
+
+async def _connected(backend: Backend, work: Callable[[], Awaitable[R]]) -> R:
+    """Unlike `async with jobs:`, this does not wait for a database that is away."""
+    async with backend.held() as client:
+        await client.check()
+        return await work()
+
+
+def _configure_logs(level: str) -> None:
+    from aioqueue.cli import logs
+
+    logs.configure(level)
 
 
 def _user() -> str | None:

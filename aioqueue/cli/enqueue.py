@@ -5,21 +5,20 @@ import sys
 from contextlib import redirect_stdout
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import orjson
 
-from aioqueue._api import enqueuing
-from aioqueue._api.app import AioQueue
-from aioqueue._api.task import Task
-from aioqueue._codec.decimals import dump_exactly, parse_exactly
-from aioqueue._codec.signatures import encode_untyped
 from aioqueue._core import checks
 from aioqueue._core.errors import EnqueueError
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
 from aioqueue.cli.connecting import run_connected
+
+if TYPE_CHECKING:
+    from aioqueue._api.app import AioQueue
+    from aioqueue._api.task import Task
 
 
 @click.command()
@@ -48,10 +47,13 @@ def enqueue(
     ARGUMENTS is a JSON object, as in '{"order_id": 7}', or - to read one from stdin. With --app,
     the task's name and arguments are checked now. Without, a worker checks them.
     """
+    from aioqueue._api import enqueuing
+    from aioqueue._codec.signatures import encode_untyped
+
     text = sys.stdin.read() if arguments == "-" else arguments
     encode_untyped(name, _read_object(text))  # refuses what no task could take
 
-    async def submit(jobs: AioQueue) -> dict[str, Any]:
+    async def submit(jobs: "AioQueue") -> dict[str, Any]:
         task = _declared(jobs, name) if target.app else jobs.remote(name)
         task = task.using(queue=queue, priority=priority, delay=delay, at=at, unique=unique)
         definition = task.template.definition
@@ -83,11 +85,13 @@ def _read_object(text: str) -> dict[str, Any]:
 
 def _as_written(text: str) -> dict[str, Any]:
     """Only the worker knows whether a fraction is a float or a Decimal."""
+    from aioqueue._codec.decimals import dump_exactly, parse_exactly
+
     members = parse_exactly(text).items()
     return {name: orjson.Fragment(dump_exactly(value)) for name, value in members}
 
 
-def _declared(jobs: AioQueue, name: str) -> Task[..., Any]:
+def _declared(jobs: "AioQueue", name: str) -> "Task[..., Any]":
     if name not in jobs.tasks:
         by_function = [full for full in jobs.tasks if full.endswith(f".{name}")]
         hint = checks.suggestion(by_function[0] if by_function else name, jobs.tasks)

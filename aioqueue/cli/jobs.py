@@ -6,14 +6,14 @@ import textwrap
 
 import click
 
-from aioqueue._api.app import AioQueue
+from aioqueue._api.admin.admin import Admin
 from aioqueue._api.filters import Filter
 from aioqueue._core.masking.jobs import masked_job
 from aioqueue._core.records import JobInfo, JobState, Progress
 from aioqueue._core.survey_records import ActionInfo
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
-from aioqueue.cli.connecting import run_connected
+from aioqueue.cli.connecting import run_admin
 
 _reveal = click.option("--reveal", is_flag=True, help="Do not mask secrets.")
 
@@ -29,16 +29,16 @@ def list_jobs(
     target: Target, filter: Filter, limit: int, before: int | None, reveal: bool, as_json: bool
 ) -> None:
     """List jobs, newest first."""
-    found = run_connected(
-        target, lambda jobs: jobs.admin.list(limit=limit, before=before, **filter)
-    )
+    found = run_admin(target, lambda admin: admin.list(limit=limit, before=before, **filter))
     found = found if reveal else [masked_job(job) for job in found]
     if as_json:
         output.print_json(found)
     elif not found:
         output.say("No jobs match." if filter or before else "No jobs.")
     else:
-        output.print_table(
+        from aioqueue.cli import tables
+
+        tables.print_table(
             ["Id", "State", "Queue", "Task", "Enqueued", "Error or arguments"],
             (
                 [str(job.id), job.state, job.queue, job.task, job.enqueued_at, _gist(job)]
@@ -58,18 +58,20 @@ def list_jobs(
 def show(target: Target, job_id: int, reveal: bool, as_json: bool) -> None:
     """Show a job, with its arguments, result and errors."""
 
-    async def look(jobs: AioQueue) -> tuple[JobInfo, list[ActionInfo], int]:
-        job, survey = await jobs.job(job_id).info(), jobs.admin.survey
+    async def look(admin: Admin) -> tuple[JobInfo, list[ActionInfo], int]:
+        job, survey = await admin.job(job_id).info(), admin.survey
         earlier_attempts = sum(each.earlier_attempts for each in await survey.jobs([job_id]))
         return job, await survey.actions(job_id), earlier_attempts
 
-    job, actions, earlier_attempts = run_connected(target, look)
+    job, actions, earlier_attempts = run_admin(target, look)
     job = job if reveal else masked_job(job)
     if as_json:
         fields = {field.name: getattr(job, field.name) for field in dataclasses.fields(job)}
         output.print_json({**fields, "earlier_attempts": earlier_attempts, "actions": actions})
         return
-    output.print_fields(
+    from aioqueue.cli import tables
+
+    tables.print_fields(
         {
             "Job": str(job.id),
             "State": job.state,

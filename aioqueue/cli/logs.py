@@ -10,9 +10,6 @@ from structlog.typing import EventDict, Processor
 from aioqueue._core.logs import logs_each_job
 from aioqueue._core.text import printable
 
-LEVELS = ("debug", "info", "warning", "error")
-FORMATS = ("text", "json")
-
 
 def configure(level: str | None, format: str | None = None, *, with_pid: bool = False) -> None:
     """Call it after the app's import, which is where an app would configure its own."""

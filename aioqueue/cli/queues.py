@@ -5,13 +5,12 @@ from datetime import datetime
 import click
 
 from aioqueue._api.admin.admin import Admin
-from aioqueue._api.app import AioQueue
 from aioqueue._core import checks
 from aioqueue._core.records import ProcessInfo, QueueStats
 from aioqueue._core.settings import ROLES
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
-from aioqueue.cli.connecting import run_as_operator, run_connected
+from aioqueue.cli.connecting import run_admin, run_as_operator
 
 _queue_names = click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
 
@@ -22,11 +21,10 @@ _queue_names = click.argument("queues", metavar="QUEUE...", nargs=-1, required=T
 def status(target: Target, as_json: bool) -> None:
     """Show the queues and the processes."""
 
-    async def look(jobs: AioQueue) -> tuple[list[QueueStats], list[ProcessInfo], datetime]:
-        admin = jobs.admin
+    async def look(admin: Admin) -> tuple[list[QueueStats], list[ProcessInfo], datetime]:
         return await admin.stats(), await admin.processes(), await admin.survey.now()
 
-    queues, processes, now = run_connected(target, look)
+    queues, processes, now = run_admin(target, look)
     if as_json:
         output.print_json({"queues": queues, "processes": processes})
     else:
@@ -73,7 +71,9 @@ def _print_queues(queues: list[QueueStats]) -> None:
     if not queues:
         output.say("No unfinished jobs.")
         return
-    output.print_table(
+    from aioqueue.cli import tables
+
+    tables.print_table(
         ["Queue", "Ready", "Oldest", "Claimed", "Scheduled", "Blocked", "Failed", "Paused"],
         (
             [
@@ -96,7 +96,9 @@ def _print_processes(processes: list[ProcessInfo], now: datetime) -> None:
     if not processes:
         output.say("No processes are running.")
         return
-    output.print_table(
+    from aioqueue.cli import tables
+
+    tables.print_table(
         ["Process", "Host", "Pid", "Roles", "Queues", "Busy", "Up", "Heartbeat", ""],
         (
             [

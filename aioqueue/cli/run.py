@@ -9,9 +9,11 @@ import click
 from aioqueue._core.settings import ROLES, Worker, parse_roles
 from aioqueue._processes.plan import Plan
 from aioqueue._processes.target import Target
-from aioqueue.cli import failures, logs, options
+from aioqueue.cli import failures, options
 
 _COUNT = click.IntRange(1)
+_LOG_LEVELS = ("debug", "info", "warning", "error")
+_LOG_FORMATS = ("text", "json")
 
 
 def _address(text: str) -> tuple[str, int]:
@@ -38,10 +40,10 @@ def _size(text: str) -> int:
 @click.option("--max-memory", type=_size, metavar="SIZE", help="Replace a child above, say, 1G.")
 @click.option("--reload", is_flag=True, help="Restart when a Python file here changes.")
 @click.option("--http", type=_address, metavar="HOST:PORT", help="Serve /live, /ready, /metrics.")
-@click.option("--log-level", type=click.Choice(logs.LEVELS, case_sensitive=False))
+@click.option("--log-level", type=click.Choice(_LOG_LEVELS, case_sensitive=False))
 @click.option(
     "--log-format",
-    type=click.Choice(logs.FORMATS, case_sensitive=False),
+    type=click.Choice(_LOG_FORMATS, case_sensitive=False),
     help="Else text on a terminal, and JSON elsewhere.",
 )
 @options.app_argument

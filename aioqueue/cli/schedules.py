@@ -10,7 +10,7 @@ from aioqueue._core.errors import ConfigError, JobNotFoundError
 from aioqueue._core.records import ScheduleInfo
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
-from aioqueue.cli.connecting import run_as_operator, run_connected
+from aioqueue.cli.connecting import run_admin, run_as_operator
 
 
 @click.group()
@@ -34,16 +34,18 @@ def list_schedules(
     as_json: bool,
 ) -> None:
     """List schedules, in the order of their keys."""
-    found = run_connected(
+    found = run_admin(
         target,
-        lambda jobs: jobs.admin.schedules(prefix=prefix, task=task, limit=limit, after=after),
+        lambda admin: admin.schedules(prefix=prefix, task=task, limit=limit, after=after),
     )
     if as_json:
         output.print_json(found)
     elif not found:
         output.say("No schedules match." if prefix or task or after else "No schedules.")
     else:
-        output.print_table(
+        from aioqueue.cli import tables
+
+        tables.print_table(
             ["Key", "Schedule", "Task", "From", "Last run", "Next run"],
             (
                 [

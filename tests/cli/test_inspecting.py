@@ -156,3 +156,10 @@ async def test_dashboard(shell):
         assert (await browser.get(url)).status_code == 200
     dashboard.send(signal.SIGTERM)
     assert await dashboard.exit_code() == 0
+
+
+async def test_looking_at_the_database_loads_nothing_that_runs_tasks(shell):
+    shell.env["PYTHONPROFILEIMPORTTIME"] = "1"
+    loaded = set(re.findall(r"\| +(\S+)$", (await shell("status", "--json")).err, re.MULTILINE))
+    assert "asyncpg" in loaded
+    assert not loaded & {"aioqueue._runtime", "pydantic.fields", "rich", "structlog"}

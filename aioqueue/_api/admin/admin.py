@@ -4,15 +4,13 @@ import builtins
 import time
 from collections.abc import Iterable
 from datetime import datetime, tzinfo
-from typing import Any, Literal, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from aioqueue._api import actions, audit
 from aioqueue._api.actions import Ids, OnProgress
 from aioqueue._api.admin.survey import Survey
 from aioqueue._api.filters import BATCH_SIZE, Filter, has_terms, matching_ids, read_filter
 from aioqueue._api.handles import Job
-from aioqueue._api.scheduling import parse_schedule
-from aioqueue._api.task import Call
 from aioqueue._client.backend import Backend
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
@@ -21,6 +19,9 @@ from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Effect, Seen
 from aioqueue._core.records import JobInfo, JobState, ProcessInfo, QueueStats, ScheduleInfo
 from aioqueue._store import clearing, inspection, schedules
 from aioqueue._store.connection.database import Database
+
+if TYPE_CHECKING:
+    from aioqueue._api.task import Call
 
 
 class Admin:
@@ -64,6 +65,9 @@ class Admin:
             if len(found) == limit:
                 break
         return found
+
+    def job(self, job_id: int) -> Job[Any]:
+        return Job(self._backend, checks.row_id(job_id))
 
     async def count(self, **filter: Unpack[Filter]) -> int:
         state, criteria = read_filter(filter)
@@ -118,12 +122,14 @@ class Admin:
         self,
         key: str,
         schedule: str | Duration,
-        call: Call[Any],
+        call: "Call[Any]",
         *,
         timezone: str | tzinfo = "UTC",
         missed: Literal["latest", "skip", "all"] = "latest",
     ) -> None:
         """Creates or changes a recurring task that lives in the database, not in code."""
+        from aioqueue._api.scheduling import parse_schedule  # which no command needs
+
         entry = parse_schedule(key, schedule, call, timezone, missed)
         is_static = entry.key in self._backend.declarations.schedules
         if is_static or not await schedules.save(self._database, [entry], declared_by=None):

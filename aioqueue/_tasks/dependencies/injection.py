@@ -4,12 +4,14 @@ import inspect
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager, AsyncExitStack, ExitStack
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from aioqueue._codec.signatures import Codec
 from aioqueue._tasks.dependencies import crossing
 from aioqueue._tasks.dependencies.graph import Function, Graph, Provider
 from aioqueue._tasks.dependencies.shared import SharedValues
+
+if TYPE_CHECKING:
+    from aioqueue._codec.signatures import Codec
 
 ThreadHook = Callable[[], AbstractContextManager[object]]
 """Wraps each run of a `def` task, in its thread."""
@@ -27,7 +29,7 @@ class Dependencies:
 class Injector:
     """A dependency sees the job's error, but cannot swallow it: the job would count as done."""
 
-    def __init__(self, task: str, function: Function, codec: Codec, common: Dependencies) -> None:
+    def __init__(self, task: str, function: Function, codec: "Codec", common: Dependencies) -> None:
         self._task = task
         self._function = function
         self._codec = codec
