@@ -28,8 +28,9 @@ SELECT id, enqueued_at, enqueued_at, 'finished' FROM jobs
 WHERE id % 10 >= 5 AND errors IS NULL AND id NOT IN (SELECT job_id FROM claimed_executions);
 
 INSERT INTO processes (
-    prune_after, stall_timeout, pid, concurrency, hostname, instance, roles, queues, schedules, tasks)
-SELECT '8 s', '5 min', n, 100, 'host', n, '{worker,dispatcher,scheduler}', '{*}', '{}', '{}'
+    prune_after, stall_timeout, pid, concurrency, hostname, instance, roles, queues, schedules, tasks,
+    schema_version)
+SELECT '8 s', '5 min', n, 100, 'host', n, '{worker,dispatcher,scheduler}', '{*}', '{}', '{}', 2
 FROM generate_series(1, 16) AS n;
 INSERT INTO recurring_tasks (key, timing, job, next_run_at)
 SELECT 'digest:' || n, '{"schedule": "0 3 * * *", "timezone": "UTC", "missed": "latest"}',
