@@ -122,4 +122,4 @@ class JobReleased(JobSettled):
 
 @dataclass(frozen=True, slots=True)
 class JobTaskUnknown(JobSettled):
-    """Set aside for a worker that knows its task."""
+    """A dead process's job was put back for a worker that has its task's retry rules."""

@@ -101,11 +101,11 @@ class Sandbox:
         database = self.jobs.backend.client().database
         if static := self.jobs.backend.declarations.schedules.get(key):
             await schedules.save(database, [static], declared_by=0)
-        job_id = await schedules.run_now(database, key, at and checks.moment("at", at))
-        if job_id is None:
+        enqueued = await schedules.run_now(database, key, at and checks.moment("at", at))
+        if enqueued is None:
             hint = checks.suggestion(key, self.jobs.backend.declarations.schedules)
             raise JobNotFoundError(f"There is no schedule {key!r}.{hint}")
-        return Job(self.jobs.backend, job_id)
+        return Job(self.jobs.backend, *enqueued)
 
     async def _drain(self, delayed: bool) -> None:
         clock, database = FastForward(), self.jobs.backend.client().database

@@ -148,6 +148,7 @@ class AioQueue:
             timeout=options.get("timeout"),
             limit=options.get("limit"),
             rate=options.get("rate"),
+            fair=options.get("fair"),
             keyring=self.backend.keyring,
             dependencies=self._declarations.dependencies,
         )
@@ -172,6 +173,7 @@ class AioQueue:
     ) -> Task[..., Any]:
         """A task whose code is in another program. Its arguments are given by name."""
         name = checks.name("A task's name", name)
+        self._declarations.add_remote_task(name)
         return Task(
             JobTemplate(
                 self.backend, None, name=name, queue=queue, priority=priority, unique=unique

@@ -6,14 +6,13 @@ from collections.abc import Callable, Coroutine, Iterable
 from datetime import datetime
 from typing import Any, TypeVar
 
-from aioqueue._api.handles import Batch, Job
+from aioqueue._api.handles import Batch, Job, jobs_of
 from aioqueue._api.submitting import destination, listed_calls, submit
 from aioqueue._api.task import Call
 from aioqueue._client.backend import Backend
 from aioqueue._core.errors import JobStateError
 from aioqueue._core.text import printable
 from aioqueue._runtime.worker.execution import Execution, current_execution
-from aioqueue._store.executions import ATTEMPT, ID, QUEUE, TASK
 
 R = TypeVar("R")
 
@@ -22,13 +21,12 @@ class CurrentJob:
     def __init__(self, backend: Backend, execution: Execution) -> None:
         self._backend = backend
         self.execution = execution
-        row = execution.row
-        self.id: int = row[ID]
-        self.task: str = row[TASK]
-        self.queue: str = row[QUEUE]
-        self.attempt: int = row[ATTEMPT]
+        self.id: int = execution.id
+        self.task: str = execution.task
+        self.queue: str = execution.queue
+        self.attempt: int = execution.attempt
         """From 1."""
-        self.state: Any = execution.worker.process.state
+        self.state: Any = execution.process.state
         """What `@jobs.resources` yielded."""
         self.metadata: dict[str, Any] = execution.details.get("metadata") or {}
 
@@ -38,7 +36,7 @@ class CurrentJob:
     @property
     def stopping(self) -> bool:
         """Whether the job should wind up: for a shutdown, its timeout or a cancellation."""
-        return self.execution.interruption is not None or self.execution.worker.process.stopping
+        return self.execution.interruption is not None or self.execution.process.stopping
 
     @property
     def tick(self) -> datetime | None:
@@ -85,7 +83,7 @@ class CurrentBatch(Batch):
             return []
         backend, conn = destination(listed, conn)
         receipt = await submit(backend, listed, conn, batch=self.id)
-        return [Job(backend, job_id) for job_id in receipt.ids]
+        return jobs_of(backend, receipt)
 
     def add_sync(self, calls: Iterable[Call[Any]]) -> list[Job[Any]]:
         """`add` for a `def` task."""
@@ -96,7 +94,7 @@ def current_job() -> CurrentJob:
     execution = current_execution.get(None)
     if execution is None:
         raise JobStateError("current_job() was called outside a running job")
-    job = execution.worker.present(execution)
+    job = execution.process.present(execution)
     assert isinstance(job, CurrentJob)
     return job
 
@@ -107,7 +105,9 @@ def _from_thread(
     if asyncio._get_running_loop():
         name = method.__name__
         raise RuntimeError(f"{name}_sync would block this event loop. Use `await {name}`.")
-    return asyncio.run_coroutine_threadsafe(method(*arguments), execution.worker.loop).result()
+    return asyncio.run_coroutine_threadsafe(
+        method(*arguments), execution.process.client.loop
+    ).result()
 
 
 def _number(value: float) -> float:

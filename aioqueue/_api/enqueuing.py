@@ -5,19 +5,19 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
-from aioqueue._api.handles import Batch, Job
+from aioqueue._api.handles import Batch, Job, jobs_of
 from aioqueue._api.submitting import (
     announce,
     destination,
     listed_calls,
     observed,
     submit,
-    with_options,
 )
 from aioqueue._api.task import Call, Task
 from aioqueue._core.errors import EnqueueError
 from aioqueue._store import submissions
 from aioqueue._store.submissions import Submission
+from aioqueue._tasks.new_jobs import without_uniqueness
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -33,11 +33,10 @@ async def enqueue(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job
     job, backend = template.new_job(args, kwargs), template.backend
     hooks = backend.hooks
     if template.conn is None and not hooks.around_enqueue and not hooks.listeners:
-        return Job(
-            backend, await backend.client().producer.submit_one(job, template.unique is not None)
-        )
+        answer = backend.client().producer.submit_one(job, template.unique is not None)
+        return Job(backend, *await answer)
     receipt = await submit(backend, [Call(task, job)], template.conn)
-    return Job(backend, receipt.ids[0])
+    return jobs_of(backend, receipt)[0]
 
 
 async def enqueue_many(calls: Iterable[Call[R]], conn: object = None) -> list[Job[R]]:
@@ -47,7 +46,7 @@ async def enqueue_many(calls: Iterable[Call[R]], conn: object = None) -> list[Jo
         return []
     backend, conn = destination(listed, conn)
     receipt = await submit(backend, listed, conn)
-    return [Job(backend, job_id) for job_id in receipt.ids]
+    return jobs_of(backend, receipt)
 
 
 async def enqueue_batch(
@@ -68,10 +67,10 @@ async def enqueue_batch(
         raise EnqueueError("A batch needs at least one call or callback")
     backend, conn = destination([*listed, *callbacks.values()], conn)
     # Each is enqueued exactly once, so none can be the duplicate of another job.
-    stored = {event: with_options(call.job, unique=None) for event, call in callbacks.items()}
+    stored = {event: without_uniqueness(call.job) for event, call in callbacks.items()}
     receipt = await submit(backend, listed, conn, callbacks=stored)
     assert receipt.batch is not None
-    return Batch(backend, receipt.batch, [Job(backend, job_id) for job_id in receipt.ids])
+    return Batch(backend, receipt.batch, jobs_of(backend, receipt))
 
 
 def enqueue_sync(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[R]:
@@ -91,7 +90,7 @@ def enqueue_sync(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[
         receipt = submissions.submit_on_sync(template.conn, backend.settings.schema, submission)
     if client := backend.any_client():
         client.loop.call_soon_threadsafe(announce, backend, submission, receipt)
-    return Job(backend, receipt.ids[0])
+    return jobs_of(backend, receipt)[0]
 
 
 def _not_a_task(value: object) -> EnqueueError:

@@ -12,25 +12,27 @@ from aioqueue._core.errors import JobFailedError, JobNotFoundError, ResultError
 from aioqueue._core.records import ENDED_STATES, BatchInfo, JobInfo, JobState
 from aioqueue._store import inspection
 from aioqueue._store.connection.database import Row
+from aioqueue._store.submissions import Receipt
 
 R_co = TypeVar("R_co", covariant=True)
 
 
 class Job(Generic[R_co]):
-    __slots__ = ("_backend", "_signed_id")
+    __slots__ = ("_backend", "_id", "_is_duplicate")
 
-    def __init__(self, backend: Backend, signed_id: int) -> None:
+    def __init__(self, backend: Backend, job_id: int, is_duplicate: bool = False) -> None:
         self._backend = backend
-        self._signed_id = signed_id
+        self._id = job_id
+        self._is_duplicate = is_duplicate
 
     @property
     def id(self) -> int:
-        return abs(self._signed_id)
+        return self._id
 
     @property
     def duplicate(self) -> bool:
         """Whether this is an earlier job with the same unique key, and nothing new was made."""
-        return self._signed_id < 0
+        return self._is_duplicate
 
     def __repr__(self) -> str:
         return f"<Job {self.id}>"
@@ -88,6 +90,13 @@ class Job(Generic[R_co]):
             f"There is no job {self.id}: it has been cleared (see keep_finished), or its "
             "transaction has not committed"
         )
+
+
+def jobs_of(backend: Backend, receipt: Receipt) -> list[Job[Any]]:
+    jobs: list[Job[Any]] = [Job(backend, job_id) for job_id in receipt.ids]
+    for place in receipt.duplicates:
+        jobs[place] = Job(backend, receipt.ids[place], is_duplicate=True)
+    return jobs
 
 
 class Batch:

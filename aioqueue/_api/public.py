@@ -25,7 +25,7 @@ from aioqueue._core.errors import (
     UnknownTaskError,
 )
 from aioqueue._core.masking.names import add_secret_names
-from aioqueue._core.policies import Limit, Rate, Retry, Snooze, Unique
+from aioqueue._core.policies import Fair, Limit, Rate, Retry, Snooze, Unique
 from aioqueue._core.records import Health, JobInfo, JobState
 from aioqueue._core.settings import Worker
 
@@ -40,6 +40,7 @@ __all__ = [
     "DatabaseUnavailableError",
     "Depends",
     "EnqueueError",
+    "Fair",
     "Health",
     "Job",
     "JobFailedError",

@@ -17,7 +17,7 @@ def parse_schedule(
     if (
         not isinstance(call, Call)
         or call.task.template.conn is not None
-        or "at" in call.task.template.time
+        or "due_at" in call.task.template.time
     ):
         raise ConfigError(f"Schedule {key!r} needs task.prepare(...), without conn or at")
     try:

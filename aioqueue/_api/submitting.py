@@ -5,15 +5,13 @@ from contextlib import ExitStack, contextmanager
 from itertools import islice
 from typing import Any, TypeVar
 
-import orjson
-
 from aioqueue._api.task import Call
 from aioqueue._client.backend import Backend
 from aioqueue._client.inserter import topics_of
 from aioqueue._core.errors import EnqueueError
 from aioqueue._store import submissions
 from aioqueue._store.submissions import Receipt, Submission
-from aioqueue._tasks.declarations import NewJob
+from aioqueue._tasks.new_jobs import NewJob, with_options
 from aioqueue.events import JobEnqueued
 
 R = TypeVar("R")
@@ -62,7 +60,8 @@ async def submit(
             receipt = await submissions.submit_on(conn, backend.settings.schema, submission)
         elif len(jobs) == 1 and batch is None and callbacks is None:
             is_unique = bool(calls[0].task.template.unique)
-            receipt = Receipt([await backend.client().producer.submit_one(jobs[0], is_unique)])
+            job_id, is_duplicate = await backend.client().producer.submit_one(jobs[0], is_unique)
+            receipt = Receipt([job_id], duplicates={0} if is_duplicate else ())
         else:
             receipt = await backend.client().producer.submit(submission)
     announce(backend, submission, receipt)
@@ -77,7 +76,7 @@ def observed(backend: Backend, calls: Sequence[Call[Any]]) -> Iterator[list[NewJ
         for hook in backend.declarations.hooks.around_enqueue:
             metadata |= stack.enter_context(hook(calls))
         jobs = [call.job for call in calls]
-        yield [with_options(job, metadata=metadata) for job in jobs] if metadata else jobs
+        yield [with_options(job, {"metadata": metadata}) for job in jobs] if metadata else jobs
 
 
 def announce(backend: Backend, submission: Submission, receipt: Receipt) -> None:
@@ -85,14 +84,6 @@ def announce(backend: Backend, submission: Submission, receipt: Receipt) -> None
         client.notifier.send_after(receipt.transaction, topics_of(submission))
     hooks = backend.declarations.hooks
     if hooks.listeners:
-        for job_id, task, queue in zip(
-            receipt.ids, submission.tasks, submission.queues, strict=True
-        ):
-            if job_id > 0:
-                hooks.emit(JobEnqueued(job_id, task, queue))
-
-
-def with_options(job: NewJob, **changes: object) -> NewJob:
-    options = orjson.loads(job[4] or "{}") | changes
-    kept = {name: value for name, value in options.items() if value is not None}
-    return (*job[:4], orjson.dumps(kept).decode())
+        for place, job_id in enumerate(receipt.ids):
+            if place not in receipt.duplicates:
+                hooks.emit(JobEnqueued(job_id, submission.tasks[place], submission.queues[place]))

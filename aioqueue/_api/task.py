@@ -17,9 +17,9 @@ from typing import (
 from aioqueue._api.templates import JobTemplate, UniqueOption
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import AioQueueError
-from aioqueue._core.policies import ErrorTypes, Limit, Rate, RetryRules
+from aioqueue._core.policies import ErrorTypes, Fair, Key, Limit, Rate, RetryRules
 from aioqueue._core.problems import collect
-from aioqueue._tasks.declarations import NewJob
+from aioqueue._tasks.new_jobs import NewJob
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -113,6 +113,7 @@ class TaskOptions(TypedDict, total=False):
     timeout: Duration | None
     limit: Limit | None
     rate: Rate | None
+    fair: Fair | Key
     unique: UniqueOption
 
 

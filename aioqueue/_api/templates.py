@@ -4,16 +4,15 @@ import dataclasses
 from datetime import datetime
 from typing import Any, Self
 
-import orjson
-
 from aioqueue._client.backend import Backend
 from aioqueue._codec.signatures import encode_untyped
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, EnqueueError
 from aioqueue._core.policies import Unique
-from aioqueue._tasks.declarations import NewJob, TaskDefinition
+from aioqueue._tasks.declarations import TaskDefinition
 from aioqueue._tasks.keys import UniqueRule
+from aioqueue._tasks.new_jobs import JobOptions, NewJob
 
 UniqueOption = Unique | str | bool | None
 """A rule; its key (in `using`, a literal one); True for `Unique()`; False for none."""
@@ -39,7 +38,7 @@ class JobTemplate:
         self.priority = checks.priority(priority)
         self.unique = self._unique_rule(unique)
         self.conn: Any = None
-        self.time: dict[str, object] = {}
+        self.time: JobOptions = {}
 
     def changed(
         self,
@@ -75,24 +74,21 @@ class JobTemplate:
             raise EnqueueError(f"{self.name} is remote, so its arguments must be given by name")
         else:
             payload, arguments = encode_untyped(self.name, kwargs), kwargs
-        if self.time or self.unique or (definition and definition.gates):
+        if self.time or self.unique or (definition and (definition.gates or definition.fair)):
             return self.name, self.queue, self.priority, payload, self._options(arguments)
         return self.name, self.queue, self.priority, payload, None
 
-    def _options(self, arguments: dict[str, Any]) -> str:
+    def _options(self, arguments: dict[str, Any]) -> JobOptions:
         options = self.time.copy()
         try:
             if definition := self.definition:
                 arguments = definition.codec.defaults | arguments
-                if definition.gates:
-                    options["gates"] = [
-                        gate.stored(arguments, may_drop=True) for gate in definition.gates
-                    ]
+                options |= definition.admission(arguments, may_drop=True)
             if self.unique:
-                options["unique"] = self.unique.stored(arguments)
+                options |= self.unique.options(arguments)
         except Exception as error:
             raise EnqueueError(f"{self.name}: its key cannot be made: {error!r}") from error
-        return orjson.dumps(options).decode()
+        return options
 
     def _for_one_call(self, unique: UniqueOption) -> UniqueOption:
         """A string is the key itself, since it may hold anything. The task's other terms stay."""
@@ -122,9 +118,9 @@ class JobTemplate:
         )
 
 
-def _time_option(delay: Duration | None, at: datetime | None) -> dict[str, object]:
+def _time_option(delay: Duration | None, at: datetime | None) -> JobOptions:
     if at is None:
         return {"delay": checks.seconds("delay", delay)}
     if delay is not None:
         raise ConfigError("give delay or at, not both")
-    return {"at": checks.moment("at", at).isoformat()}
+    return {"due_at": checks.moment("at", at).isoformat()}

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Coroutine, Iterable, Sequence
 from contextvars import Context
 
-import orjson
-
 from aioqueue._client.inserter import Inserter
 from aioqueue._core.errors import EnqueueError
 from aioqueue._store.submissions import KeyIsLocked, Receipt, Refused, Submission
-from aioqueue._tasks.declarations import NewJob
+from aioqueue._tasks.new_jobs import NewJob
 
-_Request = tuple[NewJob, asyncio.Future[int]]
+Answer = asyncio.Future[tuple[int, bool]]
+"""A job's id, and whether it is that of an earlier job with the same unique key."""
+_Request = tuple[NewJob, Answer]
 
 _MOST_SHARED = 2000
 _LARGEST_SHARED = 32_768
@@ -30,8 +30,8 @@ class Producer:
         self._large_turns = asyncio.Semaphore(2)
         self._second_turns = asyncio.Semaphore(1)
 
-    def submit_one(self, job: NewJob, is_unique: bool) -> asyncio.Future[int]:
-        answer: asyncio.Future[int] = self._loop.create_future()
+    def submit_one(self, job: NewJob, is_unique: bool) -> Answer:
+        answer: Answer = self._loop.create_future()
         if len(job[3]) > _LARGEST_SHARED:
             self._spawn(self._answer([(job, answer)], self._large_turns))
             return answer
@@ -86,9 +86,10 @@ class Producer:
             else:
                 _fail(requests, error)
         else:
-            for (_, answer), job_id in zip(requests, receipt.ids, strict=True):
+            ids, duplicates = receipt.ids, receipt.duplicates
+            for place, (_, answer) in enumerate(requests):
                 if not answer.done():
-                    answer.set_result(job_id)
+                    answer.set_result((ids[place], place in duplicates))
 
     def _answer_apart(self, groups: Iterable[Sequence[_Request]]) -> None:
         """So that the one job to blame does not harm the others."""
@@ -99,7 +100,7 @@ class Producer:
 def _by_unique_key(requests: Sequence[_Request]) -> Iterable[Sequence[_Request]]:
     groups = defaultdict(list)
     for job, answer in requests:
-        groups[orjson.loads(job[4] or "{}").get("unique", {}).get("key")].append((job, answer))
+        groups[(job[4] or {}).get("unique_key")].append((job, answer))
     return groups.values()
 
 

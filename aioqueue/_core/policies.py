@@ -4,8 +4,10 @@ import inspect
 import random
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
+from decimal import Decimal
 from functools import cached_property
-from typing import Any, Literal
+from numbers import Real
+from typing import Any, Literal, cast
 
 from aioqueue._core import checks, functions
 from aioqueue._core.checks import Duration
@@ -86,19 +88,23 @@ def retry_rules(rules: RetryRules) -> tuple[Retry, ...]:
 class Limit:
     """At most `size` jobs per key run at once, across all processes.
 
-    Tasks that name one `group` share their slots.
+    Tasks that name one `group` share their slots. With `ordered`, a key's jobs run strictly in the
+    order of their ids.
     """
 
     size: int
     key: Key = None
     group: str | None = None
     on_conflict: Literal["block", "discard"] = "block"
+    ordered: bool = False
 
     @collectable
     def __post_init__(self) -> None:
         checks.integer("A Limit's size", self.size, 1, 10_000)
         on_conflict = checks.choice("on_conflict", self.on_conflict, ("block", "discard"))
         object.__setattr__(self, "on_conflict", on_conflict)
+        if self.ordered and (self.size != 1 or on_conflict != "block"):
+            raise ConfigError('An ordered Limit must have the size 1, and on_conflict="block"')
 
 
 @dataclass(frozen=True)
@@ -114,6 +120,31 @@ class Rate:
     def __post_init__(self) -> None:
         checks.integer("A Rate's size", self.size, 1)
         checks.seconds("A Rate's per", self.per, positive=True)
+
+
+@dataclass(frozen=True)
+class Fair:
+    """Within a queue and priority, the keys that have waiting jobs take turns.
+
+    A `weight` of 3 gets three turns for another's one. It may be a function of the arguments.
+    """
+
+    key: str | Callable[..., object]
+    weight: float | Callable[..., float] = 1
+
+    @collectable
+    def __post_init__(self) -> None:
+        if not (isinstance(self.key, str) or callable(self.key)):
+            raise ConfigError(f"A fair key must be a template or a function, not {self.key!r}")
+        if not callable(self.weight):
+            checked_weight(self.weight)
+
+
+def checked_weight(weight: object) -> float:
+    is_number = isinstance(weight, Real | Decimal) and not isinstance(weight, bool)
+    if is_number and 0.001 <= (number := float(cast(float, weight))) <= 1000:
+        return number
+    raise ConfigError(f"A fair weight must be a number from 0.001 to 1000, not {weight!r}")
 
 
 @dataclass(frozen=True)
@@ -135,9 +166,13 @@ class Unique:
 
 
 class Snooze(Exception):
-    """Raise it in a job to run the job again after `delay`, without using an attempt."""
+    """Raise it in a job to run the job again after `delay`, without using an attempt.
 
-    def __init__(self, delay: Duration) -> None:
+    With `whole_rate`, no job of this job's `Rate` key starts for that long.
+    """
+
+    def __init__(self, delay: Duration, *, whole_rate: bool = False) -> None:
         super().__init__(delay)
+        self.whole_rate = whole_rate
         # One that is worked out from a deadline may just have passed.
         self.seconds = checks.seconds("Snooze's delay", delay, clamps=True)

@@ -1,12 +1,13 @@
 """How an app connects and runs. docs/configuration.md describes each setting."""
 
 import re
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from functools import partial
+from functools import cached_property, partial
 from importlib.util import find_spec
-from typing import Any, Protocol, Self, TypedDict, runtime_checkable
+from typing import Any, NamedTuple, Protocol, Self, TypedDict, runtime_checkable
 from urllib.parse import quote, urlencode
 
 from aioqueue._core import checks, functions
@@ -47,6 +48,19 @@ def parse_roles(roles: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(checks.choice("A role", role, ROLES) for role in listed))
 
 
+class QueueRange(NamedTuple):
+    """The names that a pattern matches. Python and the database sort them alike."""
+
+    first: str
+    last: str
+
+    @classmethod
+    def of(cls, pattern: str) -> Self:
+        if pattern.endswith("*"):
+            return cls(pattern[:-1], pattern[:-1] + chr(sys.maxunicode))
+        return cls(pattern, pattern)
+
+
 @dataclass(frozen=True, init=False)
 class Worker:
     """Runs up to `concurrency` jobs at once from `queues`, the earlier ones first.
@@ -73,15 +87,12 @@ class Worker:
             polling_interval=checks.seconds("polling_interval", polling_interval, positive=True),
         )
 
-    def serves(self, queue: str) -> bool:
-        return self.pattern_for(queue) is not None
+    @cached_property
+    def ranges(self) -> tuple[QueueRange, ...]:
+        return tuple(map(QueueRange.of, self.queues))
 
-    def pattern_for(self, queue: str) -> str | None:
-        """The first of its `queues` that takes in this one."""
-        for pattern in self.queues:
-            if queue.startswith(pattern[:-1]) if pattern.endswith("*") else queue == pattern:
-                return pattern
-        return None
+    def serves(self, queue: str) -> bool:
+        return any(first <= queue <= last for first, last in self.ranges)
 
 
 class Defaults:

@@ -109,7 +109,7 @@ class Obstacle:
 class Wait:
     paused: bool
     awaits_known_task: bool
-    """Whether a worker has put the job aside because it lacks the task's code."""
+    """Whether it is ready and workers are running, but none of them has its task's code."""
     obstacle: Obstacle | None
 
 

@@ -6,19 +6,22 @@ from contextlib import suppress
 
 from aioqueue._client.wakeup import until
 from aioqueue._core.errors import DatabaseUnavailableError
+from aioqueue._core.settings import Worker
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._runtime.roles.recovery import Recovery
 from aioqueue._runtime.roles.scheduler import Scheduler
 from aioqueue._runtime.worker.role import WorkerRole
-from aioqueue._store import executions
+from aioqueue._store import dispatching
 
 
 class Drain:
-    def __init__(self, process: Process, roles: Sequence[Role]) -> None:
+    def __init__(
+        self, process: Process, workers: Sequence[WorkerRole], roles: Sequence[Role]
+    ) -> None:
         self._process = process
-        self._workers = [role for role in roles if isinstance(role, WorkerRole)]
-        # Their first steps bring the jobs of due ticks, of dead processes and of raised limits.
+        self._workers = workers
+        # Their first steps bring the jobs of due ticks, of dead processes and of removed limits.
         self._sources = [role for role in roles if isinstance(role, Scheduler | Recovery)]
 
     async def wait(self) -> None:
@@ -40,10 +43,10 @@ class Drain:
 
     async def work_remains(self) -> bool:
         process = self._process
-        return await executions.work_remains(
+        return await dispatching.work_remains(
             process.client.database,
             process.id,
-            [queue for worker in self._workers for queue in worker.worker.queues] or ["*"],
+            [each for worker in self._workers for each in worker.ranges] or Worker().ranges,
             list(process.declarations.tasks),
             dispatches="dispatcher" in process.roles,
         )

@@ -8,7 +8,6 @@ from aioqueue._core.logs import log
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.execution import Execution, Interruption
 from aioqueue._runtime.worker.role import WorkerRole
-from aioqueue._store.executions import ID, TASK
 
 _CHECKS_PER_HEARTBEAT = 8
 _CHECKS_TO_CATCH_UP = 6
@@ -41,14 +40,14 @@ class Fence:
         jobs: dict[int, list[int]] = {}
         for execution, process_id in self._interrupted.items():
             if process_id != self._process.id and not execution.is_running:
-                jobs.setdefault(process_id, []).append(execution.row[ID])
+                jobs.setdefault(process_id, []).append(execution.id)
         return jobs
 
     def forget(self, process_id: int, job_ids: set[int]) -> None:
         self._interrupted = {
             execution: holder
             for execution, holder in self._interrupted.items()
-            if holder != process_id or execution.row[ID] not in job_ids
+            if holder != process_id or execution.id not in job_ids
         }
 
     def _check(self) -> None:
@@ -70,12 +69,11 @@ class Fence:
     def _interrupt_limited_jobs(self) -> None:
         for worker in self._workers:
             for execution in worker.running:
-                row = execution.row
-                if row[TASK] in self._limited and execution.interruption is None:
+                if execution.task in self._limited and execution.interruption is None:
                     log.warning(
                         "cut off from the database; interrupting a job that holds a limit's slot",
-                        job_id=row[ID],
-                        task=row[TASK],
+                        job_id=execution.id,
+                        task=execution.task,
                     )
                     execution.interrupt(Interruption.CUT_OFF)
                     self._interrupted[execution] = self._process.id
@@ -85,5 +83,5 @@ class Fence:
         self._interrupted = {
             execution: holder
             for execution, holder in self._interrupted.items()
-            if holder != self._process.id or (execution.row[ID], execution.claim) in held
+            if holder != self._process.id or (execution.id, execution.claim) in held
         }

@@ -47,8 +47,8 @@ class Lifecycle:
         async with AsyncExitStack() as stack:
             outermost = await stack.enter_async_context(AsyncExitStack())
             client = await stack.enter_async_context(self._backend.held())
-            process = Process(client, self._declarations, roles, instance)
-            supervisor = Supervisor(process, self._present)
+            process = Process(client, self._declarations, roles, instance, self._present)
+            supervisor = Supervisor(process)
             self._starting.append(supervisor)
             try:
                 await supervisor.connect()

@@ -18,12 +18,21 @@ from aioqueue._tasks.declarations import Declarations
 
 class Process:
     def __init__(
-        self, client: Client, declarations: Declarations, roles: Sequence[str], instance: str | None
+        self,
+        client: Client,
+        declarations: Declarations,
+        roles: Sequence[str],
+        instance: str | None,
+        present: Callable[[Any], object],
     ) -> None:
         self.client = client
         self.declarations = declarations
         self.hooks = declarations.hooks
         self.roles = roles
+        self.present = present
+        """Makes what users see of an execution, as `current_job()`."""
+        self.declared_version = -1
+        """Of its declarations, as the database has them."""
         self.instance = instance or uuid.uuid4().hex
         self.id = 0
         """Its row in `processes`, or 0 while it has none."""
@@ -40,7 +49,7 @@ class Process:
         """Whether others may be about to prune it, so that it must not claim."""
         self.overdue_jobs: set[int] = set()
         self.database_problem: str | None = None
-        self.waiting_lanes: set[object] = set()
+        self.waiting_roles: set[object] = set()
         """Those whose last step met an outage. On a full disk, heartbeats may pass all along."""
         self.claims_doubted_at = -float("inf")
         self.on_leave: list[Callable[[], None]] = []
@@ -94,12 +103,12 @@ class Process:
             self.client.notifier.deliver(["heartbeat"])
         self.database_problem = str(error)
 
-    def stop_waiting(self, lane: object) -> None:
-        self.waiting_lanes.remove(lane)
-        if not self.waiting_lanes:
+    def stop_waiting(self, role: object) -> None:
+        self.waiting_roles.remove(role)
+        if not self.waiting_roles:
             self.client.notifier.deliver(["heartbeat"])
 
     def regain_database(self) -> None:
-        if self.database_problem is not None and not self.waiting_lanes:
+        if self.database_problem is not None and not self.waiting_roles:
             self.database_problem = None
             log.info("the database is back")

@@ -9,17 +9,16 @@ from collections.abc import Collection
 from aioqueue._client.wakeup import Wakeup
 from aioqueue._core.errors import ConfigError, DatabaseUnavailableError
 from aioqueue._runtime.process import Process
-from aioqueue._store.executions import Pruned
+from aioqueue._store.exchanges import Pruned
 
 _FAILURES_OF_A_DEAD_ROLE = 8
+_SMALLEST_SCALE = 0.001
 
 
 class Role(ABC):
     """A step that is repeated for as long as the process runs, whatever it raises."""
 
     name: str
-    lanes = 1
-    """How many steps may be under way at once."""
 
     def __init__(self, process: Process) -> None:
         self.process = process
@@ -28,12 +27,17 @@ class Role(ABC):
         self.wakeup = Wakeup()
         self.has_caught_up = False
         """Whether a step has ever left nothing to do at once."""
-        self._steps: dict[int, float] = {}
+        self._step_began_at: float | None = None
+        self._scale = 1.0
         self._errors_in_a_row = 0
 
     @abstractmethod
     async def poll(self) -> float:
         """Does one step. Returns the seconds to wait before the next, unless woken."""
+
+    def budget(self, full: int) -> int:
+        """The rows or bytes for one step: fewer after one has timed out, until others succeed."""
+        return max(int(full * self._scale), 1)
 
     def notice(self, topics: Collection[str]) -> None:
         if self.name in topics:
@@ -46,16 +50,16 @@ class Role(ABC):
         """Why this role is dead or stalled, if it is. Waiting for the database is neither."""
         if self._errors_in_a_row >= _FAILURES_OF_A_DEAD_ROLE:
             return f"the {self.name} keeps failing"
-        began = min(self._steps.values(), default=None)
+        began = self._step_began_at
         if began is not None and time.monotonic() - began > self.settings.stall_timeout:
             return f"the {self.name} has stalled"
         return None
 
-    async def run(self, lane: int) -> None:
+    async def run(self) -> None:
         failures = 0
         while True:
             await self._wait_for_turn()
-            self._steps[lane] = time.monotonic()
+            self._step_began_at = time.monotonic()
             try:
                 delay = await self.poll()
             except Pruned:
@@ -63,7 +67,9 @@ class Role(ABC):
                 continue
             except (DatabaseUnavailableError, ConfigError) as error:
                 self.process.lose_database(error)
-                self.process.waiting_lanes.add((self, lane))
+                self.process.waiting_roles.add(self)
+                if error.__cause__:  # it was sent, and may have been too large to finish in time
+                    self._shrink_steps()
                 longest_wait = 1.0
             except (Exception, asyncio.CancelledError) as error:
                 if isinstance(error, asyncio.CancelledError) and _is_being_cancelled():
@@ -72,19 +78,23 @@ class Role(ABC):
                 self.process.hooks.report(self.name, error)
                 longest_wait = 10.0
             else:
-                if failures and (self, lane) in self.process.waiting_lanes:
-                    self.process.stop_waiting((self, lane))
+                if failures and self in self.process.waiting_roles:
+                    self.process.stop_waiting(self)
                 failures = self._errors_in_a_row = 0
+                self._scale = min(self._scale * 1.1, 1)
                 self.has_caught_up |= delay > 0
                 longest_wait = 0
             finally:
-                del self._steps[lane]
+                self._step_began_at = None
 
             if longest_wait:
                 failures = min(failures + 1, 10)
                 await asyncio.sleep(min(0.02 * 2**failures, longest_wait) * random.uniform(0.5, 1))
             else:
                 await self.wakeup.wait(delay)
+
+    def _shrink_steps(self) -> None:
+        self._scale = max(self._scale / 4, _SMALLEST_SCALE)
 
     async def _wait_for_turn(self) -> None:
         await self.process.registered.wait()

@@ -12,9 +12,8 @@ from aioqueue._core.errors import AioQueueError
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.roles import recovery
 from aioqueue._runtime.worker.execution import Execution
-from aioqueue._store import executions, processes
+from aioqueue._store import claims, processes
 from aioqueue._store.connection.database import Database
-from aioqueue._store.executions import ID
 
 _INTERVAL = 0.05
 
@@ -28,7 +27,7 @@ class Stragglers:
     def __init__(self, process: Process, running: Sequence[Execution]) -> None:
         self._process = process
         self._settings = process.client.settings
-        self._held = {execution.row[ID]: execution for execution in running}
+        self._held = {execution.id: execution for execution in running}
         self._beat_at = -math.inf
 
     async def hold(self) -> None:
@@ -65,13 +64,13 @@ class Stragglers:
             )
             self._beat_at = time.monotonic()
         if ended:
-            outcomes = {
-                str(claim["job_id"]): recovery.after_stop(
-                    self._settings, process.declarations, claim, overdue
-                ).stored(claim["claim"], ran=True)
-                for claim in await executions.claims_of(database, process.id)
+            outcomes = [
+                recovery.after_stop(process.declarations, claim, overdue).stored(
+                    claim["job_id"], claim["claim"], has_started=True
+                )
+                for claim in await claims.of_process(database, process.id)
                 if claim["job_id"] in ended
-            }
-            await executions.settle(database, process.id, outcomes)
+            ]
+            await claims.settle(database, process.id, outcomes)
             for job_id in ended:
                 del self._held[job_id]

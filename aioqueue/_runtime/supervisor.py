@@ -1,7 +1,7 @@
 """Starts a process's roles, keeps them running, and stops them in order."""
 
 import asyncio
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from contextvars import Context
 
@@ -27,15 +27,15 @@ from aioqueue._runtime.watchdog import Watchdog
 from aioqueue._runtime.worker.execution import Execution, Interruption
 from aioqueue._runtime.worker.overdue import CLEAN_UP_TIME
 from aioqueue._runtime.worker.role import WorkerRole
-from aioqueue._store import executions, processes
-from aioqueue._store.executions import ID
+from aioqueue._runtime.worker.suspects import Suspects
+from aioqueue._store import claims, processes
 from aioqueue.events import RoleStarted, RoleStopped
 
 _HURRIED_CLEAN_UP_TIME = 1.0
 
 
 class Supervisor:
-    def __init__(self, process: Process, present: Callable[[Execution], object]) -> None:
+    def __init__(self, process: Process) -> None:
         self.process = process
         self._settings = process.client.settings
         self._database = process.client.database
@@ -44,8 +44,10 @@ class Supervisor:
         self._workers: list[WorkerRole] = []
         self._roles: list[Role] = [self._heartbeat, self._listener]
         if "worker" in process.roles:
-            self._workers = [WorkerRole(process, each, present) for each in self._settings.workers]
-            self._roles += [*self._workers, Canceller(process, self._workers)]
+            suspects = Suspects()
+            self._workers = [WorkerRole(process, each, suspects) for each in self._settings.workers]
+            self._roles += [lane for worker in self._workers for lane in worker.lanes]
+            self._roles.append(Canceller(process, self._workers))
         self._fence = Fence(process, self._workers)
         self._recovery = recovery.Recovery(process, self._workers, self._fence)
         self._roles.append(self._recovery)
@@ -53,7 +55,7 @@ class Supervisor:
             self._roles += [Dispatcher(process), Janitor(process)]
         if "scheduler" in process.roles:
             self._roles.append(Scheduler(process))
-        self.drain = Drain(process, self._roles)
+        self.drain = Drain(process, self._workers, self._roles)
         self.has_interrupted_jobs = False
         self.has_stragglers = False
         """Whether jobs have outlasted its stop, and still hold their claims."""
@@ -123,7 +125,9 @@ class Supervisor:
 
     def health(self) -> Health:
         process = self.process
-        fatal = [problem for role in self._roles if (problem := role.problem())]
+        fatal = list({problem: None for role in self._roles if (problem := role.problem())})
+        if self.is_hung:
+            fatal.append("jobs past their timeout hold every slot")
         if self._watchdog.stalled_for > self._settings.stall_timeout:
             fatal.append("the event loop is blocked")
         if self._runner.done() and not process.stopping:
@@ -138,6 +142,8 @@ class Supervisor:
     def _wake(self, topics: Collection[str]) -> None:
         for role in self._roles:
             role.notice(topics)
+        for worker in self._workers:
+            worker.notice(topics)
 
     def _is_settled(self) -> bool:
         return all(worker.is_settled for worker in self._workers)
@@ -152,16 +158,18 @@ class Supervisor:
         return [execution for worker in self._workers for execution in worker.running]
 
     async def _run_roles(self) -> None:
+        second_lanes = [lane for worker in self._workers for lane in worker.lanes[1:]]
+        names = [role.name for role in self._roles if role not in second_lanes]
         try:
             with self._scope:
                 async with anyio.create_task_group() as group:
                     for role in self._roles:
-                        for lane in range(role.lanes):
-                            group.start_soon(role.run, lane, name=f"aioqueue-{role.name}")
-                        self.process.hooks.emit(RoleStarted(role.name))
+                        group.start_soon(role.run, name=f"aioqueue-{role.name}")
+                    for name in names:
+                        self.process.hooks.emit(RoleStarted(name))
         finally:
-            for role in self._roles:
-                self.process.hooks.emit(RoleStopped(role.name))
+            for name in names:
+                self.process.hooks.emit(RoleStopped(name))
 
     async def _finish_jobs(self) -> None:
         if running := len(self._running()):
@@ -183,12 +191,12 @@ class Supervisor:
 
     async def _deregister(self, stragglers: Collection[Execution]) -> None:
         process = self.process
-        held = {execution.row[ID] for execution in stragglers}
+        held = {execution.id for execution in stragglers}
         while process.id:
             try:
                 await self._recovery.refund_interrupted_jobs()
-                claims = await executions.claims_of(self._database, process.id)
-                ended = [claim for claim in claims if claim["job_id"] not in held]
+                own = await claims.of_process(self._database, process.id)
+                ended = [claim for claim in own if claim["job_id"] not in held]
                 await recovery.put_back(process.client, process.declarations, ended)
                 await self._heartbeat.record_activity()
                 if not held:

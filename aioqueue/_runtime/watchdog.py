@@ -12,8 +12,8 @@ from aioqueue._core.logs import log
 from aioqueue._core.text import printable
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.execution import Execution
+from aioqueue._runtime.worker.runners import Runner
 from aioqueue._store.connection.database import Database
-from aioqueue._store.executions import ID, TASK
 from aioqueue.events import LoopStalled
 
 
@@ -60,7 +60,7 @@ class Watchdog:
         frame = sys._current_frames().get(self._loop_thread)
         stack = printable("".join(traceback.format_stack(frame, limit=8)))
         execution = _execution_in(frame)
-        job_id, task = (execution.row[ID], execution.row[TASK]) if execution else (None, None)
+        job_id, task = (execution.id, execution.task) if execution else (None, None)
         self._culprit = (job_id, task, stack)
         log.warning("the event loop is blocked", job_id=job_id, task=task, stack=stack)
 
@@ -75,6 +75,6 @@ class Watchdog:
 
 
 def _execution_in(frame: FrameType | None) -> Execution | None:
-    while frame and frame.f_code is not Execution.run.__code__:
+    while frame and frame.f_code is not Runner.run.__code__:
         frame = frame.f_back
-    return frame.f_locals["self"] if frame else None
+    return frame.f_locals["execution"] if frame else None

@@ -2,9 +2,23 @@
 
 from aioqueue._store.connection.database import Database
 
+MOST_BYTES = 64 * 2**20
+"""Of stored arguments, errors and results, in one transaction."""
 
-async def clear_finished(database: Database, age: float, batch_size: int) -> int:
-    return int(await database.fetch_value("clear_finished", age, batch_size))
+
+async def clear_finished(
+    database: Database,
+    age: float,
+    most_jobs: int,
+    most_bytes: int = MOST_BYTES,
+    *,
+    is_janitor: bool = False,
+) -> tuple[int, bool]:
+    """Returns how many jobs it deleted, and whether there are more."""
+    [(cleared, has_more)] = await database.fetch(
+        "clear_finished", age, most_jobs, most_bytes, is_janitor
+    )
+    return cleared, has_more
 
 
 async def clear_leftovers(database: Database, age: float | None, batch_size: int) -> int:

@@ -1,25 +1,59 @@
 """Moves waiting jobs towards ready."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
-from aioqueue._store import sql
+from aioqueue._core.settings import QueueRange
 from aioqueue._store.connection.database import Database
 
 
-async def dispatch(database: Database, batch_size: int) -> tuple[bool, float | None]:
-    [(moved, next_in)] = await database.fetch("dispatch_jobs", batch_size)
-    return moved, next_in
+class Step(NamedTuple):
+    """The function `dispatch` describes these."""
+
+    after_queue: str | None
+    after_priority: int | None
+    has_moved: bool
+    seconds_to_next: float | None
+    contested_keys: list[str] | None
+    has_deleted_jobs: bool
+    has_closing_batches: bool
 
 
-async def adopt(database: Database, tasks: Sequence[str], queues: Sequence[str], most: int) -> int:
-    return int(await database.fetch_value("adopt_jobs", tasks, queues, most))
+async def dispatch(
+    database: Database,
+    batch_size: int,
+    after_queue: str | None = None,
+    after_priority: int | None = None,
+) -> Step:
+    [row] = await database.fetch("dispatch_jobs", batch_size, after_queue, after_priority)
+    return Step(**row)
 
 
-async def apply_terms(
-    database: Database, terms: dict[str, Any], after: str, batch_size: int
-) -> str | None:
-    last_key: str | None = await database.fetch_value(
-        "apply_terms", sql.json(terms), after, batch_size
+async def displace_holders(database: Database, keys: Sequence[str], most: int) -> None:
+    await database.fetch("displace_holders", keys, most)
+
+
+async def sweep_deleted_jobs(database: Database, most: int) -> bool:
+    return bool(await database.fetch_value("sweep_deleted_jobs", most))
+
+
+async def close_batches(database: Database, most: int) -> bool:
+    return bool(await database.fetch_value("close_batches", most))
+
+
+async def reconcile_gates(database: Database) -> bool:
+    return bool(await database.fetch_value("reconcile_gates"))
+
+
+async def work_remains(
+    database: Database,
+    process_id: int,
+    queues: Sequence[QueueRange],
+    tasks: Sequence[str],
+    *,
+    dispatches: bool,
+) -> bool:
+    firsts, lasts = zip(*queues, strict=True)
+    return bool(
+        await database.fetch_value("find_work", process_id, firsts, lasts, tasks, dispatches)
     )
-    return last_key

@@ -47,10 +47,28 @@ async def register(
         roles,
         [queue for worker in workers for queue in worker.queues],
         list(declarations.schedules) if "scheduler" in roles else [],
-        list(declarations.tasks) if workers else [],
         latest_version(),
+        settings.keep_finished,
+        *_tasks_and_gates(roles, declarations),
     )
     return int(process_id)
+
+
+async def declare(
+    database: Database, process_id: int, roles: Sequence[str], declarations: Declarations
+) -> None:
+    """For tasks that were declared after the process had registered."""
+    await database.fetch("declare_tasks", process_id, *_tasks_and_gates(roles, declarations))
+
+
+def _tasks_and_gates(roles: Sequence[str], declarations: Declarations) -> tuple[object, ...]:
+    terms = {
+        gate.name: {"name": gate.name, "task": task.name, "size": gate.size, "period": gate.period}
+        for task in declarations.tasks.values()
+        for gate in task.gates
+    }
+    runnable = list(declarations.tasks) if "worker" in roles else []
+    return runnable, list(declarations.remote_tasks), sql.json(list(terms.values()))
 
 
 async def beat(
@@ -89,10 +107,6 @@ async def refund_attempts(database: Database, job_ids: Sequence[int], message: s
 
 async def with_instance(database: Database, instance: str) -> list[Any]:
     return await database.fetch("find_instance", instance)
-
-
-async def with_workers(database: Database) -> set[int]:
-    return {row[0] for row in await database.fetch("list_workers")}
 
 
 async def deregister(database: Database, process_id: int) -> None:

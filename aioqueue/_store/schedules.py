@@ -14,6 +14,7 @@ from aioqueue._store import sql
 from aioqueue._store.connection.database import Database, Row
 from aioqueue._store.submissions import KeyIsLocked
 from aioqueue._tasks.declarations import Schedule
+from aioqueue._tasks.new_jobs import stored
 from aioqueue._tasks.timing import Timing
 
 
@@ -28,7 +29,10 @@ async def save(database: Database, schedules: Sequence[Schedule], declared_by: i
     first_ticks = {
         timing: timing.tick_after(moment) for timing in {each.timing for each in schedules}
     }
-    rows = [{**vars(each), "next_run_at": first_ticks[each.timing]} for each in schedules]
+    rows = [
+        {**vars(each), "job": stored(each.job), "next_run_at": first_ticks[each.timing]}
+        for each in schedules
+    ]
     return len(await database.fetch("save_schedules", sql.json(rows), declared_by))
 
 
@@ -62,8 +66,8 @@ async def run_now(
     tick: datetime | None = None,
     unless_run_since: datetime | None = None,
     actor: Actor = ANYONE,
-) -> int | None:
-    """A duplicate has the negated id of its twin. None if there is no such schedule."""
+) -> tuple[int, bool] | None:
+    """The job's id, and whether it is an earlier unique one. None if there is no such schedule."""
     try:
         rows = await database.fetch(
             "run_schedule", key, tick, unless_run_since, actor.name, actor.via
@@ -75,7 +79,7 @@ async def run_now(
         ) from None
     if rows and rows[0]["job_id"] is None:
         raise JobStateError(f"The schedule {key!r} has been run by hand meanwhile")
-    return rows[0]["job_id"] if rows else None
+    return (rows[0]["job_id"], rows[0]["is_duplicate"]) if rows else None
 
 
 async def listed(

@@ -27,7 +27,7 @@ def query(name: str, schema: str) -> str:
 
 
 def integers(values: Sequence[int]) -> str:
-    """An array literal. Bound as an array, it would make asyncpg change a pooled session."""
+    """An array literal, which any driver can bind without looking its type up."""
     return f"{{{orjson.dumps(values)[1:-1].decode()}}}"
 
 

@@ -1,7 +1,6 @@
 """Inserts jobs."""
 
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,9 +11,9 @@ from aioqueue._core.errors import EnqueueError, JobStateError, SchemaError
 from aioqueue._store import sql
 from aioqueue._store.connection import callers
 from aioqueue._store.connection.database import Database
-from aioqueue._tasks.declarations import NewJob
+from aioqueue._tasks.new_jobs import NewJob, stored
 
-_DISPATCHED = re.compile('"(at|delay|gates|replace)":')
+_DISPATCHED = frozenset({"due_at", "delay", "gate", "replaces"})
 """The options that can leave a job scheduled or blocked."""
 _SLOWEST_JOBS, _SLOWEST_BYTES = 5000, 2 * 2**20
 """What even a slow server on a slow link is expected to take in each second."""
@@ -31,6 +30,8 @@ class Refused(EnqueueError):
 class Submission:
     """Jobs to insert together: on their own, into a `batch`, or as a new one with `callbacks`."""
 
+    __slots__ = ("arguments", "extra_time", "is_lone", "needs_dispatcher", "queues", "tasks")
+
     def __init__(
         self,
         jobs: Sequence[NewJob],
@@ -42,26 +43,36 @@ class Submission:
         self.tasks, self.queues, priorities, payloads, options = (
             zip(*jobs, strict=True) if jobs else ((),) * 5
         )
-        joined = sql.texts([option or "{}" for option in options]) if any(options) else None
-        self.needs_dispatcher = bool(callbacks or (joined and _DISPATCHED.search(joined)))
+        has_options = any(options)
+        self.is_lone = len(jobs) == 1 and not has_options and batch is None and callbacks is None
+        """Whether it is one plain job, for which there is a shorter way."""
+        self.needs_dispatcher = bool(callbacks) or (
+            has_options and any(not _DISPATCHED.isdisjoint(each or ()) for each in options)
+        )
         joined_payloads = sql.texts(payloads)
         self.extra_time = len(jobs) / _SLOWEST_JOBS + len(joined_payloads) / _SLOWEST_BYTES
         """The seconds that its size may add to a statement."""
+        if self.is_lone:
+            self.arguments: tuple[object, ...] = jobs[0][:4]
+            return
         self.arguments = (
             sql.texts(self.tasks),
             sql.texts(self.queues),
             sql.integers(priorities),
             joined_payloads,
-            joined,
+            sql.json([each or {} for each in options]) if has_options else None,
             batch,
-            sql.json(callbacks),
+            None
+            if callbacks is None
+            else sql.json({on: stored(job) for on, job in callbacks.items()}),
         )
 
 
 @dataclass(slots=True)
 class Receipt:
-    ids: list[int]
-    """A duplicate has the negated id of its twin."""
+    ids: Sequence[int]
+    duplicates: Collection[int] = ()
+    """The places in `ids` of the calls that were answered with an existing unique job."""
     batch: int | None = None
     transaction: int | None = None
     """The caller's transaction, which is yet to commit."""
@@ -69,35 +80,43 @@ class Receipt:
 
 async def submit(database: Database, submission: Submission, token: str, timeout: float) -> Receipt:
     """Inserts and commits. Repeated with the same token, it only returns the first answer."""
+    name = "submit_job" if submission.is_lone else "submit_jobs"
     try:
-        rows = await database.fetch("submit_jobs", token, *submission.arguments, timeout=timeout)
+        [row] = await database.fetch(name, token, *submission.arguments, timeout=timeout)
     except asyncpg.UniqueViolationError as error:
-        rows = await database.fetch("get_receipt", token)
-        if not rows:
-            raise Refused(f"PostgreSQL refused the job: {error}") from error
+        if rows := await database.fetch("get_receipt", token):
+            return _read_receipt(submission, rows[0][0])
+        raise Refused(f"PostgreSQL refused the job: {error}") from error
     except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
         raise KeyIsLocked from None
     except asyncpg.PostgresError as error:
         raise Refused(f"PostgreSQL refused the job: {error}") from error
-    return _receipt(rows[0][0])
+    return _receipt(submission, row[0])
 
 
 async def submit_on(connection: Any, schema: str, submission: Submission) -> Receipt:
-    query = sql.query("submit_jobs_in_transaction", schema)
+    query = _query_in_transaction(submission, schema)
     try:
-        return _receipt(*await callers.fetch_row(connection, query, submission.arguments))
+        answer, transaction = await callers.fetch_row(connection, query, submission.arguments)
     except Exception as error:
         _explain(error, schema)
         raise
+    return _receipt(submission, answer, int(transaction))
 
 
 def submit_on_sync(connection: Any, schema: str, submission: Submission) -> Receipt:
-    query = sql.query("submit_jobs_in_transaction", schema)
+    query = _query_in_transaction(submission, schema)
     try:
-        return _receipt(*callers.fetch_row_sync(connection, query, submission.arguments))
+        answer, transaction = callers.fetch_row_sync(connection, query, submission.arguments)
     except Exception as error:
         _explain(error, schema)
         raise
+    return _receipt(submission, answer, int(transaction))
+
+
+def _query_in_transaction(submission: Submission, schema: str) -> str:
+    name = "submit_job_in_transaction" if submission.is_lone else "submit_jobs_in_transaction"
+    return sql.query(name, schema)
 
 
 def _explain(error: Exception, schema: str) -> None:
@@ -107,15 +126,30 @@ def _explain(error: Exception, schema: str) -> None:
             "This session has no default bind. As conn, pass the connection of the jobs' database: "
             'session.connection(bind_arguments={"mapper": YourModel}).'
         ) from error
-    if getattr(getattr(error, "orig", error), "sqlstate", None) == "3F000":
+    # SQLAlchemy and Django wrap the driver's error.
+    if "3F000" in (getattr(each, "sqlstate", None) for each in (error, error.__cause__)):
         raise SchemaError(
             f"The schema {schema!r} is not in the database that conn is connected to. "
             "Run `python -m aioqueue migrate` there."
         ) from error
 
 
-def _receipt(answer: str, transaction: str | None = None) -> Receipt:
-    ids, batch = orjson.loads(answer)
-    if ids is None:
+def _receipt(submission: Submission, answer: Any, transaction: int | None = None) -> Receipt:
+    if submission.is_lone:
+        return Receipt((answer,), transaction=transaction)
+    return _read_receipt(submission, answer, transaction)
+
+
+def _read_receipt(
+    submission: Submission, text: str | None, transaction: int | None = None
+) -> Receipt:
+    if text is None:
         raise JobStateError("The batch has finished, so it takes no more jobs")
-    return Receipt(ids, batch, None if transaction is None else int(transaction))
+    receipt = orjson.loads(text)
+    first_id = receipt["first_id"] or 0
+    return Receipt(
+        receipt["ids"] or range(first_id, first_id + len(submission.tasks)),
+        {place - 1 for place in receipt["duplicates"] or ()},
+        receipt["batch_id"],
+        transaction,
+    )

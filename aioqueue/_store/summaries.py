@@ -53,7 +53,7 @@ def _obstacle(row: Row) -> Obstacle:
         size=row["size"],
         period=row["period"],
         held=row["held"],
-        holder_ids=json.loads(row["holder_ids"]),
+        holder_ids=row["holder_ids"],
         next_slot_at=row["next_slot_at"],
         ahead=Count(row["ahead"], exact=row["ahead"] < _MOST_COUNTED_AHEAD),
     )

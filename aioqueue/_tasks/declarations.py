@@ -11,16 +11,14 @@ from typing import TYPE_CHECKING, Any, Self
 from aioqueue._codec.keyring import Keyring
 from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
-from aioqueue._core.policies import ErrorTypes, Limit, Rate, Retry
+from aioqueue._core.policies import ErrorTypes, Fair, Key, Limit, Rate, Retry
 from aioqueue._tasks.dependencies.injection import Dependencies, Injector, ThreadHook
 from aioqueue._tasks.hooks import Hooks, is_reimport
+from aioqueue._tasks.new_jobs import JobOptions, NewJob
 from aioqueue._tasks.timing import Timing
 
 if TYPE_CHECKING:
     from aioqueue._tasks.keys import Gate
-
-NewJob = tuple[str, str, int, str, str | None]
-"""A job ready to insert: task, queue, priority, arguments and options, the last two as JSON."""
 
 
 class TaskDefinition:
@@ -37,6 +35,7 @@ class TaskDefinition:
         timeout: checks.Duration | None,
         limit: Limit | None,
         rate: Rate | None,
+        fair: Fair | Key,
         dependencies: Dependencies,
         keyring: Keyring,
     ) -> None:
@@ -45,7 +44,7 @@ class TaskDefinition:
             raise ConfigError(f"A task must be a function, not {function!r}. {hint}")
         # These load pydantic, which a command that only reads the database can do without.
         from aioqueue._codec.signatures import Codec
-        from aioqueue._tasks.keys import Gate
+        from aioqueue._tasks.keys import FairRule, Gate
 
         self.declared = function
         self.name = checks.name("A task's name", name or _default_name(function))
@@ -73,6 +72,11 @@ class TaskDefinition:
         gates = [Gate(policy, self.name, self.parameters) for policy in (limit, rate) if policy]
         self.gates = sorted(gates, key=lambda gate: gate.rank)
         self.has_rate = rate is not None
+        if fair is not None and not isinstance(fair, Fair):
+            fair = Fair(fair)
+        self.fair = FairRule(fair, self.name, self.parameters) if fair else None
+        self.shares_fair_gate = False
+        """Whether its jobs wait among others that have fair keys, and so count as one more key."""
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -87,9 +91,22 @@ class TaskDefinition:
         if self.codec.injected:
             self._injector.graph()
 
-    def slots(self, arguments: dict[str, Any]) -> str:
-        """How the database describes the slots of a job that was admitted on this code's terms."""
-        return "".join([gate.slot(arguments) for gate in self.gates])
+    def admission(self, arguments: dict[str, Any], *, may_drop: bool) -> JobOptions:
+        """The options that decide when a job may start: its gates and its fair key."""
+        options: JobOptions = self.fair.options(arguments) if self.fair else {}
+        if self.shares_fair_gate and not self.fair:
+            options["fair_key"] = ""
+        if self.gates:
+            first = self.gates[0]
+            options["gate"], options["gate_key"] = first.name, first.key(arguments)
+            if first.is_ordered:
+                options["is_ordered"] = True
+            if first.drops and may_drop:
+                options["may_drop"] = True
+        if len(self.gates) > 1:
+            second = self.gates[1]
+            options["next_gate"], options["next_gate_key"] = second.name, second.key(arguments)
+        return options
 
 
 @dataclass(frozen=True)
@@ -102,6 +119,9 @@ class Schedule:
 @dataclass
 class Declarations:
     tasks: dict[str, TaskDefinition] = field(default_factory=dict)
+    remote_tasks: set[str] = field(default_factory=set)
+    version: int = 0
+    """Rises with each change to those two."""
     schedules: dict[str, Schedule] = field(default_factory=dict)
     hooks: Hooks = field(default_factory=Hooks)
     dependencies: Dependencies = field(default_factory=Dependencies)
@@ -111,6 +131,19 @@ class Declarations:
         if known and not is_reimport(known.declared, task.declared):
             raise ConfigError(f"Two tasks are named {task.name!r}. Give one another name=.")
         self.tasks[task.name] = task
+        self.version += 1
+        if any(gate.policy.group for gate in task.gates):
+            self._find_fair_gates()
+
+    def add_remote_task(self, name: str) -> None:
+        if name not in self.remote_tasks:
+            self.remote_tasks.add(name)
+            self.version += 1
+
+    def _find_fair_gates(self) -> None:
+        fair = {gate.name for task in self.tasks.values() if task.fair for gate in task.gates}
+        for task in self.tasks.values():
+            task.shares_fair_gate = any(gate.name in fair for gate in task.gates)
 
     def wrap_threads(self, hook: ThreadHook) -> None:
         self.dependencies.around_threads.append(hook)
@@ -149,7 +182,7 @@ class Declarations:
                 problems.append(str(error))
             for gate in task.gates:
                 first, other = groups.setdefault(gate.group, (task.name, gate))
-                if (other.terms, other.drops) != (gate.terms, gate.drops):
+                if (other.name, other.size, other.period) != (gate.name, gate.size, gate.period):
                     problems.append(
                         f"Tasks {first} and {task.name} give the group {gate.policy.group!r} "
                         "different terms"

@@ -10,57 +10,74 @@ from aioqueue._codec.canonical import VERBATIM_TYPES, digest, exact, readable
 from aioqueue._codec.secrets import SECRET_TYPES, check_not_masked, holds_secret
 from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
-from aioqueue._core.policies import Key, Limit, Rate, Unique
+from aioqueue._core.policies import Fair, Limit, Rate, Unique, checked_weight
+from aioqueue._tasks.new_jobs import JobOptions
 
 Arguments = dict[str, Any]
 KeyMaker = Callable[[Arguments], str]
 
 
 class Gate:
-    """A limit or a rate, as the semaphore that a job must pass."""
+    """A limit or a rate, as the semaphores that jobs must pass: one for each key."""
 
     def __init__(self, policy: Limit | Rate, task: str, names: Collection[str] | None) -> None:
         self.policy = policy
         group = task if policy.group is None else checks.name("A group's name", policy.group)
         self.group = f"{type(policy).__name__.lower()}/{_escape(group)}"
         self.drops = isinstance(policy, Limit) and policy.on_conflict == "discard"
-        # Dropping changes the rank, and jobs that took the same keys in two orders would deadlock.
-        self.scope = f"dropping-{self.group}" if self.drops else self.group
-        self.key = _key_maker(self.scope, policy.key, task, names)
-        self.terms: dict[str, Any] = {"size": policy.size}
-        milliseconds = ""
-        if isinstance(policy, Rate):
-            period = max(1, round(checks.seconds("per", policy.per) * 1000))
-            self.terms["period"] = period / 1000
-            milliseconds = str(period)
-        self._slot_prefix = f"{policy.size} {milliseconds} "
+        self.is_ordered = isinstance(policy, Limit) and policy.ordered
+        # These change the rank, and jobs that took the same keys in two orders would deadlock.
+        kind = "dropping-" if self.drops else "ordered-" if self.is_ordered else ""
+        self.name = kind + self.group
+        self.key = (
+            (lambda arguments: self.name)
+            if policy.key is None
+            else _key_maker(f"{self.name}/", policy.key, task, names)
+        )
+        self.size = policy.size
+        self.period = (
+            max(1, round(checks.seconds("per", policy.per) * 1000)) / 1000
+            if isinstance(policy, Rate)
+            else None
+        )
 
     @property
     def rank(self) -> tuple[bool, ...]:
         """A job holds its first gate while it waits at its second, so the narrower comes first:
         what waits then holds up only its own key. One order for all tasks rules out deadlock.
         """
-        return not self.drops, self.policy.key is None, isinstance(self.policy, Limit)
+        is_limit = isinstance(self.policy, Limit)
+        return not self.is_ordered, not self.drops, self.policy.key is None, is_limit
 
-    def stored(self, arguments: Arguments, *, may_drop: bool) -> dict[str, Any]:
-        gate = {"key": self.key(arguments), **self.terms}
-        if self.drops and may_drop:
-            gate["discard"] = True
-        return gate
 
-    def slot(self, arguments: Arguments) -> str:
-        return f"{self._slot_prefix}{self.key(arguments)};"
+class FairRule:
+    def __init__(self, policy: Fair, task: str, names: Collection[str] | None) -> None:
+        self._key = _key_maker("", policy.key, task, names)
+        self._weight: Callable[[Arguments], object] = lambda arguments: policy.weight
+        if callable(policy.weight):
+            used, self._weight = _by_name(policy.weight, task)
+            _check_names(used, task, names)
+
+    def options(self, arguments: Arguments) -> JobOptions:
+        options: JobOptions = {"fair_key": self._key(arguments)}
+        if (weight := self._weight(arguments)) != 1:
+            options["fair_weight"] = checked_weight(weight)
+        return options
 
 
 class UniqueRule:
     def __init__(self, policy: Unique, task: str, names: Collection[str] | None) -> None:
         self.policy = policy
         key = _all_arguments if policy.key is None else policy.key
-        self._key = _key_maker(_escape(task), key, task, names)
+        self._key = _key_maker(f"{_escape(task)}/", key, task, names)
 
-    def stored(self, arguments: Arguments) -> dict[str, Any]:
-        unique = {"key": self._key(arguments), "during": self.policy.during}
-        return {**unique, "replace": True} if self.policy.replace else unique
+    def options(self, arguments: Arguments) -> JobOptions:
+        options: JobOptions = {"unique_key": self._key(arguments)}
+        if self.policy.during == "unfinished":
+            options["until_end"] = True
+        if self.policy.replace:
+            options["replaces"] = True
+        return options
 
 
 def _all_arguments(**arguments: object) -> str:
@@ -68,29 +85,33 @@ def _all_arguments(**arguments: object) -> str:
     return digest(exact(arguments, nulls=True))
 
 
-def _key_maker(scope: str, key: Key, task: str, names: Collection[str] | None) -> KeyMaker:
+def _key_maker(
+    prefix: str, key: str | Callable[..., object], task: str, names: Collection[str] | None
+) -> KeyMaker:
     """`names` are the task's parameters, or None if it takes any."""
-    if key is None:
-        return lambda arguments: scope
     if isinstance(key, str) and key.strip() in (names or ()):
         raise ConfigError(
             f"Task {task}: the key {key!r} is the same for every job. Did you mean '{{{key}}}'?"
         )
     used, compute = _template(key, task) if isinstance(key, str) else _function(key, task)
+    _check_names(used, task, names)
+
+    def make(arguments: Arguments) -> str:
+        text = compute(arguments)
+        check_not_masked(text, arguments)
+        fits_index = len(text) <= checks.LONGEST_NAME and text.isprintable()
+        return prefix + (text if fits_index else digest(text))
+
+    return make
+
+
+def _check_names(used: list[str], task: str, names: Collection[str] | None) -> None:
     for name in used:
         if names is not None and name not in names:
             raise ConfigError(
                 f"Task {task}: a key uses {name!r}, which is not one of its parameters."
                 + checks.suggestion(name, names)
             )
-
-    def make(arguments: Arguments) -> str:
-        text = compute(arguments)
-        check_not_masked(text, arguments)
-        fits_index = len(text) <= checks.LONGEST_NAME and text.isprintable()
-        return f"{scope}/{text if fits_index else digest(text)}"
-
-    return make
 
 
 def _template(template: str, task: str) -> tuple[list[str], KeyMaker]:
@@ -120,24 +141,38 @@ class _KeyFormatter(string.Formatter):
 
 
 def _function(function: Callable[..., object], task: str) -> tuple[list[str], KeyMaker]:
-    if not callable(function) or inspect.iscoroutinefunction(function):
-        raise ConfigError(f"Task {task}: a key must be a template or a plain function")
-    parameters = functions.signature(function).parameters.values()
-    used = [
-        each.name for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
-    ]
-    if any(each.kind is each.VAR_KEYWORD for each in parameters):
-        return used, lambda arguments: readable(function(**arguments))
+    used, compute = _by_name(function, task)
+    takes_all = _takes_any_name(function)
 
     def call(arguments: Arguments) -> str:
-        key = function(**{name: arguments[name] for name in used})
-        for name in used:
+        key = compute(arguments)
+        for name in () if takes_all else used:
             if isinstance(arguments[name], SECRET_TYPES) and not isinstance(key, SECRET_TYPES):
                 check_not_masked(readable(key), arguments)
                 return digest(readable(key))  # the function may have unwrapped the secret
         return readable(key)
 
     return used, call
+
+
+def _by_name(
+    function: Callable[..., object], task: str
+) -> tuple[list[str], Callable[[Arguments], object]]:
+    """The arguments that a function names, and a way to call it with those."""
+    if not callable(function) or inspect.iscoroutinefunction(function):
+        raise ConfigError(f"Task {task}: a key must be a template or a plain function")
+    parameters = functions.signature(function).parameters.values()
+    used = [
+        each.name for each in parameters if each.kind not in (each.VAR_KEYWORD, each.VAR_POSITIONAL)
+    ]
+    if _takes_any_name(function):
+        return used, lambda arguments: function(**arguments)
+    return used, lambda arguments: function(**{name: arguments[name] for name in used})
+
+
+def _takes_any_name(function: Callable[..., object]) -> bool:
+    parameters = functions.signature(function).parameters.values()
+    return any(each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def _escape(scope: str) -> str:

@@ -1,2 +1,2 @@
 -- Skips locked rows.
-SELECT aioqueue.clear_finished(make_interval(secs => $1), $2)
+SELECT cleared, has_more FROM aioqueue.clear_finished(make_interval(secs => $1), $2, $3, $4)

@@ -4,7 +4,7 @@ WITH receipts AS (
     DELETE FROM aioqueue.enqueue_receipts WHERE token = ANY (ARRAY(
         SELECT token FROM (
             SELECT token, created_at FROM aioqueue.enqueue_receipts
-            ORDER BY token LIMIT $2
+            ORDER BY token LIMIT $2::integer
         ) AS oldest WHERE created_at < now() - interval '10 minutes'))
     RETURNING 1
 ), batches AS (
@@ -15,7 +15,7 @@ WITH receipts AS (
           AND NOT EXISTS (
               SELECT FROM unnest(called) AS callback
               WHERE (SELECT true FROM aioqueue.jobs WHERE id = callback)
-                AND (SELECT true FROM aioqueue.finished_executions WHERE job_id = callback) IS NULL)
+                AND (SELECT state <> 'failed' FROM aioqueue.ending_of(callback)) IS NOT TRUE)
         LIMIT $2 FOR UPDATE SKIP LOCKED))
     RETURNING 1
 ), activity AS (
@@ -23,6 +23,11 @@ WITH receipts AS (
         SELECT ctid FROM aioqueue.activity WHERE minute < now() - interval '7 days'
         LIMIT $2 FOR UPDATE SKIP LOCKED))
     RETURNING 1
+), declarations AS (
+    DELETE FROM aioqueue.gate_declarations WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM aioqueue.gate_declarations
+        WHERE process_id NOT IN (SELECT id FROM aioqueue.processes) FOR UPDATE SKIP LOCKED))
 )
 SELECT greatest(
+    aioqueue.clear_clocks($2),
     (SELECT count(*) FROM receipts), (SELECT count(*) FROM batches), (SELECT count(*) FROM activity))

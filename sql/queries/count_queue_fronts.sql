@@ -1,8 +1,9 @@
--- Counts the first $1 jobs of each state by queue. Goes through indexes, since a table that has
+-- Counts the first $1 rows of each state by queue. Goes through indexes, since a table that has
 -- emptied keeps its pages.
-SELECT 'ready' AS state, queue, count(*) AS jobs, clock_timestamp() - min(ready_at) AS age FROM (
-    SELECT queue, ready_at FROM aioqueue.ready_executions WHERE job_id > 0
-    ORDER BY priority, job_id LIMIT $1
+SELECT 'ready' AS state, queue, sum(last_id - first_id + 1)::bigint AS jobs,
+       clock_timestamp() - min(ready_at) AS age
+FROM (
+    SELECT * FROM aioqueue.ready_executions WHERE last_id > 0 ORDER BY priority, last_id LIMIT $1
 ) AS front GROUP BY queue
 UNION ALL
 SELECT 'scheduled', queue, count(*), NULL FROM (
@@ -18,7 +19,7 @@ SELECT 'failed', queue, count(*), NULL FROM (
 ) AS front GROUP BY queue
 UNION ALL
 -- Never more than the workers have slots.
-SELECT 'claimed', queue, count(*), NULL FROM aioqueue.claimed_executions,
+SELECT 'claimed', queue, count(*), NULL FROM aioqueue.claimed_executions, unnest(ids) AS job_id,
 LATERAL (SELECT queue FROM aioqueue.jobs WHERE id = job_id LIMIT 1) AS job GROUP BY queue
 UNION ALL
 SELECT 'paused', queue, 0, NULL FROM aioqueue.pauses

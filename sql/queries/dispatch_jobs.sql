@@ -1,2 +1,4 @@
 -- Skips locked rows, then locks the semaphores that have new waiters.
-SELECT * FROM aioqueue.dispatch($1)
+SELECT after_queue, after_priority, has_moved, seconds_to_next, contested_keys, has_deleted_jobs,
+       has_closing_batches
+FROM aioqueue.dispatch($1, $2, $3)

@@ -1,21 +1,23 @@
--- Takes no lock. Counts up to $2 earlier waiters. Until the key's first admission there
--- is no semaphore, and the job's own gate tells the size.
+-- Takes no lock. Counts up to $2 earlier waiters.
 SELECT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = job.queue) AS paused,
-       scheduled.awaited_task IS NOT NULL AS awaits_known_task,
-       blocked.key,
-       coalesce(semaphore.size, (blocked.gates -> 0 -> 'size')::integer) AS size,
-       coalesce(semaphore.period, (blocked.gates -> 0 -> 'period')::double precision) AS period,
-       coalesce(cardinality(holders) + cooling, 0) AS held,
-       to_json(coalesce(holders[:10], '{}'))::text AS holder_ids,
-       (SELECT min(ends_at) FROM aioqueue.cooldowns WHERE key = blocked.key) AS next_slot_at,
+       EXISTS (SELECT FROM aioqueue.run_of(job.id, job.priority)) AND coalesce((
+           SELECT NOT bool_or(job.task = ANY (tasks)) FROM aioqueue.processes WHERE 'worker' = ANY (roles)
+       ), false) AS awaits_known_task,
+       blocked.key, coalesce(gate.size, 1) AS size, date_part('epoch', gate.period) AS period,
+       coalesce(held + cooling, 0) AS held,
+       ARRAY(SELECT job_id FROM aioqueue.slots WHERE key = blocked.key ORDER BY rank, job_id LIMIT 10)
+           AS holder_ids,
+       greatest(paused_until, CASE WHEN cooling > 0 THEN gate.period + (
+           SELECT started_at FROM aioqueue.cooldowns
+           WHERE cooldowns.gate = gate.name AND blocked.key = ANY (keys) ORDER BY started_at LIMIT 1
+       ) END) AS next_slot_at,
        (SELECT count(*) FROM (
-            SELECT FROM aioqueue.blocked_executions AS other
-            WHERE other.key = blocked.key
-              AND (other.priority, other.job_id) < (blocked.priority, blocked.job_id)
-            ORDER BY other.priority, other.job_id LIMIT $2
+            SELECT FROM aioqueue.blocked_executions
+            WHERE key = blocked.key AND (rank, turn, job_id) < (blocked.rank, blocked.turn, blocked.job_id)
+            ORDER BY rank, turn, job_id LIMIT $2
         ) AS earlier) AS ahead
 FROM aioqueue.jobs AS job
-LEFT JOIN aioqueue.scheduled_executions AS scheduled ON scheduled.job_id = job.id
 LEFT JOIN aioqueue.blocked_executions AS blocked ON blocked.job_id = job.id
 LEFT JOIN aioqueue.semaphores AS semaphore ON semaphore.key = blocked.key
+LEFT JOIN aioqueue.gates AS gate ON gate.name = CASE gates_passed WHEN 0 THEN job.gate ELSE next_gate END
 WHERE job.id = $1

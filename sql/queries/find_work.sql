@@ -1,39 +1,36 @@
--- Whether a draining process has anything left to do or to wait for. One snapshot, so a job
--- that is moving between tables is not missed.
-WITH served AS NOT MATERIALIZED (
-    SELECT rtrim(pattern, '*') COLLATE "C" AS lowest,
-           replace(pattern, '*', chr(1114111)) COLLATE "C" AS highest
-    FROM unnest($2::text[]) AS pattern
-), moving AS NOT MATERIALIZED (
+-- Whether a draining process has anything left to do or to wait for. $5 says whether it dispatches.
+-- One snapshot, so a job that is moving between tables is not missed.
+WITH moving (key) AS NOT MATERIALIZED (
     -- The keys of which a slot will come free by itself.
-    SELECT (gate ->> 'key') COLLATE "C" AS key
-    FROM aioqueue.claimed_executions,
-         jsonb_array_elements((SELECT gates FROM aioqueue.jobs WHERE id = job_id)) AS gate
-    WHERE linked
+    SELECT unnest((SELECT ARRAY[gate_key, next_gate_key] FROM aioqueue.jobs WHERE id = job_id))
+    FROM aioqueue.claimed_executions, unnest(ids) AS job_id WHERE linked
     UNION ALL
-    SELECT key FROM aioqueue.cooldowns WHERE $4
+    SELECT key FROM aioqueue.semaphores WHERE $5 AND (cooling > 0 OR paused_until IS NOT NULL)
     UNION ALL
-    SELECT key FROM aioqueue.pending_admissions WHERE $4
+    SELECT unnest(keys) FROM aioqueue.pending_admissions WHERE $5
 ), waiting AS NOT MATERIALIZED (
-    SELECT queue FROM aioqueue.ready_executions
+    SELECT queue FROM aioqueue.ready_executions WHERE task = ANY ($4)
     UNION ALL
-    SELECT queue FROM aioqueue.scheduled_executions WHERE $4 AND scheduled_at <= now()
+    SELECT queue FROM aioqueue.scheduled_executions WHERE $5 AND scheduled_at <= now()
     UNION ALL
-    SELECT queue FROM aioqueue.scheduled_executions WHERE awaited_task = ANY ($3)
+    -- The suspects of a crash, which wait for each other.
+    SELECT queue FROM aioqueue.scheduled_executions
+    WHERE $5 AND scheduled_at <= now() + interval '1 second' AND gates_passed = 2
     UNION ALL
-    SELECT queue FROM aioqueue.blocked_executions WHERE key = ANY (ARRAY(TABLE moving))
+    SELECT queue FROM aioqueue.blocked_executions WHERE key = ANY (ARRAY(TABLE moving)) AND task = ANY ($4)
     UNION ALL
     -- Last, as it costs the most: the keys whose holders wait for one of those at a second gate.
-    SELECT queue FROM aioqueue.blocked_executions WHERE key = ANY (ARRAY(
-        SELECT (SELECT gates -> 0 ->> 'key' FROM aioqueue.jobs WHERE id = job_id)
-        FROM aioqueue.blocked_executions
-        WHERE key = ANY (ARRAY(TABLE moving)) AND slots IS NOT NULL))
+    SELECT queue FROM aioqueue.blocked_executions WHERE task = ANY ($4) AND key = ANY (ARRAY(
+        SELECT (SELECT gate_key FROM aioqueue.jobs WHERE id = job_id)
+        FROM aioqueue.blocked_executions WHERE key = ANY (ARRAY(TABLE moving)) AND gates_passed > 0))
 )
 SELECT EXISTS (SELECT FROM aioqueue.claimed_executions WHERE process_id = $1)
+    OR $5 AND EXISTS (SELECT FROM aioqueue.gates WHERE revisited_key IS NOT NULL)
+    OR $5 AND EXISTS (SELECT FROM aioqueue.outdated_gates())
     OR EXISTS (
-        SELECT FROM served, LATERAL (
+        SELECT FROM unnest($2::text[], $3::text[]) AS served (first_queue, last_queue), LATERAL (
             SELECT FROM waiting
-            WHERE queue BETWEEN lowest AND highest
-              AND queue <> ALL (ARRAY(SELECT queue FROM aioqueue.pauses))
+            WHERE queue BETWEEN first_queue AND last_queue
+              AND queue NOT IN (SELECT queue FROM aioqueue.pauses)
             LIMIT 1
         ) AS job)

@@ -1,1 +1,1 @@
-SELECT answer FROM aioqueue.enqueue_receipts WHERE token = $1
+SELECT to_json(receipt)::text FROM aioqueue.enqueue_receipts AS receipt WHERE token = $1

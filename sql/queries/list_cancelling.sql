@@ -1,1 +1,1 @@
-SELECT job_id FROM aioqueue.claimed_executions WHERE cancelling AND process_id = $1
+SELECT unnest(cancelling) FROM aioqueue.claimed_executions WHERE cancelling IS NOT NULL AND process_id = $1

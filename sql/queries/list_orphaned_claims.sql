@@ -1,8 +1,8 @@
--- Takes no lock: settling checks each claim again.
-SELECT claimed.process_id, claimed.claim, claimed.job_id, job.task, job.queue,
-       job.attempts_used + 1 AS attempt
+-- Also of jobs that have been deleted. Takes no lock: settling checks each claim again.
+SELECT process_id, claim, job_id, coalesce(task, '') AS task, coalesce(queue, '') AS queue,
+       coalesce(attempts_used, 0) + 1 AS attempt
 FROM (
-    SELECT * FROM aioqueue.claimed_executions
+    SELECT process_id, claim, unnest(ids) AS job_id FROM aioqueue.claimed_executions
     WHERE process_id <> ALL (ARRAY(SELECT id FROM aioqueue.processes)) LIMIT $1
-) AS claimed,
-LATERAL (SELECT * FROM aioqueue.jobs WHERE id = claimed.job_id LIMIT 1) AS job
+) AS claimed
+LEFT JOIN LATERAL (SELECT * FROM aioqueue.jobs WHERE id = job_id LIMIT 1) AS job ON true

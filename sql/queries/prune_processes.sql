@@ -32,8 +32,7 @@ WITH late AS MATERIALIZED (
 ), forgotten AS (
     DELETE FROM aioqueue.stopped_processes WHERE id = ANY (ARRAY(
         SELECT id FROM aioqueue.stopped_processes AS stopped
-        WHERE NOT EXISTS (
-            SELECT FROM aioqueue.job_states WHERE state = 'claimed' AND process_id = stopped.id)
+        WHERE NOT EXISTS (SELECT FROM aioqueue.claimed_executions WHERE process_id = stopped.id)
         FOR UPDATE SKIP LOCKED))
 )
 SELECT id, hostname, pid FROM pruned

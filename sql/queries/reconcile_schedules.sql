@@ -7,7 +7,7 @@ WITH me AS (
     DELETE FROM aioqueue.recurring_tasks WHERE key = ANY (ARRAY(
         SELECT key FROM aioqueue.recurring_tasks
         WHERE declared_by IS NOT NULL
-          AND (declared_at < (SELECT started_at FROM me) AND job ->> 0 = ANY ($2)
+          AND (declared_at < (SELECT started_at FROM me) AND job ->> 'task' = ANY ($2)
                OR next_run_at < now() - interval '7 days')
           AND key NOT IN (SELECT unnest(schedules) FROM aioqueue.processes)
         FOR UPDATE SKIP LOCKED))

@@ -3,14 +3,15 @@
 WITH schedule AS MATERIALIZED (
     SELECT key, last_manual_run_at FROM aioqueue.recurring_tasks WHERE key = $1 FOR NO KEY UPDATE
 ), run AS MATERIALIZED (
-    SELECT CASE WHEN (last_manual_run_at > $3) IS NOT TRUE
-                THEN aioqueue.run_schedule(key, coalesce($2, now())) END AS job_id
-    FROM schedule
+    SELECT job_id, is_duplicate FROM schedule LEFT JOIN LATERAL (
+        SELECT * FROM aioqueue.run_schedule(key, coalesce($2, now()))
+        WHERE (last_manual_run_at > $3) IS NOT TRUE OFFSET 0
+    ) AS enqueued ON true
 ), noted AS (
     UPDATE aioqueue.recurring_tasks SET last_run_at = now(), last_manual_run_at = clock_timestamp()
-    FROM run WHERE key = $1 AND job_id > 0
+    FROM run WHERE key = $1 AND NOT is_duplicate
 ), recorded AS (
     INSERT INTO aioqueue.manual_actions (job_id, serial, attempts, action, actor, via)
-    SELECT job_id, 1, 0, 'run_schedule', $4, $5 FROM run WHERE job_id > 0 ON CONFLICT DO NOTHING
+    SELECT job_id, 1, 0, 'run_schedule', $4, $5 FROM run WHERE NOT is_duplicate ON CONFLICT DO NOTHING
 )
-SELECT job_id FROM run
+SELECT job_id, is_duplicate FROM run

@@ -4,18 +4,18 @@ WITH sampled (state, first_row, last_row) AS NOT MATERIALIZED (
     SELECT state, format('(%s,0)', page)::tid, format('(%s,65535)', page)::tid
     FROM unnest((SELECT $1::text[]), (SELECT $2::text::bigint[])) AS given (state, page)
 )
-SELECT state, queue, count(*) AS jobs, clock_timestamp() - min(ready_at) AS age
+SELECT state, queue, sum(size)::bigint AS jobs, clock_timestamp() - min(ready_at) AS age
 FROM sampled, LATERAL (
-    SELECT queue, ready_at FROM aioqueue.ready_executions
+    SELECT queue, ready_at, last_id - first_id + 1 AS size FROM aioqueue.ready_executions
     WHERE state = 'ready' AND ctid BETWEEN first_row AND last_row
     UNION ALL
-    SELECT queue, NULL FROM aioqueue.scheduled_executions
+    SELECT queue, NULL, 1 FROM aioqueue.scheduled_executions
     WHERE state = 'scheduled' AND ctid BETWEEN first_row AND last_row
     UNION ALL
-    SELECT queue, NULL FROM aioqueue.blocked_executions
+    SELECT queue, NULL, 1 FROM aioqueue.blocked_executions
     WHERE state = 'blocked' AND ctid BETWEEN first_row AND last_row
     UNION ALL
-    SELECT queue, NULL FROM aioqueue.failed_executions
+    SELECT queue, NULL, 1 FROM aioqueue.failed_executions
     WHERE state = 'failed' AND ctid BETWEEN first_row AND last_row
 ) AS job
 GROUP BY state, queue

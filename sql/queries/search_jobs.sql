@@ -1,9 +1,9 @@
 -- Filters a window of the newest jobs of a state, so that no search is one long statement.
 WITH RECURSIVE priorities (priority) AS (
-    SELECT min(priority) FROM aioqueue.ready_executions WHERE job_id > 0
+    SELECT min(priority) FROM aioqueue.ready_executions WHERE last_id > 0
     UNION ALL
     SELECT (SELECT min(priority) FROM aioqueue.ready_executions
-            WHERE job_id > 0 AND priority > priorities.priority)
+            WHERE last_id > 0 AND priority > priorities.priority)
     FROM priorities WHERE priority IS NOT NULL
 ), queue_priorities (priority) AS (
     SELECT min(priority) FROM aioqueue.ready_executions WHERE queue = $4::text
@@ -11,6 +11,8 @@ WITH RECURSIVE priorities (priority) AS (
     SELECT (SELECT min(priority) FROM aioqueue.ready_executions
             WHERE queue = $4 AND priority > queue_priorities.priority)
     FROM queue_priorities WHERE priority IS NOT NULL
+), has_turns AS (
+    SELECT EXISTS (SELECT FROM queue_priorities, aioqueue.turns_in($4, false, priority) WHERE head IS NOT NULL)
 ), seen (id, may_match) AS (
     (SELECT id, true FROM aioqueue.jobs WHERE $1::text IS NULL AND id < $2 ORDER BY id DESC LIMIT $3)
     UNION ALL
@@ -20,31 +22,26 @@ WITH RECURSIVE priorities (priority) AS (
     (SELECT job_id, $4 IS NULL OR queue = $4 FROM aioqueue.blocked_executions
      WHERE $1 = 'blocked' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
     UNION ALL
-    (SELECT job_id, true FROM priorities, LATERAL (
-         SELECT job_id FROM aioqueue.ready_executions
-         WHERE priority = priorities.priority AND job_id > 0 AND job_id < $2
-         ORDER BY job_id DESC LIMIT $3
-     ) AS newest
-     WHERE $1 = 'ready' AND $4 IS NULL ORDER BY job_id DESC LIMIT $3)
+    (SELECT id, true FROM priorities, aioqueue.newest_in_runs($2, $3, priority, NULL) AS id
+     WHERE $1 = 'ready' AND ($4 IS NULL OR (TABLE has_turns)) ORDER BY id DESC LIMIT $3)
     UNION ALL
     -- Ready jobs are indexed by queue, so other queues' backlogs need not fill the window.
-    (SELECT job_id, true FROM queue_priorities, LATERAL (
-         SELECT job_id FROM aioqueue.ready_executions
-         WHERE queue = $4 AND priority = queue_priorities.priority AND job_id < $2
-         ORDER BY job_id DESC LIMIT $3
-     ) AS newest
-     WHERE $1 = 'ready' AND $4 IS NOT NULL ORDER BY job_id DESC LIMIT $3)
+    (SELECT id, true FROM queue_priorities, aioqueue.newest_in_runs($2, $3, priority, $4) AS id
+     WHERE $1 = 'ready' AND $4 IS NOT NULL AND NOT (TABLE has_turns) ORDER BY id DESC LIMIT $3)
     UNION ALL
-    (SELECT job_id, true FROM aioqueue.claimed_executions
-     WHERE $1 = 'claimed' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+    (SELECT id, true FROM aioqueue.claimed_executions, unnest(ids) AS id
+     WHERE $1 = 'claimed' AND id < $2 ORDER BY id DESC LIMIT $3)
     UNION ALL
     (SELECT job_id, ($4 IS NULL OR queue = $4) AND ($5::text IS NULL OR task = $5)
                     AND ($6::text IS NULL OR error_type = $6)
      FROM aioqueue.failed_executions
      WHERE $1 = 'failed' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
     UNION ALL
-    (SELECT job_id, state = $1 FROM aioqueue.finished_executions
-     WHERE $1 IN ('finished', 'discarded', 'cancelled') AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+    ((SELECT job_id, state = $1 FROM aioqueue.finished_executions
+      WHERE $1 IN ('finished', 'discarded', 'cancelled') AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+     UNION ALL
+     SELECT id, true FROM aioqueue.newest_in_groups($2, $3) AS id WHERE $1 = 'finished'
+     ORDER BY 1 DESC LIMIT $3)
 )
 SELECT to_json(ARRAY(
            SELECT id FROM aioqueue.jobs

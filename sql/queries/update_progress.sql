@@ -1,4 +1,3 @@
 -- Locks one job's row and nothing else, so it cannot be part of a deadlock.
 UPDATE aioqueue.jobs SET progress = $4::text::jsonb
-WHERE id = $1 AND EXISTS (
-    SELECT FROM aioqueue.claimed_executions WHERE job_id = $1 AND process_id = $2 AND claim = $3)
+WHERE id = $1 AND EXISTS (SELECT FROM aioqueue.claim_of($1) WHERE process_id = $2 AND claim = $3)

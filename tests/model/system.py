@@ -4,10 +4,10 @@ import itertools
 from contextlib import AsyncExitStack
 
 import asyncpg
+from aioqueue._store.executions import ID, Report
 
 from aioqueue._runtime.roles import recovery
 from aioqueue._store import dispatching, executions, processes
-from aioqueue._store.executions import ID, Report
 from tests.model.app import TASKS, jobs
 from tests.model.model import Claim
 

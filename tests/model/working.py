@@ -1,13 +1,13 @@
 """The steps of workers and dispatchers, their crashes included."""
 
 import pytest
+from aioqueue._store.executions import Pruned
 from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
 from aioqueue import events
 from aioqueue._core.settings import Worker
 from aioqueue._runtime.worker.outcomes import Outcome, judge, released
-from aioqueue._store.executions import Pruned
 from tests.model import promises
 from tests.model.app import jobs
 from tests.model.steps import Steps, on_loop, pick, picks, when_any

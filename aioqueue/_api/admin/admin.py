@@ -109,7 +109,6 @@ class Admin:
         """Stops workers from claiming the queue's jobs. Running ones finish."""
         queue = checks.queue_name(queue)
         await inspection.pause(self._database, queue)
-        self._notify("queues")  # a claim that it overtakes comes back empty
         audit.announce(self._backend, self._actor, "pause", queue=queue)
 
     async def resume(self, queue: str) -> None:
@@ -173,11 +172,11 @@ class Admin:
         """
         key = checks.name("A schedule's key", key)
         since = unless_run_since and checks.moment("unless_run_since", unless_run_since)
-        job_id = await schedules.run_now(self._database, key, None, since, self._actor)
-        if job_id is None:
+        enqueued = await schedules.run_now(self._database, key, None, since, self._actor)
+        if enqueued is None:
             raise JobNotFoundError(f"There is no schedule {key!r}")
         self._notify("queues", "dispatcher")
-        job: Job[Any] = Job(self._backend, job_id)
+        job: Job[Any] = Job(self._backend, *enqueued)
         if not job.duplicate:
             audit.announce(self._backend, self._actor, "run_schedule", [job.id], schedule=key)
         return job
@@ -188,10 +187,10 @@ class Admin:
         Finished batches go too once they are an hour older, and their callbacks are over.
         """
         age, began = checks.seconds("older_than", older_than), time.monotonic()
-        total, cleared = 0, BATCH_SIZE
-        while cleared == BATCH_SIZE:
+        total, has_more = 0, True
+        while has_more:
             # The cut-off stands still, or a busy queue would keep this going.
-            cleared = await clearing.clear_finished(
+            cleared, has_more = await clearing.clear_finished(
                 self._database, age + time.monotonic() - began, BATCH_SIZE
             )
             total += cleared

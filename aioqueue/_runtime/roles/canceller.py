@@ -6,8 +6,7 @@ from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._runtime.worker.execution import Interruption
 from aioqueue._runtime.worker.role import WorkerRole
-from aioqueue._store import executions
-from aioqueue._store.executions import ID
+from aioqueue._store import claims
 
 
 class Canceller(Role):
@@ -19,9 +18,9 @@ class Canceller(Role):
 
     async def poll(self) -> float:
         if any(worker.running for worker in self._workers):
-            cancelled = await executions.cancelling(self.database, self.process.id)
+            cancelled = await claims.cancelling(self.database, self.process.id)
             for worker in self._workers if cancelled else ():
                 for execution in worker.running:
-                    if execution.row[ID] in cancelled:
+                    if execution.id in cancelled:
                         execution.interrupt(Interruption.CANCEL)
         return 0.4

@@ -5,17 +5,30 @@ import asyncio
 from aioqueue._runtime.role import Role
 from aioqueue._store import dispatching
 
+_GATHERING = 0.002
+"""Gathers the wake-ups of a busy worker into one step."""
+
 
 class Dispatcher(Role):
     name = "dispatcher"
+    _after: tuple[str | None, int | None] = (None, None)
+    """The queue and priority that last had a share of a backlog of due jobs."""
 
     async def poll(self) -> float:
-        moved, next_in = await dispatching.dispatch(
-            self.database, self.settings.dispatch_batch_size
-        )
-        if moved:
+        database, size = self.database, self.budget(self.settings.dispatch_batch_size)
+        step = await dispatching.dispatch(database, size, *self._after)
+        self._after = step.after_queue, step.after_priority
+        has_moved = step.has_moved
+        if step.contested_keys:
+            await dispatching.displace_holders(database, step.contested_keys, size)
+        if step.has_deleted_jobs:
+            has_moved |= await dispatching.sweep_deleted_jobs(database, size)
+        if step.has_closing_batches:
+            has_moved |= await dispatching.close_batches(database, size)
+        if has_moved:
             self.process.client.notifier.send(("queues",))
             return 0
-        await asyncio.sleep(0.002)  # gathers the wake-ups of a busy worker into one step
+        await asyncio.sleep(_GATHERING)
         interval = self.settings.dispatch_interval
-        return interval if next_in is None else min(next_in - 0.002, interval)
+        next_in = step.seconds_to_next
+        return interval if next_in is None else min(next_in - _GATHERING, interval)

@@ -36,11 +36,12 @@ class Heartbeat(Role):
     async def register(self) -> None:
         process = self.process
         await process.client.check()
-        process.join(
-            await processes.register(
-                self.database, self.settings, process.instance, process.roles, process.declarations
-            )
+        version = process.declarations.version
+        process_id = await processes.register(
+            self.database, self.settings, process.instance, process.roles, process.declarations
         )
+        process.declared_version = version
+        process.join(process_id)
 
     async def record_activity(self) -> None:
         activity, self.process.activity = self.process.activity, Activity()

@@ -22,7 +22,9 @@ class Listener(Role):
         super().__init__(process)
         dsn = self.settings.listen_dsn
         self._connector = (
-            Connector(dsn, self.settings.schema, self.settings.database_timeout)
+            Connector(
+                dsn, self.settings.schema, self.settings.database_timeout, self.settings.password
+            )
             if dsn
             else self.database.connector
         )

@@ -7,15 +7,14 @@ from functools import partial
 
 from aioqueue._client.client import Client
 from aioqueue._core.errors import JobTimeoutError, ProcessExitError, ProcessPrunedError
-from aioqueue._core.settings import Settings
 from aioqueue._runtime.fence import Fence
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
-from aioqueue._runtime.roles.terms import Terms
+from aioqueue._runtime.roles.unknown_tasks import UnknownTasks
 from aioqueue._runtime.worker import outcomes
 from aioqueue._runtime.worker.outcomes import Outcome
 from aioqueue._runtime.worker.role import WorkerRole
-from aioqueue._store import executions, processes
+from aioqueue._store import claims, dispatching, processes
 from aioqueue._store.connection.database import Row
 from aioqueue._tasks.declarations import Declarations
 
@@ -27,7 +26,7 @@ _AUDIT_INTERVAL = 30.0
 
 
 class Recovery(Role):
-    """Looks after the jobs of dead processes, stray claims, and limits that have changed."""
+    """Looks after the jobs of dead processes, stray claims, removed limits and unknown tasks."""
 
     name = "recovery"
 
@@ -36,7 +35,7 @@ class Recovery(Role):
         self._workers = workers
         self._fence = fence
         self._audited_at = time.monotonic()
-        self._terms = Terms(process)
+        self._unknown_tasks = UnknownTasks(process)
 
     async def poll(self) -> float:
         process, client = self.process, self.process.client
@@ -46,19 +45,22 @@ class Recovery(Role):
             self._audited_at = now
 
         await self.refund_interrupted_jobs()
-        if orphans := await executions.orphaned_claims(self.database, _BATCH_SIZE):
+        size = self.budget(_BATCH_SIZE)
+        if orphans := await claims.orphaned(self.database, size):
             await recover(client, process.declarations, orphans)
 
-        if self._workers:
-            await self._terms.keep_applied()
-        return 0 if len(orphans) == _BATCH_SIZE else self.settings.heartbeat_interval
+        if await dispatching.reconcile_gates(self.database):
+            client.notifier.send(("dispatcher",))
+        abandoned = await self._unknown_tasks.claim_abandoned() if self._workers else []
+        await _settle(client, process.declarations, abandoned, self._unknown_tasks.failure)
+        return 0 if len(orphans) == size or abandoned else self.settings.heartbeat_interval
 
     async def refund_interrupted_jobs(self) -> None:
         """Others cannot tell a process that was cut off from one that crashed."""
         client = self.process.client
         for process_id, job_ids in self._fence.taken_for_crashed().items():
-            claims = await executions.claims_of(self.database, process_id)
-            unsettled = [claim for claim in claims if claim["job_id"] in job_ids]
+            held = await claims.of_process(self.database, process_id)
+            unsettled = [claim for claim in held if claim["job_id"] in job_ids]
             await put_back(client, self.process.declarations, unsettled)
             message = str(_pruned_error(process_id))
             locked = await processes.refund_attempts(self.database, job_ids, message)
@@ -71,19 +73,19 @@ class Recovery(Role):
         """
         # Noted before asking, so whatever the workers do meanwhile is left alone.
         next_serial = self.process.next_serial()
-        under_way = {serial for worker in self._workers for serial in worker.exchanges}
+        under_way = {lane.serial for worker in self._workers for lane in worker.lanes}
         known = {claim for worker in self._workers for claim in worker.claims()}
         return [
             row
-            for row in await executions.claims_of(self.database, self.process.id)
+            for row in await claims.of_process(self.database, self.process.id)
             if row["claim"] < next_serial
             and row["claim"] not in under_way
             and (row["job_id"], row["claim"]) not in known
         ]
 
 
-async def put_back(client: Client, declarations: Declarations, claims: Sequence[Row]) -> None:
-    await _settle(client, declarations, claims, lambda claim: outcomes.released())
+async def put_back(client: Client, declarations: Declarations, held: Sequence[Row]) -> None:
+    await _settle(client, declarations, held, lambda claim: outcomes.released())
 
 
 async def recover(client: Client, declarations: Declarations, orphans: Sequence[Row]) -> None:
@@ -93,43 +95,39 @@ async def recover(client: Client, declarations: Declarations, orphans: Sequence[
     def decide(claim: Row) -> Outcome:
         process_id = claim["process_id"]
         if process_id in stopped:
-            return after_stop(client.settings, declarations, claim, stopped[process_id])
-        return _after_crash(client.settings, declarations, claim, _pruned_error(process_id))
+            return after_stop(declarations, claim, stopped[process_id])
+        return _after_crash(declarations, claim, _pruned_error(process_id))
 
-    await _settle(client, declarations, orphans, decide, ran=True)
+    await _settle(client, declarations, orphans, decide, has_started=True)
 
 
 async def bury(
     client: Client, declarations: Declarations, instance: str, reason: str, *, has_crashed: bool
 ) -> None:
     """Settles the jobs of a child process that is known to have exited, and deregisters it."""
-    settings, error = client.settings, ProcessExitError(reason)
+    error = ProcessExitError(reason)
     for child in await processes.with_instance(client.database, instance):
         if child["is_stopping"] and not has_crashed:
-            decide = partial(after_stop, settings, declarations, overdue=child["overdue_jobs"])
+            decide = partial(after_stop, declarations, overdue=child["overdue_jobs"])
         else:
-            decide = partial(_after_crash, settings, declarations, error=error)
-        claims = await executions.claims_of(client.database, child["id"])
-        await _settle(client, declarations, claims, decide, ran=True)
+            decide = partial(_after_crash, declarations, error=error)
+        held = await claims.of_process(client.database, child["id"])
+        await _settle(client, declarations, held, decide, has_started=True)
         await processes.deregister(client.database, child["id"])
 
 
-def after_stop(
-    settings: Settings, declarations: Declarations, claim: Row, overdue: Collection[int]
-) -> Outcome:
+def after_stop(declarations: Declarations, claim: Row, overdue: Collection[int]) -> Outcome:
     """A graceful stop uses no attempt, unless the job had run past its timeout."""
     if claim["job_id"] not in overdue:
         return outcomes.released()
     error = JobTimeoutError("Ran past its timeout, and had not ended when its process stopped")
-    return _after_crash(settings, declarations, claim, error)
+    return _after_crash(declarations, claim, error)
 
 
-def _after_crash(
-    settings: Settings, declarations: Declarations, claim: Row, error: Exception
-) -> Outcome:
+def _after_crash(declarations: Declarations, claim: Row, error: Exception) -> Outcome:
     if task := declarations.tasks.get(claim["task"]):
         return outcomes.judge(task, error, claim["attempt"], declarations.hooks)
-    return outcomes.set_aside(settings.unknown_task_timeout, crash=error)
+    return outcomes.unjudged(error)
 
 
 def _pruned_error(process_id: int) -> ProcessPrunedError:
@@ -142,20 +140,20 @@ def _pruned_error(process_id: int) -> ProcessPrunedError:
 async def _settle(
     client: Client,
     declarations: Declarations,
-    claims: Sequence[Row],
+    held: Sequence[Row],
     decide: Callable[[Row], Outcome],
     *,
-    ran: bool = False,
+    has_started: bool = False,
 ) -> None:
     by_process = defaultdict(list)
-    for claim in claims:
+    for claim in held:
         by_process[claim["process_id"]].append((claim, decide(claim)))
     for process_id, decisions in by_process.items():
-        stored = {
-            str(claim["job_id"]): outcome.stored(claim["claim"], ran=ran)
+        stored = [
+            outcome.stored(claim["job_id"], claim["claim"], has_started=has_started)
             for claim, outcome in decisions
-        }
-        settled = await executions.settle(client.database, process_id, stored)
+        ]
+        settled = await claims.settle(client.database, process_id, stored)
         client.notifier.send(("queues", "dispatcher"))
         for claim, outcome in decisions:
             if claim["job_id"] in settled:  # and not by another process, which announces it

@@ -7,68 +7,84 @@ the head for what turned up behind it: a retry, or a transaction that committed 
 
 import time
 from collections.abc import Sequence
-from functools import lru_cache
+from typing import NamedTuple
 
-from aioqueue._core.settings import Worker
-from aioqueue._store.connection.database import Row
-from aioqueue._store.executions import ID, PRIORITY, QUEUE, Scan
+from aioqueue._core.settings import QueueRange
+from aioqueue._store.exchanges import Answer, Scan
 
 _FIRST, _LAST = -(2**31), 2**31 - 1
-_MOST_MARKS = 8
+_MOST_STRETCHES = 16
 _SWEEP_SPACING = 20
 """In sweeps' durations: they take about a twentieth of the time, however costly they get."""
-_LONGEST_SPACING = 2.0
+_LONGEST_SPACING = 5.0
+
+
+class _Stretch(NamedTuple):
+    """A part of the order that holds nothing for the worker: from the start of one priority to a
+    job at the same or a later one.
+    """
+
+    first_priority: int
+    last_priority: int
+    last_id: int
 
 
 class Cursor:
-    def __init__(self, worker: Worker) -> None:
+    def __init__(self, ranges: Sequence[QueueRange]) -> None:
         self.next_sweep_at = 0.0
         self.owes_sweep = False
         """Whether a job may lie behind the marks: there has been a signal or a backlog since."""
-        self._pattern_for = lru_cache(4096)(worker.pattern_for)
-        self._marks: dict[tuple[str | None, int], int] = {}
-        """The last id taken, by pattern and priority, with the most recent last."""
-        self._sweep = [(pattern, _FIRST, 0, _LAST) for pattern in worker.queues]
-        self._positions: dict[str | None, int] = {
-            pattern: position for position, pattern in enumerate(worker.queues)
-        }
+        self._passed: dict[tuple[str, str], list[_Stretch]] = {queues: [] for queues in ranges}
+        self._sweep = [Scan(*queues, _FIRST, 0, _LAST) for queues in ranges]
         self._swept_at = 0.0
-        self._last_duration = 0.0
+        self._last_cost = 0.0
 
     def scans(self, now: float) -> list[Scan]:
         if now >= self.next_sweep_at:
             self.next_sweep_at = now + 0.1  # until this one's cost is known
             self.owes_sweep = False
             return self._sweep
-        scans = self._sweep.copy()
-        # From the end, so that splitting one scan leaves the earlier ones where they are.
-        marks = [
-            (self._positions[pattern], priority, last)
-            for (pattern, priority), last in self._marks.items()
-        ]
-        for position, priority, last_id in sorted(marks, reverse=True):
-            pattern, _, _, last_priority = scans[position]
-            before = [(pattern, _FIRST, 0, priority - 1)] if priority > _FIRST else []
-            scans[position : position + 1] = [*before, (pattern, priority, last_id, last_priority)]
+        scans = []
+        for queues, stretches in self._passed.items():
+            after = _FIRST, 0
+            for first_priority, last_priority, last_id in stretches:
+                if first_priority > _FIRST:
+                    scans.append(Scan(*queues, *after, first_priority - 1))
+                after = last_priority, last_id
+            scans.append(Scan(*queues, *after, _LAST))
         return scans
 
-    def advance(self, scans: list[Scan], sent_at: float, rows: Sequence[Row]) -> None:
+    def advance(self, scans: Sequence[Scan], sent_at: float, answer: Answer) -> None:
         if scans is self._sweep:
             self._swept_at = now = time.monotonic()
-            # The lesser of two, since one may have been slow only because the loop was busy.
-            cost, self._last_duration = min(now - sent_at, self._last_duration), now - sent_at
+            # The lesser of two, since one may have been slow only because the server was busy.
+            cost = min(answer.search_seconds, self._last_cost)
+            self._last_cost = answer.search_seconds
             self.next_sweep_at = now + min(cost * _SWEEP_SPACING, _LONGEST_SPACING)
         elif sent_at < self._swept_at:
             return  # it would move the marks past what the sweep has found
 
-        # Rows come in order, so mostly the last one says it all.
-        is_uniform = rows and self._range_of(rows[0]) == self._range_of(rows[-1])
-        for row in rows[-1:] if is_uniform else rows:
-            key = self._range_of(row)
-            self._marks.pop(key, None)
-            self._marks[key] = row[ID]
-            if len(self._marks) > _MOST_MARKS:
-                del self._marks[next(iter(self._marks))]
+        marks = zip(answer.mark_scans, answer.mark_priorities, answer.mark_ids, strict=True)
+        for place, priority, job_id in marks:
+            scan = scans[place - 1]
+            queues = scan.first_queue, scan.last_queue
+            self._passed[queues] = _marked(self._passed[queues], priority, job_id)
 
-    def _range_of(self, row: Row) -> tuple[str | None, int]:
-        return self._pattern_for(row[QUEUE]), row[PRIORITY]
+
+def _marked(stretches: list[_Stretch], priority: int, job_id: int) -> list[_Stretch]:
+    """A stretch that holds the priority is cut in two at the mark."""
+    earlier, later, first_priority = [], [], priority
+    for stretch in stretches:
+        if stretch.last_priority < priority:
+            earlier.append(stretch)
+            continue
+        first_priority = min(first_priority, stretch.first_priority)
+        if stretch.last_priority > priority:
+            later.append(stretch._replace(first_priority=max(stretch.first_priority, priority + 1)))
+    marked = [*earlier, _Stretch(first_priority, priority, job_id), *later]
+    if len(marked) > _MOST_STRETCHES:
+        # Only sweeps look between these two from now on. The most urgent priorities keep their own.
+        middle = _MOST_STRETCHES // 2
+        left, right = marked[middle : middle + 2]
+        marked[middle : middle + 2] = [right._replace(first_priority=left.first_priority)]
+    return marked

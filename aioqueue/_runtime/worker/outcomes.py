@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aioqueue import events
+from aioqueue._core.errors import ProcessExitError, ProcessPrunedError
 from aioqueue._core.logs import log, logs_each_job
 from aioqueue._core.policies import ErrorTypes, Snooze, exponential_wait
 from aioqueue._core.text import message_of, printable, traceback_of
@@ -26,22 +27,24 @@ class Outcome:
     error: BaseException | None = None
     delay: float | None = None
     extras: dict[str, Any] = field(default_factory=dict)
-    """More for the function `apply_outcomes`."""
-    _description: dict[str, str] | None = field(init=False, default=None)
+    """More fields of the database's type `outcome`."""
+    description: dict[str, str] | None = field(init=False, default=None)
 
     def __post_init__(self) -> None:
         if self.error is not None:
-            self._description = describe(self.error)
+            self.description = describe(self.error)
 
-    def stored(self, claim: int, *, ran: bool) -> dict[str, Any]:
-        stored = {"claim": claim, "state": _ENDINGS.get(self.kind, "waiting"), **self.extras}
-        if self._description:
-            stored["error"] = self._description
-        if self.delay is not None:
-            stored["delay"] = self.delay
-        if ran:
-            stored["ran"] = True
-        return stored
+    def stored(self, job_id: int, claim: int, *, has_started: bool) -> dict[str, Any]:
+        return {
+            "job_id": job_id,
+            "claim": claim,
+            "state": _ENDINGS.get(self.kind, "waiting"),
+            "delay": self.delay,
+            "has_started": has_started,
+            "error": self.description,
+            "has_crashed": isinstance(self.error, ProcessPrunedError | ProcessExitError),
+            **self.extras,
+        }
 
     def overruled(self) -> "Outcome":
         """What it comes to if the job has been cancelled meanwhile."""
@@ -51,7 +54,7 @@ class Outcome:
         self, hooks: Hooks, job_id: int, task: str, queue: str, attempt: int, duration: float | None
     ) -> None:
         about = {"job_id": job_id, "task": task, "queue": queue, "attempt": attempt}
-        if error := self._description:
+        if error := self.description:
             about["task"] = printable(task)
             summary = f"{error['type']}: {error['message']}"
             if self.kind is events.JobFailed:
@@ -80,12 +83,10 @@ def released(delay: float = 0, **extras: Any) -> Outcome:
     return Outcome(events.JobReleased, delay=delay, extras=extras)
 
 
-def set_aside(timeout: float, crash: BaseException | None = None) -> Outcome:
-    """For a worker that knows the task. That worker also applies its rules to the `crash`."""
-    extras: dict[str, Any] = {"unknown": timeout}
-    if crash is not None:
-        extras["crash"] = {"type": type(crash).__name__, "message": str(crash)}
-    return Outcome(events.JobTaskUnknown, extras=extras)
+def unjudged(crash: BaseException) -> Outcome:
+    """Leaves it to a worker that knows the task to apply its rules to this error."""
+    error = {"type": type(crash).__name__, "message": str(crash)}
+    return Outcome(events.JobTaskUnknown, extras={"unjudged_crash": error})
 
 
 def judge(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks) -> Outcome:
@@ -99,9 +100,9 @@ def judge(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks
 
 def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks) -> Outcome:
     causes = _leaves(error)
-    snoozes = [cause.seconds for cause in causes if isinstance(cause, Snooze)]
+    snoozes = [cause for cause in causes if isinstance(cause, Snooze)]
     if len(snoozes) == len(causes):
-        return Outcome(events.JobSnoozed, delay=max(snoozes))
+        return _snoozed(task, snoozes)
     if _matches(error, causes, task.discard_on):
         return Outcome(events.JobDiscarded, error)
     rule = next((rule for rule in task.retry if _matches(error, causes, rule.on)), None)
@@ -113,6 +114,14 @@ def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int, hooks
         hooks.report(f"the retry rule of {task.name}", broken_wait)
         wait = exponential_wait(attempt)
     return Outcome(events.JobRetried, error, wait)
+
+
+def _snoozed(task: TaskDefinition, snoozes: list[Snooze]) -> Outcome:
+    pause = max((snooze.seconds for snooze in snoozes if snooze.whole_rate), default=None)
+    if pause is not None and not task.has_rate:
+        log.warning("whole_rate pauses nothing, since the task has no rate", task=task.name)
+    delay = max(snooze.seconds for snooze in snoozes)
+    return Outcome(events.JobSnoozed, delay=delay, extras={"rate_pause": pause})
 
 
 def _leaves(error: BaseException) -> list[BaseException]:

@@ -18,7 +18,8 @@ from functools import partial
 from typing import Any
 
 import anyio.from_thread
-import anyio.to_thread
+
+from aioqueue._core import threads
 
 
 @asynccontextmanager
@@ -70,24 +71,8 @@ def on_loop(manager: AbstractAsyncContextManager[Any]) -> Iterator[Any]:
 
 async def _to_its_end(call: Callable[[], Any]) -> Any:
     """Even if the job is cancelled, or what the call opens would never be closed."""
-
-    def catching() -> tuple[Any, BaseException | None]:
-        try:
-            return call(), None
-        except BaseException as error:
-            return None, error
-
     # With a shared limiter, those that wait for a pool could keep out those that would refill it.
-    limiter = anyio.CapacityLimiter(1)
-    thread = asyncio.ensure_future(anyio.to_thread.run_sync(catching, limiter=limiter))
-    try:
-        result, error = await asyncio.shield(thread)
-    except asyncio.CancelledError:
-        await asyncio.wait([thread])
-        raise
-    if error is not None:
-        raise error
-    return result
+    return await threads.run_to_its_end(call, anyio.CapacityLimiter(1))
 
 
 def _adopt(context: Context) -> None:

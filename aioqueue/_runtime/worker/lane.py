@@ -1,0 +1,114 @@
+"""Repeats one round trip, which settles the jobs that have ended and claims as many new ones."""
+
+import time
+from collections.abc import Callable
+
+from aioqueue._runtime.process import Process
+from aioqueue._runtime.role import Role
+from aioqueue._runtime.worker.claiming import Claiming
+from aioqueue._runtime.worker.execution import executions_of
+from aioqueue._runtime.worker.runners import Runners
+from aioqueue._runtime.worker.settling import Settlement
+from aioqueue._runtime.worker.slots import Slots
+from aioqueue._runtime.worker.suspects import Suspects
+from aioqueue._store import exchanges, processes
+from aioqueue._store.exchanges import Answer, Pruned, Report, Request
+
+_MOST_JOBS = 1000
+_MOST_BYTES = 8 * 2**20
+"""In each direction."""
+_IDLE = 3600.0
+
+
+class Lane(Role):
+    """It settles only what it has claimed, so two lanes never wait for each other's rows."""
+
+    name = "worker"
+
+    def __init__(
+        self,
+        process: Process,
+        size: int,
+        claiming: Claiming,
+        runners: Runners,
+        suspects: Suspects,
+        on_backlog: Callable[[], None],
+    ) -> None:
+        super().__init__(process)
+        self.slots = Slots(size, self.wakeup)
+        self.serial: int | None = None
+        """That of the exchange under way."""
+        self._claiming = claiming
+        self._runners = runners
+        self._suspects = suspects
+        self._on_backlog = on_backlog
+
+    async def poll(self) -> float:
+        process, slots, claiming = self.process, self.slots, self._claiming
+        if process.declared_version != process.declarations.version:
+            await self._declare_tasks()
+        now = time.monotonic()
+        if not (slots.ended or slots.started):
+            if not (slots.free and claiming.is_open):
+                return _IDLE
+            if now < claiming.due_at:
+                return claiming.due_at - now
+
+        most_jobs, most_bytes = self.budget(_MOST_JOBS), self.budget(_MOST_BYTES)
+        settlement = Settlement(process, slots, most_jobs, most_bytes)
+        wanted = min(slots.free + len(settlement.jobs), most_jobs) if claiming.is_open else 0
+        request = claiming.begin(now, wanted, most_bytes)
+        serial = self.serial = process.next_serial()
+        answer = None
+        try:
+            answer = await self._exchange(serial, settlement.report, request)
+        finally:
+            self.serial = None
+            claiming.end(request, now, answer)
+        if answer:
+            self._suspects.note_settled(settlement.jobs)
+            self._start(serial, answer)
+            settlement.confirm(answer.cancelled or ())
+            if answer.has_more:
+                self._on_backlog()
+        return 0
+
+    async def _declare_tasks(self) -> None:
+        process, version = self.process, self.process.declarations.version
+        await processes.declare(self.database, process.id, process.roles, process.declarations)
+        process.declared_version = version
+        process.client.notifier.deliver(("queues", "dispatcher"))
+
+    async def _exchange(self, serial: int, report: Report, request: Request) -> Answer | None:
+        """None if it was sent under an id that the process has given up since."""
+        process, process_id = self.process, self.process.id
+        sent_at = time.time()  # the monotonic clock stands still while a machine sleeps
+        try:
+            answer = await exchanges.exchange(
+                self.database,
+                process_id,
+                serial,
+                report,
+                request,
+                keeps_finished=self.settings.keep_finished != 0,
+            )
+        except BaseException as error:
+            if process_id != process.id and isinstance(error, Pruned):
+                return None
+            process.doubt_claims()
+            raise
+        if time.time() - sent_at > self.settings.prune_after:
+            process.doubt_claims()  # others may have taken the claimed jobs over meanwhile
+            self._shrink_steps()
+            return answer._replace(ids=None)
+        return answer if process_id == process.id else answer._replace(ids=None)
+
+    def _start(self, serial: int, answer: Answer) -> None:
+        process = self.process
+        if executions := executions_of(process, serial, answer):
+            if answer.details:
+                self._suspects.note_claimed(executions)
+            self._runners.start(executions, self.slots)
+            process.jobs_started += len(executions)
+            process.activity.started += len(executions)
+            process.activity.seconds_waited += sum(answer.seconds_waited)

@@ -1,0 +1,86 @@
+"""Reports what became of a lane's jobs, and announces it once that is committed."""
+
+from collections.abc import Collection
+
+from aioqueue import events
+from aioqueue._core.logs import logs_each_job
+from aioqueue._runtime.process import Process
+from aioqueue._runtime.worker.outcomes import Outcome
+from aioqueue._runtime.worker.slots import Slots
+from aioqueue._store.exchanges import Report
+
+_SUCCESS = Outcome(events.JobFinished)
+
+
+class Settlement:
+    """The first of the jobs that have ended. They stay in their slots until it is confirmed."""
+
+    def __init__(self, process: Process, slots: Slots, most_jobs: int, most_bytes: int) -> None:
+        self._process = process
+        self._slots = slots
+        self.report = report = Report()
+        self.jobs = slots.ended[:most_jobs]
+        self._starts = len(slots.started)
+        void_serial = process.last_void_serial  # claims made under an id that has been pruned
+
+        for execution in slots.started:
+            if execution.asyncio_task:  # else its outcome says so
+                report.started.append(execution.id)
+                report.started_claims.append(execution.claim)
+        size = 0
+        for count, execution in enumerate(self.jobs):
+            if size > most_bytes:
+                del self.jobs[count:]
+                break
+            if execution.claim <= void_serial:
+                continue
+            if outcome := execution.outcome:
+                has_started = execution.began is not None
+                report.outcomes.append(
+                    outcome.stored(execution.id, execution.claim, has_started=has_started)
+                )
+                size += len(outcome.description["traceback"]) if outcome.description else 0
+                continue
+            report.finished.append(execution.id)
+            report.finished_claims.append(execution.claim)
+            if execution.result is not None:
+                report.result_ids.append(execution.id)
+                report.results.append(execution.result)
+                size += len(execution.result)
+
+    def confirm(self, cancelled: Collection[int]) -> None:
+        """`cancelled` are the jobs that ended so, whatever their outcome said."""
+        del self._slots.ended[: len(self.jobs)]
+        del self._slots.started[: self._starts]
+        if self.jobs or self._starts:
+            self._count()
+            self._wake_others()
+            self._announce(cancelled)
+
+    def _count(self) -> None:
+        activity = self._process.activity
+        activity.finished += len(self.report.finished)
+        activity.errored += sum(outcome["error"] is not None for outcome in self.report.outcomes)
+
+    def _wake_others(self) -> None:
+        """For the retries, waiters and callbacks that this has let in, and awaited results."""
+        client = self._process.client
+        linked = [job for job in self.jobs if job.gate_key or job.details]
+        if self.report.outcomes or self._starts or any(job.next_gate_key for job in linked):
+            client.notifier.send(("queues", "dispatcher"))
+        elif any(job.gate_key or job.details["batch_id"] for job in linked):
+            client.notifier.send(("queues",))
+        if client.results.waiters and any(job.id in client.results.waiters for job in self.jobs):
+            client.results.wakeup.set()
+
+    def _announce(self, cancelled: Collection[int]) -> None:
+        process = self._process
+        is_observed = process.hooks.listeners or logs_each_job()
+        for job in self.jobs if is_observed or self.report.outcomes else ():
+            if job.claim > process.last_void_serial and (is_observed or job.outcome):
+                outcome = job.outcome or _SUCCESS
+                if job.id in cancelled:
+                    outcome = outcome.overruled()
+                outcome.announce(
+                    process.hooks, job.id, job.task, job.queue, job.attempt, job.duration
+                )

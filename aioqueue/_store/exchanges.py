@@ -1,0 +1,104 @@
+"""A worker's one round trip: it settles its last jobs, and claims the next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import asyncpg
+
+from aioqueue._store import sql
+from aioqueue._store.connection.database import Database
+
+
+class Pruned(Exception):
+    """This process is no longer registered, so it holds no claims."""
+
+
+@dataclass(slots=True)
+class Report:
+    """What a process has to say about its claims. The function `settle_jobs` describes it."""
+
+    finished: list[int] = field(default_factory=list)
+    finished_claims: list[int] = field(default_factory=list)
+    result_ids: list[int] = field(default_factory=list)
+    results: list[str] = field(default_factory=list)
+    outcomes: list[dict[str, Any]] = field(default_factory=list)
+    started: list[int] = field(default_factory=list)
+    started_claims: list[int] = field(default_factory=list)
+
+
+class Scan(NamedTuple):
+    """A part of the order (priority, id) in which to look for the jobs of a range of queues."""
+
+    first_queue: str
+    last_queue: str
+    after_priority: int
+    after_id: int
+    last_priority: int
+
+
+class Request(NamedTuple):
+    """What a process wants to claim. The function `claim_jobs` describes it."""
+
+    wanted: int = 0
+    most_bytes: int = 0
+    scans: Sequence[Scan] = ()
+    takes_one_suspect: bool = False
+    takes_new_suspects: bool = False
+
+
+class Answer(NamedTuple):
+    """The settled jobs that ended as `cancelled`, and the database's type `claim`."""
+
+    cancelled: list[int] | None
+    ids: list[int] | None
+    tasks: list[str]
+    queues: list[str]
+    arguments: list[str]
+    attempts: list[int]
+    seconds_waited: list[float]
+    gate_keys: list[str | None]
+    next_gate_keys: list[str | None]
+    details: str | None
+    postponements: str | None
+    has_more: bool
+    search_seconds: float
+    mark_scans: list[int]
+    mark_priorities: list[int]
+    mark_ids: list[int]
+
+
+_NO_SCANS = ((),) * len(Scan._fields)
+
+
+async def exchange(
+    database: Database,
+    process_id: int,
+    serial: int,
+    report: Report,
+    request: Request,
+    *,
+    keeps_finished: bool,
+) -> Answer:
+    try:
+        [row] = await database.fetch(
+            "exchange_jobs",
+            process_id,
+            report.finished,
+            report.finished_claims,
+            report.result_ids,
+            report.results,
+            sql.json(report.outcomes or None),
+            report.started,
+            report.started_claims,
+            keeps_finished,
+            serial,
+            request.wanted,
+            request.most_bytes,
+            *(zip(*request.scans, strict=True) if request.scans else _NO_SCANS),
+            request.takes_one_suspect,
+            request.takes_new_suspects,
+        )
+    except asyncpg.NoDataFoundError:
+        raise Pruned from None
+    return Answer(*row)

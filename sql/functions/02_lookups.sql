@@ -1,0 +1,43 @@
+-- The shared rows that hold one job. These are inlined into the statements that call them.
+
+CREATE OR REPLACE FUNCTION aioqueue.run_of(job_id bigint, job_priority integer)
+RETURNS TABLE (row_id tid, first_id bigint, last_id bigint) LANGUAGE sql STABLE AS $$
+    SELECT * FROM (
+        SELECT ctid, first_id, last_id FROM aioqueue.ready_executions
+        WHERE priority = job_priority AND last_id > 0
+          AND last_id BETWEEN job_id AND aioqueue.block_end(job_id)
+        ORDER BY last_id LIMIT 1
+    ) AS run
+    WHERE run.first_id <= job_id
+$$;
+
+CREATE OR REPLACE FUNCTION aioqueue.claim_of(job_id bigint)
+RETURNS TABLE (row_id tid, process_id bigint, claim bigint, is_cancelling boolean)
+LANGUAGE sql STABLE AS $$
+    SELECT ctid, process_id, claim, coalesce(job_id = ANY (cancelling), false)
+    FROM aioqueue.claimed_executions
+    WHERE block = aioqueue.block_of(job_id) AND job_id = ANY (ids) LIMIT 1
+$$;
+
+-- The state of a job that has failed or is over.
+CREATE OR REPLACE FUNCTION aioqueue.ending_of(id bigint)
+RETURNS TABLE (state text, result json, result_error text) LANGUAGE sql STABLE AS $$
+    SELECT state, result, result_error FROM aioqueue.finished_executions WHERE job_id = id
+    UNION ALL
+    SELECT 'failed', NULL, NULL FROM aioqueue.failed_executions WHERE job_id = id
+    UNION ALL
+    SELECT 'finished', NULL, NULL FROM aioqueue.finished_groups
+    WHERE block = aioqueue.block_of(id) AND id = ANY (ids)
+    LIMIT 1
+$$;
+
+-- The slots that these jobs hold, or wait for.
+CREATE OR REPLACE FUNCTION aioqueue.slots_of(leavers aioqueue.leaver[])
+RETURNS TABLE (gate text, key text, rank integer, job_id bigint, has_started boolean, pause double precision)
+LANGUAGE sql IMMUTABLE AS $$
+    SELECT gate, gate_key, CASE WHEN is_ordered THEN 0 ELSE priority END, job_id, has_started, rate_pause
+    FROM unnest(leavers) WHERE gate_key IS NOT NULL
+    UNION ALL
+    SELECT next_gate, next_gate_key, priority, job_id, has_started, rate_pause
+    FROM unnest(leavers) WHERE next_gate_key IS NOT NULL
+$$;

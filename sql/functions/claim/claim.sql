@@ -1,0 +1,128 @@
+-- Claims up to `wanted` jobs of the holder's tasks, with about `most_bytes` of arguments.
+--
+-- The scans are parallel arrays, in the order to try. `lowest_placed` is a job that this transaction
+-- has made ready, perhaps behind where they start. Of the suspects of a crash it takes one if
+-- `takes_one_suspect`, and all that have been in one crash only if `takes_new_suspects`.
+CREATE OR REPLACE FUNCTION aioqueue.claim_jobs(
+    holder bigint, serial bigint, wanted integer, most_bytes bigint,
+    first_queues text[], last_queues text[], after_priorities integer[], after_ids bigint[],
+    last_priorities integer[], lowest_placed bigint, takes_one_suspect boolean, takes_new_suspects boolean
+) RETURNS aioqueue.claim LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    began constant timestamptz := clock_timestamp();
+    haul aioqueue.haul := ROW(NULL, wanted, most_bytes, '{}', false, '{}', '{}', '{}');
+    uses_turns boolean;
+    scans aioqueue.scan[];
+    scan aioqueue.scan;
+    searched interval;
+    claim aioqueue.claim;
+BEGIN
+    SELECT tasks, (SELECT max(set_at) FROM aioqueue.fair_clocks) IS NOT NULL INTO haul.tasks, uses_turns
+    FROM aioqueue.processes WHERE id = holder;
+    IF NOT FOUND THEN
+        RAISE no_data_found USING MESSAGE = 'this process has been pruned';
+    END IF;
+
+    FOR n IN 1 .. cardinality(after_ids) LOOP
+        scans[n] := ROW(first_queues[n], last_queues[n], after_priorities[n],
+                        least(after_ids[n], lowest_placed - 1), last_priorities[n], n)::aioqueue.scan;
+    END LOOP;
+    -- Of many scans most are empty, and one statement finds that out faster.
+    IF cardinality(scans) > 3 THEN
+        scans := ARRAY(
+            SELECT listed FROM unnest(scans) AS listed
+            WHERE (SELECT true FROM aioqueue.runs_ahead(listed, NULL, 1) LIMIT 1));
+    END IF;
+    FOREACH scan IN ARRAY coalesce(scans, '{}') LOOP
+        haul := aioqueue.search(haul, scan, uses_turns);
+        EXIT WHEN haul.wanted = 0 OR haul.has_more;
+    END LOOP;
+    searched := clock_timestamp() - began;
+
+    IF haul.runs <> '{}' THEN
+        claim := aioqueue.hold_jobs(holder, serial, haul.runs, takes_one_suspect, takes_new_suspects);
+    END IF;
+    claim.has_more := haul.has_more OR haul.wanted = 0;
+    claim.search_seconds := date_part('epoch', searched);
+    claim.mark_scans := haul.mark_scans;
+    claim.mark_priorities := haul.mark_priorities;
+    claim.mark_ids := haul.mark_ids;
+    RETURN claim;
+END $$;
+
+-- Reads the jobs of runs that have been taken, and records them as claimed.
+CREATE OR REPLACE FUNCTION aioqueue.hold_jobs(
+    holder bigint, serial bigint, runs aioqueue.run[], takes_one_suspect boolean, takes_new_suspects boolean
+) RETURNS aioqueue.claim LANGUAGE plpgsql AS $$
+DECLARE
+    moment constant timestamptz := clock_timestamp();
+    claim aioqueue.claim;
+    unique_keys text[];
+    is_gated boolean;
+    is_linked boolean;
+    has_suspects boolean;
+    kept aioqueue.run[];
+    postponements aioqueue.postponement[];
+BEGIN
+    SELECT array_agg(id), array_agg(task), array_agg(queue), array_agg(arguments::text),
+           array_agg(attempts_used + 1), array_agg(date_part('epoch', moment - ready_at)),
+           array_agg(gate_key), array_agg(next_gate_key),
+           json_agg(ROW(id, batch_id, metadata, crash, crashes)::aioqueue.job_details)
+               FILTER (WHERE num_nonnulls(batch_id, metadata, crash, crashes) > 0),
+           array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), count(gate_key) > 0,
+           bool_or(num_nonnulls(gate_key, unique_key, batch_id, metadata -> 'tick') > 0), count(crashes) > 0
+    INTO claim.ids, claim.tasks, claim.queues, claim.arguments, claim.attempts, claim.seconds_waited,
+         claim.gate_keys, claim.next_gate_keys, claim.details, unique_keys, is_gated, is_linked, has_suspects
+    FROM unnest(runs), LATERAL (
+        SELECT id, task, queue, arguments, attempts_used, gate_key, next_gate_key, unique_key, batch_id,
+               metadata, crash, crashes
+        FROM aioqueue.jobs WHERE id BETWEEN first_id AND last_id OFFSET 0
+    ) AS job;
+
+    IF has_suspects THEN
+        kept := aioqueue.defer_suspects(runs, takes_one_suspect, takes_new_suspects);
+        IF cardinality(kept) < cardinality(claim.ids) THEN
+            RETURN aioqueue.hold_jobs(holder, serial, kept, takes_one_suspect, takes_new_suspects);
+        END IF;
+    END IF;
+
+    INSERT INTO aioqueue.claimed_executions (block, process_id, claim, claimed_at, linked, ids)
+    SELECT aioqueue.block_of(id), holder, serial, moment, is_linked, array_agg(id)
+    FROM (SELECT unnest(claim.ids) AS id) AS job GROUP BY 1;
+
+    IF is_gated THEN
+        postponements := aioqueue.overbooked_jobs(
+            claim.ids || claim.ids, claim.gate_keys || claim.next_gate_keys);
+    END IF;
+    IF unique_keys IS NOT NULL THEN
+        postponements := postponements || aioqueue.start_unique_jobs(claim.ids, unique_keys);
+    END IF;
+    claim.postponements := to_json(postponements);
+    RETURN claim;
+END $$;
+
+-- Jobs that were running when a process died are tried apart, so that the one to blame takes no other
+-- with it again. Puts off those that may not run yet, with their slots, and returns all the other jobs.
+CREATE OR REPLACE FUNCTION aioqueue.defer_suspects(
+    runs aioqueue.run[], takes_one_suspect boolean, takes_new_suspects boolean
+) RETURNS aioqueue.run[] LANGUAGE plpgsql AS $$
+DECLARE
+    kept aioqueue.run[];
+    deferred aioqueue.placement[];
+BEGIN
+    SELECT coalesce(array_agg(ROW(id, id, ready_at)::aioqueue.run) FILTER (WHERE may_run), '{}'),
+           array_agg(ROW(id, clock_timestamp() + (0.1 + 0.4 * random()) * interval '1 second', 2, false)
+                     ::aioqueue.placement) FILTER (WHERE NOT may_run)
+    INTO kept, deferred
+    FROM (
+        SELECT id, ready_at, crashes IS NULL OR takes_new_suspects AND crashes = 1
+                   OR takes_one_suspect AND count(crashes) OVER (ROWS UNBOUNDED PRECEDING) = 1 AS may_run
+        FROM unnest(runs), LATERAL (
+            SELECT id, crashes FROM aioqueue.jobs WHERE id BETWEEN first_id AND last_id OFFSET 0
+        ) AS job
+    ) AS job;
+    PERFORM aioqueue.place_jobs(deferred);
+    RETURN kept;
+END $$;

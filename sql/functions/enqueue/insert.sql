@@ -1,0 +1,85 @@
+-- Inserts jobs, given as parallel arrays, and returns their ids in order. The calls at the positions
+-- in `duplicates` made nothing, and have the id of the existing job.
+CREATE OR REPLACE FUNCTION aioqueue.insert_jobs(
+    tasks text[], queues text[], priorities integer[], payloads text[], options aioqueue.job_options[],
+    batch bigint DEFAULT NULL, is_impatient boolean DEFAULT false,
+    OUT ids bigint[], OUT duplicates integer[]
+) LANGUAGE plpgsql AS $$
+DECLARE
+    new_ids bigint[];
+BEGIN
+    IF options IS NULL THEN
+        ids := aioqueue.insert_ready_jobs(tasks, queues, priorities, payloads, batch);
+        RETURN;
+    END IF;
+
+    new_ids := ARRAY(SELECT nextval('aioqueue.jobs_id_seq') FROM unnest(priorities));
+    ids := new_ids;
+    IF EXISTS (SELECT FROM unnest(options) WHERE unique_key IS NOT NULL) THEN
+        IF is_impatient THEN
+            SET LOCAL lock_timeout = '25ms';
+        END IF;
+        ids := aioqueue.take_unique_keys(new_ids, options);
+        SELECT array_agg(n) INTO duplicates FROM generate_subscripts(ids, 1) AS n WHERE ids[n] <> new_ids[n];
+    END IF;
+
+    INSERT INTO aioqueue.jobs (
+        id, task, queue, priority, arguments, bytes, batch_id, scheduled_at, gate, gate_key, next_gate,
+        next_gate_key, is_ordered, unique_key, fair_key, fair_weight, metadata)
+    SELECT id, task, queue, priority, payload::json, octet_length(payload), batch,
+           aioqueue.due_time(option), (option).gate, (option).gate_key, (option).next_gate,
+           (option).next_gate_key, (option).is_ordered, (option).unique_key, (option).fair_key,
+           (option).fair_weight, (option).metadata
+    FROM (
+        SELECT unnest(ids) AS id, unnest(new_ids) AS new_id, unnest(tasks) AS task,
+               unnest(queues) AS queue, unnest(priorities) AS priority, unnest(payloads) AS payload,
+               unnest(options) AS option
+    ) AS call
+    WHERE id = new_id;
+
+    PERFORM aioqueue.place_jobs(ARRAY(
+        SELECT ROW(id, aioqueue.due_time(option), 0, (option).may_drop)::aioqueue.placement
+        FROM (SELECT unnest(ids) AS id, unnest(new_ids) AS new_id, unnest(options) AS option) AS call
+        WHERE id = new_id));
+
+    IF duplicates IS NOT NULL THEN
+        PERFORM aioqueue.debounce(ids, duplicates, payloads, options);
+    END IF;
+END $$;
+
+-- The short way, for jobs without options.
+CREATE OR REPLACE FUNCTION aioqueue.insert_ready_jobs(
+    tasks text[], queues text[], priorities integer[], payloads text[], batch bigint
+) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    ids bigint[];
+    sizes integer[];
+BEGIN
+    WITH job AS (
+        INSERT INTO aioqueue.jobs (task, queue, priority, arguments, bytes, batch_id)
+        SELECT task, queue, priority, payload::json, octet_length(payload), batch
+        FROM (
+            SELECT unnest(tasks) AS task, unnest(queues) AS queue, unnest(priorities) AS priority,
+                   unnest(payloads) AS payload
+        ) AS call
+        RETURNING id, bytes
+    )
+    SELECT coalesce(array_agg(id), '{}'), array_agg(bytes) INTO ids, sizes FROM job;
+    PERFORM aioqueue.insert_runs(ids, tasks, queues, priorities, sizes);
+    RETURN ids;
+END $$;
+
+-- Inserts the jobs of ticks or of a batch's callbacks, each with the metadata of its occasion.
+CREATE OR REPLACE FUNCTION aioqueue.insert_stored_jobs(
+    stored jsonb[], occasions jsonb[], OUT ids bigint[], OUT duplicates integer[]
+) LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT (inserted).* INTO ids, duplicates FROM (
+        SELECT aioqueue.insert_jobs(
+                   array_agg(task), array_agg(queue), array_agg(priority), array_agg(arguments),
+                   array_agg(jsonb_populate_record(options, jsonb_build_object('metadata', occasion))))
+        FROM unnest(stored, occasions) AS given (job, occasion),
+             jsonb_populate_record(NULL::aioqueue.stored_job, job)
+        OFFSET 0
+    ) AS answer (inserted);
+END $$;

@@ -1,0 +1,118 @@
+-- A job that ends while its key is locked leaves the key behind instead of waiting.
+CREATE OR REPLACE FUNCTION aioqueue.has_ended(job bigint) RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN NOT EXISTS (SELECT FROM aioqueue.jobs WHERE id = job)
+        OR EXISTS (SELECT FROM aioqueue.ending_of(job));
+END $$;
+
+-- Whether a new job may take over a unique key. Volatile, so that it sees a job that was committed
+-- while its caller waited for the key's lock.
+CREATE OR REPLACE FUNCTION aioqueue.is_free(taken aioqueue.unique_keys) RETURNS boolean
+LANGUAGE plpgsql VOLATILE AS $$
+BEGIN
+    IF taken.started AND NOT taken.until_end THEN
+        RETURN true;
+    END IF;
+    RETURN NOT EXISTS (SELECT FROM aioqueue.jobs WHERE id = taken.job_id)
+        OR EXISTS (SELECT FROM aioqueue.ending_of(taken.job_id))
+        -- A job that is being cancelled will not do the duplicate's work.
+        OR EXISTS (SELECT FROM aioqueue.claim_of(taken.job_id) WHERE is_cancelling)
+        -- It is due, and only put off for a duplicate. A stream of those must not starve it.
+        OR NOT taken.until_end AND EXISTS (
+            SELECT FROM aioqueue.scheduled_executions
+            WHERE job_id = taken.job_id AND scheduled_at > clock_timestamp()
+              AND (SELECT coalesce(scheduled_at, enqueued_at) FROM aioqueue.jobs WHERE id = taken.job_id)
+                  <= clock_timestamp());
+END $$;
+
+-- Takes the unique keys of jobs about to be inserted. Returns their ids, with a duplicate's replaced
+-- by that of the existing job.
+--
+-- Locks every key's row, in sorted order, until the transaction ends. The existing job cannot start
+-- while its key is locked, so it will see what this transaction wrote.
+CREATE OR REPLACE FUNCTION aioqueue.take_unique_keys(ids bigint[], options aioqueue.job_options[])
+RETURNS bigint[] LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO aioqueue.unique_keys AS taken (key, job_id, until_end, started)
+    SELECT DISTINCT ON (key) (option).unique_key COLLATE "C" AS key, id, (option).until_end IS TRUE,
+           -- A duplicate of such a job may come while it runs, so it need not wait for any.
+           (option).until_end IS TRUE AND (option).replaces IS NOT TRUE
+    FROM (SELECT unnest(ids) AS id, unnest(options) AS option) AS call
+    WHERE (option).unique_key IS NOT NULL
+    ORDER BY key, id
+    ON CONFLICT (key) DO UPDATE
+    SET job_id = excluded.job_id, until_end = excluded.until_end, started = excluded.started
+    WHERE aioqueue.is_free(taken);
+
+    RETURN ARRAY(
+        SELECT coalesce((SELECT job_id FROM aioqueue.unique_keys WHERE key = (option).unique_key), id)
+        FROM (SELECT unnest(ids) AS id, unnest(options) AS option) AS call);
+END $$;
+
+-- Gives existing jobs that are still waiting the arguments and time of their last duplicate. One that
+-- is already blocked or ready is put off when it is claimed, which spares the caller any lock on a
+-- semaphore or a shared row.
+CREATE OR REPLACE FUNCTION aioqueue.debounce(
+    ids bigint[], duplicates integer[], payloads text[], options aioqueue.job_options[]
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    n integer;
+    option aioqueue.job_options;
+    due_at timestamptz;
+    holds_no_slot boolean;
+BEGIN
+    FOR n IN
+        SELECT max(place) FROM unnest(duplicates) AS place WHERE (options[place]).replaces
+        GROUP BY ids[place] ORDER BY ids[place]
+    LOOP
+        option := options[n];
+        due_at := coalesce(aioqueue.due_time(option), statement_timestamp());
+        UPDATE aioqueue.scheduled_executions SET scheduled_at = due_at WHERE job_id = ids[n]
+        RETURNING gates_passed = 0 INTO holds_no_slot;
+        CONTINUE WHEN NOT FOUND AND (SELECT started FROM aioqueue.unique_keys WHERE key = option.unique_key);
+
+        UPDATE aioqueue.jobs
+        SET arguments = payloads[n]::json, bytes = octet_length(payloads[n]), scheduled_at = due_at
+        WHERE id = ids[n];
+        IF holds_no_slot AND option.gate IS NOT NULL THEN
+            PERFORM aioqueue.set_gates(ids[n], option);
+        END IF;
+    END LOOP;
+END $$;
+
+-- Marks claimed unique jobs as started. Returns those that must be put off: a debounce has moved
+-- their time, or the transaction of a duplicate is still open.
+CREATE OR REPLACE FUNCTION aioqueue.start_unique_jobs(ids bigint[], keys text[])
+RETURNS aioqueue.postponement[] LANGUAGE plpgsql AS $$
+DECLARE
+    locked constant text[] := ARRAY(
+        SELECT key FROM aioqueue.unique_keys
+        WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started FOR UPDATE SKIP LOCKED);
+    startable text[];
+    postponements aioqueue.postponement[];
+BEGIN
+    SELECT array_agg(key) FILTER (WHERE seconds IS NULL),
+           array_agg(ROW(job_id, seconds)::aioqueue.postponement) FILTER (WHERE seconds IS NOT NULL)
+    INTO startable, postponements
+    FROM (
+        SELECT key, job_id, CASE WHEN key <> ALL (locked) THEN 0.1 ELSE (
+            SELECT date_part('epoch', scheduled_at - clock_timestamp())
+            FROM aioqueue.jobs WHERE id = job_id AND scheduled_at > clock_timestamp()
+        ) END AS seconds
+        FROM aioqueue.unique_keys WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started OFFSET 0
+    ) AS unstarted;
+    UPDATE aioqueue.unique_keys SET started = true WHERE key = ANY (startable);
+    RETURN postponements;
+END $$;
+
+-- A job that goes back without ever having run is still waiting, as far as its key goes.
+CREATE OR REPLACE FUNCTION aioqueue.unstart_unique_jobs(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    UPDATE aioqueue.unique_keys SET started = false WHERE key = ANY (ARRAY(
+        SELECT taken.key FROM aioqueue.jobs AS job, LATERAL (
+            SELECT key FROM aioqueue.unique_keys
+            WHERE key = job.unique_key AND job_id = job.id AND started AND NOT until_end
+            FOR UPDATE SKIP LOCKED
+        ) AS taken
+        WHERE job.id = ANY (ids) AND job.unique_key IS NOT NULL AND job.attempts_used = 0));
+END $$;

@@ -1,0 +1,109 @@
+-- Fairness is start-time fair queueing. A line is served in the order of its jobs' turns. Each job
+-- moves its key's clock on by 1 / weight, and a key with no job waiting starts at the turn that is being
+-- served, so it has saved nothing up. Turns start at 1.
+
+-- The first and last turn of the jobs that wait in a line.
+CREATE OR REPLACE FUNCTION aioqueue.turns_in(line text, is_gate boolean, line_priority integer)
+RETURNS TABLE (head double precision, tail double precision) LANGUAGE sql STABLE AS $$
+    SELECT min(turn), max(turn) FROM aioqueue.blocked_executions
+    WHERE key = line AND rank = line_priority AND turn > 0 HAVING is_gate
+    UNION ALL
+    SELECT min(turn), max(turn) FROM aioqueue.ready_executions
+    WHERE queue = line AND priority = line_priority AND turn > 0 HAVING NOT is_gate
+$$;
+
+-- Gives a turn to each of the entrants that has a fair key. Waits for no lock.
+CREATE OR REPLACE FUNCTION aioqueue.take_turns(entrants aioqueue.entrant[])
+RETURNS aioqueue.entrant[] LANGUAGE plpgsql AS $$
+DECLARE
+    clocks constant aioqueue.fair_clocks[] := aioqueue.read_clocks(entrants);
+BEGIN
+    PERFORM aioqueue.save_clocks(clocks);
+    -- Both lists are sorted by line and key, so a job's clock is found by its place.
+    RETURN ARRAY(
+        SELECT ROW(job_id, first_turns[place] + elapsed, priority, bytes, queue, task, gate, gate_key, rank,
+                   gates_passed, may_drop, is_last_hurdle, due_at, fair_key, fair_weight)::aioqueue.entrant
+        FROM (
+            SELECT *, dense_rank() OVER (ORDER BY line, is_gate, priority, fair_key) AS place,
+                   sum(step) OVER (PARTITION BY line, is_gate, priority, fair_key ORDER BY job_id) - step
+                       AS elapsed
+            FROM unnest(entrants), LATERAL (
+                SELECT coalesce(gate_key, queue), gate_key IS NOT NULL, 1 / coalesce(fair_weight, 1)
+            ) AS own (line, is_gate, step)
+            WHERE fair_key IS NOT NULL
+        ) AS entrant, (SELECT ARRAY(SELECT first_turn FROM unnest(clocks)) OFFSET 0) AS clock (first_turns)
+        UNION ALL
+        SELECT entrant FROM unnest(entrants) AS entrant WHERE fair_key IS NULL);
+END $$;
+
+-- For each fair key of the entrants, the turns that they are to get.
+CREATE OR REPLACE FUNCTION aioqueue.read_clocks(entrants aioqueue.entrant[])
+RETURNS aioqueue.fair_clocks[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT ROW(start, own.span, start + own.span, statement_timestamp(), line.priority, line.is_gate,
+                   line.name, own.fair_key)::aioqueue.fair_clocks
+        FROM (
+            SELECT name, is_gate, priority, array_agg(fair_key) AS keys, array_agg(span) AS spans,
+                   array_agg(step) AS steps
+            FROM (
+                SELECT coalesce(gate_key, queue) AS name, gate_key IS NOT NULL AS is_gate, priority, fair_key,
+                       sum(1 / coalesce(fair_weight, 1)) AS span, max(1 / coalesce(fair_weight, 1)) AS step
+                FROM unnest(entrants) WHERE fair_key IS NOT NULL GROUP BY 1, 2, 3, 4
+            ) AS keyed
+            GROUP BY 1, 2, 3
+        ) AS line,
+        LATERAL (
+            -- In an empty line all keys are level.
+            SELECT tail, coalesce(head, (
+                SELECT max(next_turn) FROM aioqueue.fair_clocks AS clock
+                WHERE (clock.line, clock.is_gate, clock.priority) = (line.name, line.is_gate, line.priority)
+            ), 1) AS head
+            FROM aioqueue.turns_in(line.name, line.is_gate, line.priority) LIMIT 1
+        ) AS served,
+        unnest(keys, spans, steps) AS own (fair_key, span, step),
+        LATERAL (
+            SELECT CASE
+                -- Its last jobs were cancelled, so it is not charged for them.
+                WHEN max(next_turn) > tail + 2 * step THEN tail + step
+                -- Transactions that overlapped gave out the same turns, and all of those count.
+                ELSE greatest(head, max(next_turn), min(first_turn) + sum(span))
+            END
+            FROM (
+                SELECT * FROM aioqueue.fair_clocks AS clock
+                WHERE (clock.line, clock.is_gate, clock.priority, clock.fair_key)
+                    = (line.name, line.is_gate, line.priority, own.fair_key)
+                ORDER BY clock.fair_key OFFSET 0
+            ) AS clock
+            WHERE next_turn > head
+        ) AS earlier (start)
+        ORDER BY line.name, line.is_gate, line.priority, own.fair_key COLLATE "C");
+END $$;
+
+-- Replaces the rows of these keys, apart from those that another transaction is replacing.
+CREATE OR REPLACE FUNCTION aioqueue.save_clocks(clocks aioqueue.fair_clocks[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    DELETE FROM aioqueue.fair_clocks WHERE ctid = ANY (ARRAY(
+        SELECT old.ctid FROM unnest(clocks) AS new, LATERAL (
+            SELECT ctid FROM aioqueue.fair_clocks
+            WHERE (line, is_gate, priority, fair_key) = (new.line, new.is_gate, new.priority, new.fair_key)
+            FOR UPDATE SKIP LOCKED
+        ) AS old));
+    INSERT INTO aioqueue.fair_clocks SELECT * FROM unnest(clocks);
+END $$;
+
+-- Deletes the clocks that their lines have long passed, and returns how many it looked at.
+CREATE OR REPLACE FUNCTION aioqueue.clear_clocks(most integer) RETURNS integer LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    old_rows constant tid[] := ARRAY(
+        SELECT ctid FROM aioqueue.fair_clocks WHERE set_at < now() - interval '1 hour'
+        ORDER BY set_at LIMIT most FOR UPDATE SKIP LOCKED);
+BEGIN
+    DELETE FROM aioqueue.fair_clocks
+    WHERE ctid = ANY (old_rows)
+      AND (SELECT next_turn > head FROM aioqueue.turns_in(line, is_gate, priority)) IS NOT TRUE;
+    UPDATE aioqueue.fair_clocks SET set_at = now() WHERE ctid = ANY (old_rows);
+    RETURN cardinality(old_rows);
+END $$;

@@ -1,0 +1,119 @@
+-- Applies the changes to semaphores that are locked, and fills their free slots from their waiters.
+-- Beyond the slots just freed it lets in about `most` jobs, and leaves the rest to a dispatcher.
+-- Returns the lowest id that was let in.
+CREATE OR REPLACE FUNCTION aioqueue.admit(changes aioqueue.slot_change[], most integer)
+RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    tallies constant aioqueue.tally[] := aioqueue.tally_slots(changes, most);
+    waiter_rows tid[];
+    has_changes boolean;
+BEGIN
+    SELECT ARRAY(SELECT unnest(waiters) FROM unnest(tallies)),
+           EXISTS (SELECT FROM unnest(tallies) WHERE is_changed)
+    INTO waiter_rows, has_changes;
+    IF has_changes THEN
+        PERFORM aioqueue.save_tallies(tallies);
+    END IF;
+    RETURN CASE WHEN waiter_rows <> '{}' THEN aioqueue.let_in(waiter_rows) END;
+END $$;
+
+-- Works out each key's room, and which waiters get it. Writes nothing.
+CREATE OR REPLACE FUNCTION aioqueue.tally_slots(changes aioqueue.slot_change[], most integer)
+RETURNS aioqueue.tally[] LANGUAGE plpgsql AS $$
+DECLARE
+    moment constant timestamptz := clock_timestamp();
+    share constant integer := greatest(most / greatest(cardinality(changes), 1), 1);
+    -- A large rate hands its slots out bit by bit, so that its waiters keep their order and turns.
+    most_held_of_rate constant integer := 100;
+BEGIN
+    RETURN ARRAY(
+        SELECT ROW(
+            semaphore.ctid, now.held + front.size, now.cooling, now.paused_until,
+            (now.held + front.size, now.cooling, now.paused_until, true)
+                IS DISTINCT FROM (semaphore.held, semaphore.cooling, semaphore.paused_until, semaphore.held > 0)
+                OR now.started > 0 OR front.size = quota AND quota < room,
+            now.started, front.size = quota AND quota < room, change.key, semaphore.gate,
+            CASE WHEN front.has_turns THEN aioqueue.waiters_by_turn(change.key, front.size) ELSE front.rows END
+        )::aioqueue.tally
+        FROM unnest(changes) AS change,
+        LATERAL (SELECT ctid, * FROM aioqueue.semaphores WHERE key = change.key LIMIT 1) AS semaphore
+        LEFT JOIN LATERAL (SELECT * FROM aioqueue.gates WHERE name = semaphore.gate LIMIT 1) AS gate ON true,
+        LATERAL (
+            SELECT semaphore.held - freed AS held,
+                   CASE WHEN period IS NULL THEN 0 ELSE change.started END AS started,
+                   semaphore.cooling - cooled + CASE WHEN period IS NULL THEN 0 ELSE change.started END AS cooling,
+                   CASE WHEN period IS NOT NULL THEN nullif(greatest(
+                       semaphore.paused_until, moment + make_interval(secs => pause), moment), moment)
+                   END AS paused_until
+        ) AS now,
+        LATERAL (
+            SELECT CASE WHEN now.paused_until IS NOT NULL THEN 0 ELSE greatest(0, least(
+                coalesce(gate.size, 1) - now.cooling, CASE WHEN period IS NOT NULL THEN most_held_of_rate END
+            ) - now.held) END
+        ) AS free (room),
+        LATERAL (SELECT least(room, greatest(freed, share))) AS step (quota),
+        LATERAL (
+            SELECT count(*)::integer AS size, array_agg(ctid) AS rows, bool_or(turn > 0) AS has_turns FROM (
+                SELECT ctid, turn FROM aioqueue.blocked_executions WHERE key = change.key
+                ORDER BY rank, turn, job_id LIMIT quota
+            ) AS first_waiters
+        ) AS front);
+END $$;
+
+CREATE OR REPLACE FUNCTION aioqueue.save_tallies(tallies aioqueue.tally[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    unused tid[];
+    has_starts boolean;
+    has_room_left boolean;
+BEGIN
+    SELECT array_agg(row_id) FILTER (WHERE held <= 0 AND cooling <= 0 AND paused_until IS NULL),
+           bool_or(started > 0), bool_or(is_cut_short)
+    INTO unused, has_starts, has_room_left FROM unnest(tallies);
+    IF unused IS NOT NULL THEN
+        DELETE FROM aioqueue.semaphores WHERE ctid = ANY (unused);
+    END IF;
+    UPDATE aioqueue.semaphores AS semaphore
+    SET held = tally.held, cooling = tally.cooling, paused_until = tally.paused_until
+    FROM unnest(tallies) AS tally WHERE semaphore.ctid = tally.row_id AND is_changed;
+
+    IF has_starts THEN
+        INSERT INTO aioqueue.cooldowns (started_at, gate, keys, starts)
+        SELECT clock_timestamp(), gate, array_agg(key), array_agg(started)
+        FROM unnest(tallies) WHERE started > 0 GROUP BY gate;
+    END IF;
+    IF has_room_left THEN
+        -- Each has just had its turn, so it comes after every key with a new waiter.
+        PERFORM aioqueue.request_admission(gate, '', 2147483647, array_agg(key))
+        FROM unnest(tallies) WHERE is_cut_short GROUP BY gate;
+    END IF;
+END $$;
+
+-- Gives these waiters their slots and moves them on. Returns the lowest of their ids.
+CREATE OR REPLACE FUNCTION aioqueue.let_in(waiter_rows tid[]) RETURNS bigint LANGUAGE plpgsql AS $$
+DECLARE
+    admitted record;
+BEGIN
+    WITH waiter AS (
+        DELETE FROM aioqueue.blocked_executions WHERE ctid = ANY (waiter_rows) RETURNING *
+    ), slot AS (
+        INSERT INTO aioqueue.slots (job_id, rank, key) SELECT job_id, rank, key FROM waiter
+    )
+    SELECT min(job_id) AS lowest_id,
+           array_agg(job_id) FILTER (WHERE is_last_hurdle) AS ids,
+           array_agg(task) FILTER (WHERE is_last_hurdle) AS tasks,
+           array_agg(queue) FILTER (WHERE is_last_hurdle) AS queues,
+           array_agg(priority) FILTER (WHERE is_last_hurdle) AS priorities,
+           array_agg(bytes) FILTER (WHERE is_last_hurdle) AS sizes,
+           array_agg(ROW(job_id, due_at, gates_passed + 1, false)::aioqueue.placement)
+               FILTER (WHERE NOT is_last_hurdle) AS placements
+    INTO admitted FROM waiter;
+
+    IF admitted.ids IS NOT NULL THEN
+        PERFORM aioqueue.insert_runs(
+            admitted.ids, admitted.tasks, admitted.queues, admitted.priorities, admitted.sizes);
+    END IF;
+    IF admitted.placements IS NOT NULL THEN
+        PERFORM aioqueue.place_jobs(admitted.placements);
+    END IF;
+    RETURN admitted.lowest_id;
+END $$;

@@ -1,0 +1,81 @@
+-- Discards the waiters of these locked keys that were only to run if a slot was free.
+CREATE OR REPLACE FUNCTION aioqueue.drop_conflicts(keys text[], most integer) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    dropped bigint[];
+BEGIN
+    WITH conflict AS (
+        DELETE FROM aioqueue.blocked_executions WHERE ctid = ANY (ARRAY(
+            SELECT waiter.ctid FROM unnest(keys) AS listed (key), LATERAL (
+                SELECT ctid FROM aioqueue.blocked_executions
+                WHERE key = listed.key AND may_drop AND (
+                    SELECT held >= (SELECT size FROM aioqueue.gates WHERE name = gate)
+                    FROM aioqueue.semaphores WHERE key = listed.key)
+                LIMIT most
+            ) AS waiter
+            LIMIT most))
+        RETURNING job_id
+    )
+    SELECT array_agg(job_id) INTO dropped FROM conflict;
+    IF dropped IS NULL THEN
+        RETURN;
+    END IF;
+
+    INSERT INTO aioqueue.finished_executions (job_id, finished_at, state)
+    SELECT unnest(dropped), clock_timestamp(), 'discarded';
+    IF cardinality(dropped) = most THEN
+        PERFORM aioqueue.request_admission_again(keys);
+    END IF;
+    PERFORM aioqueue.record_endings(aioqueue.leavers_of(dropped, 'discarded'));
+END $$;
+
+CREATE OR REPLACE FUNCTION aioqueue.request_admission_again(keys text[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM aioqueue.request_admission(gate, '', 0, array_agg(key))
+    FROM aioqueue.semaphores WHERE key = ANY (keys) GROUP BY gate;
+END $$;
+
+-- Those of the keys that have a waiter more urgent than one of their holders.
+CREATE OR REPLACE FUNCTION aioqueue.contested_keys(keys text[]) RETURNS text[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT key FROM unnest(keys) AS listed (key)
+        WHERE (SELECT min(rank) FROM aioqueue.blocked_executions WHERE key = listed.key)
+            < (SELECT max(rank) FROM aioqueue.slots WHERE key = listed.key));
+END $$;
+
+-- Sends holders that have not started back to wait, one for each waiter that is more urgent.
+CREATE OR REPLACE FUNCTION aioqueue.displace_holders(keys text[], most integer) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    share constant integer := greatest(most / cardinality(keys), 1);
+    holder_ids bigint[];
+    holder_keys text[];
+    holders aioqueue.leaver[];
+    displaced bigint[];
+BEGIN
+    SELECT array_agg(holder.job_id), array_agg(DISTINCT listed.key) INTO holder_ids, holder_keys
+    FROM unnest(keys) AS listed (key),
+    LATERAL (
+        SELECT ARRAY(SELECT rank FROM aioqueue.blocked_executions WHERE key = listed.key ORDER BY rank LIMIT share)
+        OFFSET 0
+    ) AS waiters (ranks),
+    LATERAL (
+        SELECT job_id, rank, row_number() OVER () AS place FROM (
+            SELECT job_id, rank FROM aioqueue.slots
+            WHERE key = listed.key AND rank > ranks[1]
+              AND (SELECT true FROM aioqueue.claim_of(job_id)) IS NULL
+            ORDER BY rank DESC, job_id DESC LIMIT cardinality(ranks)
+        ) AS least_urgent
+    ) AS holder
+    WHERE ranks[place] < holder.rank;
+
+    holders := aioqueue.leavers_of(holder_ids, NULL);
+    displaced := aioqueue.withdraw_jobs(holders);
+    PERFORM aioqueue.place_jobs(ARRAY(SELECT ROW(unnest(displaced), NULL, 0, false)::aioqueue.placement));
+    PERFORM aioqueue.release_jobs(aioqueue.leavers_of(displaced, NULL), aioqueue.keys_of(holders));
+    -- For the holders that were on the move, or beyond this step's share.
+    IF holders <> '{}' THEN
+        PERFORM aioqueue.request_admission_again(holder_keys);
+    END IF;
+END $$;

@@ -1,0 +1,58 @@
+-- The records that the library and the functions send each other. They travel as JSON objects with
+-- these names, and a field that is left out is null.
+
+CREATE TYPE aioqueue.job_options AS (
+    delay double precision, due_at timestamptz,
+    gate text, gate_key text, next_gate text, next_gate_key text, is_ordered boolean, may_drop boolean,
+    unique_key text, until_end boolean, replaces boolean,
+    fair_key text, fair_weight double precision,
+    metadata jsonb
+);
+
+-- A job that is kept to be enqueued later: a schedule's, or a batch's callback.
+CREATE TYPE aioqueue.stored_job AS (
+    task text, queue text, priority integer, arguments text, options aioqueue.job_options
+);
+
+-- What became of a claimed job, if it is anything but a plain success.
+CREATE TYPE aioqueue.outcome AS (
+    job_id bigint, claim bigint,
+    -- finished, failed, discarded, cancelled, or waiting: to run again after `delay` seconds.
+    state text, delay double precision,
+    -- Whether its task was called.
+    has_started boolean,
+    -- What it raised, which uses an attempt: {type, message, traceback}.
+    error jsonb,
+    -- Whether the error is the death of its process.
+    has_crashed boolean,
+    -- Such an error that is left for a worker with the task's rules to judge: {type, message}.
+    unjudged_crash jsonb,
+    -- Why the result of a finished job is missing.
+    result_error text,
+    -- The gates that the worker's code gives it, if it held others.
+    new_gates aioqueue.job_options,
+    -- The seconds for which no job of its rate's key may start.
+    rate_pause double precision
+);
+
+-- What a worker needs to know of a claimed job that is out of the ordinary.
+CREATE TYPE aioqueue.job_details AS (
+    job_id bigint, batch_id bigint, metadata jsonb, unjudged_crash jsonb, crashes integer
+);
+
+-- A claimed job that must go back for this long without being started.
+CREATE TYPE aioqueue.postponement AS (job_id bigint, seconds double precision);
+
+CREATE TYPE aioqueue.claim AS (
+    -- Parallel arrays, with an element for each job.
+    ids bigint[], tasks text[], queues text[], arguments text[], attempts integer[],
+    seconds_waited double precision[], gate_keys text[], next_gate_keys text[],
+    -- Lists of job_details and of postponements.
+    details json, postponements json,
+    -- Whether it stopped short of jobs that another claim could take at once.
+    has_more boolean,
+    -- For the worker's cursor: what the search cost, and its marks as parallel arrays.
+    search_seconds double precision, mark_scans integer[], mark_priorities integer[], mark_ids bigint[]
+);
+
+CREATE TYPE aioqueue.gate_terms AS (name text, task text, size integer, period double precision);

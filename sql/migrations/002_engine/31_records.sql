@@ -1,0 +1,66 @@
+-- The records that the functions pass among themselves.
+
+-- A job on its way to its next waiting state.
+CREATE TYPE aioqueue.placement AS (
+    job_id bigint, due_at timestamptz, gates_passed integer, may_drop boolean
+);
+
+-- A job on its way into a line: a gate key's waiters or, with no such key, its queue's ready jobs.
+CREATE TYPE aioqueue.entrant AS (
+    job_id bigint, turn double precision, priority integer, bytes integer,
+    queue text COLLATE "C", task text COLLATE "C", gate text COLLATE "C", gate_key text COLLATE "C",
+    rank integer, gates_passed integer, may_drop boolean, is_last_hurdle boolean, due_at timestamptz,
+    fair_key text COLLATE "C", fair_weight double precision
+);
+
+-- A job that lets go of what it holds. `ending` is its final state, or null if it will run again.
+CREATE TYPE aioqueue.leaver AS (
+    job_id bigint, priority integer, is_ordered boolean,
+    gate text COLLATE "C", gate_key text COLLATE "C",
+    next_gate text COLLATE "C", next_gate_key text COLLATE "C",
+    unique_key text COLLATE "C", batch_id bigint,
+    ending text, has_started boolean, rate_pause double precision
+);
+
+-- How many of a key's slots were given up, how many of those by jobs that started, how many have
+-- cooled, and the seconds for which a rate is to pause.
+CREATE TYPE aioqueue.slot_change AS (
+    key text COLLATE "C", freed integer, started integer, cooled integer, pause double precision
+);
+
+-- A semaphore as it will be once its `waiters` have been let in.
+CREATE TYPE aioqueue.tally AS (
+    row_id tid, held integer, cooling integer, paused_until timestamptz, is_changed boolean,
+    -- How many of its slots begin to cool.
+    started integer,
+    -- Whether it has room for more waiters than one step takes.
+    is_cut_short boolean,
+    key text COLLATE "C", gate text COLLATE "C", waiters tid[]
+);
+
+-- The jobs that are being settled, of one row of claimed_executions.
+CREATE TYPE aioqueue.claim_part AS (
+    block bigint, claim bigint, claimed_at timestamptz, linked boolean, row_id tid, is_whole boolean,
+    ids bigint[], cancelling bigint[]
+);
+
+-- A part of the order (priority, id) in which to look for the jobs of a range of queues. `place`
+-- counts a claim's scans from 1.
+CREATE TYPE aioqueue.scan AS (
+    first_queue text COLLATE "C", last_queue text COLLATE "C",
+    after_priority integer, after_id bigint, last_priority integer, place integer
+);
+
+-- A run that a search has met. Without `row_id` it is not locked, and `obstacle` says why.
+CREATE TYPE aioqueue.candidate AS (
+    row_id tid, first_id bigint, last_id bigint, ready_at timestamptz, bytes integer,
+    priority integer, queue text COLLATE "C", obstacle text
+);
+
+CREATE TYPE aioqueue.run AS (first_id bigint, last_id bigint, ready_at timestamptz);
+
+-- A claim that is being put together.
+CREATE TYPE aioqueue.haul AS (
+    tasks text[], wanted integer, bytes_left bigint, runs aioqueue.run[], has_more boolean,
+    mark_scans integer[], mark_priorities integer[], mark_ids bigint[]
+);

@@ -1,2 +1,0 @@
--- Skips locked rows.
-SELECT aioqueue.adopt_jobs($1, $2, $3)

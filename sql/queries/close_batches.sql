@@ -1,0 +1,2 @@
+-- Skips locked batches.
+SELECT aioqueue.close_batches($1)

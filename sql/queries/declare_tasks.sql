@@ -1,0 +1,1 @@
+SELECT aioqueue.declare_tasks($1, $2, $3, $4::text::json)

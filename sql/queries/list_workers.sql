@@ -1,1 +1,0 @@
-SELECT id FROM aioqueue.processes WHERE 'worker' = ANY (roles)

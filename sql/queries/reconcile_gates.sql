@@ -1,0 +1,1 @@
+SELECT aioqueue.reconcile_gates()
