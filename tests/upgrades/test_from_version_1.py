@@ -48,11 +48,17 @@ async def test_the_structure_is_that_of_a_fresh_install(upgraded, dsn):
     assert structure(upgraded) == structure(dsn)
 
 
-async def test_job_states_shows_the_same(old_dsn, old_db):
-    before = await old_db.fetch(JOB_STATES)
+async def test_job_states_shows_the_same(ids, old_dsn, old_db):
+    before = [dict(row) for row in await old_db.fetch(JOB_STATES)]
     assert len({row["state"] for row in before}) == 8
     await AioQueue(old_dsn).migrate()
-    assert await old_db.fetch(f"{JOB_STATES} -- prepared anew") == before
+    now = await old_db.fetchval("SELECT now()")
+    after = [dict(row) for row in await old_db.fetch(f"{JOB_STATES} -- prepared anew")]
+    for old, new in zip(before, after, strict=True):
+        # Version 1 scheduled these for when it would give up on their tasks. They are due at once.
+        if old["id"] in (ids["unknown task"], ids["crashed"]):
+            assert new.pop("scheduled_at") <= now < old.pop("scheduled_at")
+        assert new == old
 
 
 async def test_every_job_ends_and_runs_once(ids, upgraded, old_db):
@@ -130,19 +136,20 @@ async def test_pauses_limits_and_rates_still_hold(ids, upgraded, old_db):
             await enqueue(jobs.tasks["hourly"], "new hourly", "a"),
         ]
         await reaches(await enqueue(jobs.tasks["dropping"], "new dropped"), "discarded")
-        for label in ("limited 2", "brisk 1", "waits at its rate", "not yet admitted"):
+        # "waiter 1" is more urgent than the holder of its key, which has not started.
+        for label in ("limited 2", "brisk 1", "waits at its rate", "not yet admitted", "waiter 1"):
             await reaches(jobs.job(ids[label]), "finished")
         await (await enqueue(jobs.tasks["grouped"], "another key", 0)).result(30)
 
         now = await states(old_db)
-        blocked = ["waiter 0", "waiter 1", "hourly 2", "waits at its limit", "unique waiter"]
+        blocked = ["waiter 0", "hourly 2", "waits at its limit", "unique waiter"]
         assert {now[label] for label in [*blocked, "new waiter", "new hourly"]} == {"blocked"}
         assert {now["paused"], now["paused holder"], now["holds both"]} == {"ready"}
         assert {now["due in an hour"], now["retrying"]} == {"scheduled"}
 
         await jobs.admin.resume("paused")
         await newcomers[0].result(30)
-    of_one_key = ["paused holder", "waiter 1", "waiter 0", "good 0", "good 1"]
+    of_one_key = ["waiter 1", "paused holder", "waiter 0", "good 0", "good 1"]
     assert [label for label in runs if label in of_one_key] == of_one_key
 
 

@@ -74,8 +74,10 @@ def test_values_in_keys(value, text, digest):
     arguments = {"value": value}
     for key in ("{value}", lambda value: value):
         assert Gate(Limit(1, key=key), "t", None).key(arguments) == f"limit/t/{text}"
-        assert UniqueRule(Unique(key), "t", None).stored(arguments)["key"] == f"t/{text}"
-    assert UniqueRule(Unique(), "t", None).stored(arguments)["key"].startswith(f"t/{digest}")
+        assert UniqueRule(Unique(key), "t", None).options(arguments)["unique_key"] == f"t/{text}"
+    assert (
+        UniqueRule(Unique(), "t", None).options(arguments)["unique_key"].startswith(f"t/{digest}")
+    )
 
 
 @pytest.mark.parametrize(
