@@ -16,9 +16,13 @@ _SAMPLED_STATES = (JobState.READY, JobState.SCHEDULED, JobState.BLOCKED, JobStat
 
 async def queues(database: Database) -> list[QueueSurvey]:
     tally = _Tally()
-    for row in await database.fetch("count_queue_fronts", _MOST_COUNTED + 1):
-        tally.note(*row)
-    if overflowing := [state for state in _SAMPLED_STATES if tally.total(state) > _MOST_COUNTED]:
+    rows_read: Counter[str] = Counter()  # not jobs, since a ready row holds many
+    for state, queue, jobs, age, rows in await database.fetch(
+        "count_queue_fronts", _MOST_COUNTED + 1
+    ):
+        tally.note(state, queue, jobs, age)
+        rows_read[state] += rows
+    if overflowing := [state for state in _SAMPLED_STATES if rows_read[state] > _MOST_COUNTED]:
         await _add_samples(database, tally, overflowing)
     if JobState.READY in tally.estimated:
         # A sample would miss a short queue beside a long one.
@@ -58,9 +62,6 @@ class _Tally:
             self.note(state, queue, jobs, age)
             if jobs < _MOST_PROBED:
                 self._jobs[state][queue] = jobs
-
-    def total(self, state: str) -> int:
-        return self._jobs[state].total()
 
     def surveys(self) -> list[QueueSurvey]:
         states = (*_SAMPLED_STATES, JobState.CLAIMED)

@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from aioqueue import enqueue_many
 from aioqueue._core.survey_records import Count
 from tests.dashboard.support import listed_ids, next_page, read, store, text_of
 
@@ -20,6 +21,15 @@ async def test_a_large_count_is_an_estimate_and_says_so(client, jobs, db, state)
     assert queue.counts[state].value == pytest.approx(60_000, rel=0.05)
     for route in ("", "queues", "jobs"):
         assert "≈ marks an estimate" in await read(client, route)
+
+
+async def test_a_bulk_enqueue_is_counted_exactly_in_a_table_that_was_large(jobs, db):
+    await store(db, "ready", 20_000)
+    await db.execute("DELETE FROM aioqueue.ready_executions")
+    async with jobs:
+        await enqueue_many([jobs.remote("work").prepare()] * 25_000)
+        [queue] = await jobs.admin.survey.queues()
+    assert queue.counts["ready"] == Count(25_000)
 
 
 async def test_a_short_ready_queue_is_not_lost_beside_a_long_one(client, jobs, db):
