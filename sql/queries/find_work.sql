@@ -27,6 +27,7 @@ WITH moving (key) AS NOT MATERIALIZED (
 SELECT EXISTS (SELECT FROM aioqueue.claimed_executions WHERE process_id = $1)
     OR $5 AND EXISTS (SELECT FROM aioqueue.gates WHERE revisited_key IS NOT NULL)
     OR $5 AND EXISTS (SELECT FROM aioqueue.outdated_gates())
+    OR $5 AND EXISTS (SELECT FROM aioqueue.deleted_jobs)
     OR EXISTS (
         SELECT FROM unnest($2::text[], $3::text[]) AS served (first_queue, last_queue), LATERAL (
             SELECT FROM waiting

@@ -4,6 +4,7 @@ import asyncio
 
 from aioqueue import AioQueue, Limit, Rate, Worker, enqueue, enqueue_many
 from aioqueue._core.settings import ROLES
+from aioqueue._runtime.roles.dispatcher import Dispatcher
 from aioqueue._runtime.roles.scheduler import Scheduler
 from tests.support.waiting import exchange_waits, reaches, until
 
@@ -72,6 +73,23 @@ async def test_it_waits_for_a_holder_that_a_rate_holds_back(dsn, db):
             await supervisor.drain.wait()
 
 
+async def test_it_runs_the_job_behind_a_holder_that_was_deleted(dsn, db, monkeypatch):
+    jobs = AioQueue(dsn, workers=[Worker("default")])
+    alone = jobs.task(lambda: None, limit=Limit(1))
+
+    async def slow_poll(dispatcher, poll=Dispatcher.poll):
+        await asyncio.sleep(0.3)
+        return await poll(dispatcher)
+
+    async with jobs:
+        holder, waiter = await enqueue_many([alone.using(queue="far").prepare(), alone.prepare()])
+        await drain(jobs)
+        await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", holder.id)
+        monkeypatch.setattr(Dispatcher, "poll", slow_poll)
+        await drain(jobs)
+        assert (await waiter.info()).state == "finished"
+
+
 async def test_a_drained_process_takes_no_job_on_its_way_out(jobs):
     """Whoever enqueued that job would find nothing left, and leave as well."""
 
@@ -81,7 +99,10 @@ async def test_a_drained_process_takes_no_job_on_its_way_out(jobs):
     async with jobs.lifecycle.supervised(["worker"]) as supervisor:
         await supervisor.drain.wait()
         job = await enqueue(late)
-        await supervisor._workers[0].poll()
+        [worker] = supervisor._workers
+        worker.notice(["queues"])
+        for lane in worker.lanes:
+            await lane.poll()
         await supervisor.idle()
         assert (await job.info()).state == "ready"
 
@@ -101,7 +122,7 @@ async def test_a_drain_waits_for_a_claim_that_is_under_way(jobs, connect):
             await locker.execute("LOCK aioqueue.processes")
             await exchange_waits(observer)
             draining = asyncio.create_task(supervisor.drain.wait())
-            await until(lambda: not worker.may_claim)
+            await until(lambda: not worker._claiming.is_allowed)
             assert not await supervisor.drain.work_remains()
             job = await enqueue(late.using(conn=locker))
         await draining
