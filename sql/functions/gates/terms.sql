@@ -19,10 +19,10 @@ BEGIN
     WHERE gate.size IS NULL;
 
     -- Beyond that, only code that runs the jobs has a say.
+    DELETE FROM aioqueue.gate_declarations WHERE process_id = declarer;
     INSERT INTO aioqueue.gate_declarations (gate, process_id, size, period)
     SELECT name, declarer, size, make_interval(secs => period) FROM unnest(declared)
-    WHERE task = ANY (own_tasks)
-    ON CONFLICT (gate, process_id) DO UPDATE SET size = excluded.size, period = excluded.period;
+    WHERE task = ANY (own_tasks);
     PERFORM aioqueue.reconcile_gates();
 END $$;
 
