@@ -120,16 +120,14 @@ async def test_run_now_goes_around_a_job_that_an_open_debounce_holds(dsn, db):
         assert await jobs.admin.run_now(held.id) == 1
 
 
-async def test_an_action_gives_up_on_a_limit_that_an_open_deletion_holds(dsn, db):
+async def test_an_open_deletion_holds_up_no_action_on_its_limit(dsn, db):
     jobs = AioQueue(dsn, database_timeout=2)
     task = jobs.task(lambda: None, limit=Limit(1))
     async with jobs:
         deleted, job = await enqueue(task), await enqueue(task)
         async with db.transaction():
             await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", deleted.id)
-            with pytest.raises(JobStateError, match="locked by another transaction"):
-                await job.cancel()
-        assert await job.cancel()
+            assert await job.cancel()
 
 
 async def test_a_pause_outlives_processes(jobs, divide):
@@ -154,7 +152,8 @@ async def test_finished_jobs_are_cleared_in_time_and_failed_ones_never(dsn, db):
         failed, *_ = await enqueue_many(check.prepare(n > 0) for n in range(5000))
         await until(lambda: db.fetchval("SELECT count(*) = 1 FROM aioqueue.jobs"), timeout=60)
         assert (await failed.info()).state == "failed"
-    assert await db.fetchval("SELECT count(*) FROM aioqueue.finished_executions") == 0
+    for table in ("finished_executions", "finished_groups"):
+        assert await db.fetchval(f"SELECT count(*) FROM aioqueue.{table}") == 0
 
 
 @pytest.mark.parametrize("ids", ["26", b"26"])

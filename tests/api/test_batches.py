@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from aioqueue import AioQueue, JobStateError, Limit, Retry, Worker, current_job, enqueue_batch
+from tests.support.claims import orphan_ready_jobs
 from tests.support.waiting import reaches, until
 
 
@@ -118,10 +119,7 @@ async def test_a_member_that_loses_its_worker_is_counted(jobs, called, db):
     callbacks = callbacks_of(jobs, called)
     async with jobs:
         await enqueue_batch([task.prepare()], **callbacks)
-        await db.execute("""
-            WITH taken AS (DELETE FROM aioqueue.ready_executions RETURNING job_id, linked)
-            INSERT INTO aioqueue.claimed_executions
-            SELECT job_id, 999, 1, now(), linked FROM taken""")
+        await orphan_ready_jobs(db)
         async with jobs.running():
             assert await settled(jobs, called) == [("failure", 0, 1), ("finish", 0, 1)]
 

@@ -21,6 +21,7 @@ from aioqueue import (
 )
 from aioqueue.events import JobTaskUnknown
 from tests.runtime.test_limits import Gauge, finish
+from tests.support.claims import orphan_ready_jobs
 from tests.support.waiting import reaches, until
 
 
@@ -132,7 +133,8 @@ if child:
 async def test_enqueue_sync_from_a_script_its_threads_and_its_fork(dsn, db, launch):
     script = launch("-W", "ignore::DeprecationWarning", "-c", SCRIPT, env={"AIOQUEUE_DSN": dsn})
     assert (await script.exit_code(), script.output) == (0, "")
-    assert await db.fetchval("SELECT count(*) FROM aioqueue.ready_executions") == 23
+    ready = "SELECT (arguments ->> 'n')::int FROM aioqueue.job_states WHERE state = 'ready'"
+    assert sorted(row[0] for row in await db.fetch(ready)) == [*range(21), 20, 21]
 
 
 async def test_an_unknown_task_waits_for_a_worker_that_knows_it(dsn):
@@ -140,21 +142,25 @@ async def test_an_unknown_task_waits_for_a_worker_that_knows_it(dsn):
         AioQueue(dsn, workers=[Worker(concurrency=1)]),
         AioQueue(dsn, heartbeat_interval=0.1, prune_after=30),
     )
-    known, reports = old.task(lambda: None, name="known"), []
+    known = old.task(lambda: None, name="known")
     novel = new.task(lambda: current_job().attempt, name="novel")
-    old.on(JobTaskUnknown)(reports.append)
     async with old.running(), new:
         waiting = await enqueue_many([novel.prepare()] * 20)
         await (await enqueue(known)).result(30)
-        await until(lambda: len(reports) == 20)
+        assert {(await job.info()).state for job in waiting} == {"ready"}
         async with new.running():
             assert await asyncio.gather(*(job.result(30) for job in waiting)) == [1] * 20
 
 
-async def test_an_unknown_task_fails_visibly_in_the_end(dsn):
+async def test_an_unknown_task_fails_visibly_in_the_end(dsn, db):
     jobs = AioQueue(dsn, unknown_task_timeout=0.3)
+    elsewhere = jobs.remote("elsewhere")
     async with jobs.running():
-        info = await reaches(await enqueue(jobs.remote("typo")), "failed")
+        awaited = await enqueue(elsewhere)
+        info = await reaches(
+            jobs.job(await db.fetchval("SELECT aioqueue.enqueue('typo')")), "failed"
+        )
+        assert (await awaited.info()).state == "ready"
     assert info.errors[0].type == "UnknownTaskError"
     assert "'typo'" in info.errors[0].message
     assert (info.finished_at - info.enqueued_at).total_seconds() >= 0.3
@@ -164,12 +170,12 @@ async def test_a_crash_seen_by_a_process_without_the_code_still_meets_the_retry_
     task = jobs.task(lambda: current_job().attempt, retry=Retry(2, wait=0, on=ProcessPrunedError))
     async with jobs:
         job = await enqueue(task)
-        await db.execute("""
-            WITH taken AS (DELETE FROM aioqueue.ready_executions RETURNING job_id)
-            INSERT INTO aioqueue.claimed_executions
-            SELECT job_id, 999, 1, now(), false FROM taken""")
-        async with AioQueue(dsn).running(["dispatcher"]):
-            await reaches(job, "scheduled")
+        await orphan_ready_jobs(db)
+        stranger, reports = AioQueue(dsn), []
+        stranger.on(JobTaskUnknown)(reports.append)
+        async with stranger.running(["dispatcher"]):
+            await until(lambda: reports)
+        assert (await job.info()).state == "ready"
         async with jobs.running():
             assert await job.result(30) == 2
             assert [error.type for error in (await job.info()).errors] == ["ProcessPrunedError"]

@@ -74,25 +74,25 @@ async def press(client, response, ending):
 
 
 async def store(db, state, count, *, task="work", queue="default", error="ValueError", age=0):
-    """Writes jobs straight into a state, far faster than running them. Returns their ids."""
-    gates = '[{"key": "key", "size": 1}]' if state == "blocked" else None
+    """Writes jobs straight into a state, each with a row of its own. Returns their ids."""
     ids = await db.fetchval(
         """
         WITH stored AS (
-            INSERT INTO aioqueue.jobs (priority, task, queue, arguments, enqueued_at, gates, errors)
-            SELECT 0, $2, $3, '{}', now() - make_interval(secs => $5), $7, CASE WHEN $6 THEN
+            INSERT INTO aioqueue.jobs (
+                priority, task, queue, arguments, enqueued_at, gate, gate_key, errors)
+            SELECT 0, $2, $3, '{}', now() - make_interval(secs => $5), $7, $7, CASE WHEN $6 THEN
                 jsonb_build_array(jsonb_build_object(
                     'type', $4::text, 'message', 'no ' || n, 'traceback', '', 'attempt', 1,
                     'at', now())) END
             FROM generate_series(1, $1) AS n RETURNING id)
         SELECT array_agg(id ORDER BY id) FROM stored
         """,
-        *(count, task, queue, error, age, state == "failed", gates),
+        *(count, task, queue, error, age, state == "failed", "key" if state == "blocked" else None),
     )
     columns = {
-        "ready": "enqueued_at, 0, false, false, queue",
-        "scheduled": "now() + interval '1 day', queue",
-        "blocked": "0, 'key', queue, gates, false",
+        "ready": "id, enqueued_at, '-Infinity', 0, 2, queue, task",
+        "scheduled": "now() + interval '1 day', queue, 0",
+        "blocked": "0, 0, 0, 2, 0, false, true, gate_key, queue, task",
         "failed": "now(), now(), task, queue, errors #>> '{0,type}', errors #>> '{0,message}'",
         "finished": "now(), now(), 'finished'",
     }[state]
@@ -101,8 +101,8 @@ async def store(db, state, count, *, task="work", queue="default", error="ValueE
         f"WHERE id BETWEEN {ids[0]} AND {ids[-1]}"
     )
     if state == "blocked":
-        await db.execute(
-            "INSERT INTO aioqueue.semaphores VALUES ('key', 1, NULL, '{999999}') "
-            "ON CONFLICT DO NOTHING"
-        )
+        await db.execute("""
+            INSERT INTO aioqueue.semaphores (key, gate, held) VALUES ('key', 'key', 1)
+            ON CONFLICT DO NOTHING;
+            INSERT INTO aioqueue.slots VALUES (999999, 0, 'key') ON CONFLICT DO NOTHING""")
     return ids

@@ -138,9 +138,10 @@ async def test_a_waiting_job_tells_what_else_holds_it_up(client, jobs):
 
     await jobs.admin.resume("default")
     async with jobs.running():
-        await reaches(ready, "scheduled")
+        await until(jobs.admin.processes)
         text = await read(client, f"jobs/{ready.id}")
-    assert "No worker has known the task elsewhere" in text and "No running worker" not in text
+    assert "No running worker has the task elsewhere" in text
+    assert "No running worker serves" not in text and "its turn" not in text
 
 
 @pytest.mark.parametrize(("silence", "badge"), [(90, "Alive"), (300, "Heartbeat overdue")])

@@ -11,21 +11,24 @@ SELECT id, now() - (total - id) * interval '15 ms', id / 10 % 5, 'app.task_' || 
 FROM CAST(current_setting('timings.jobs') AS integer) AS total, generate_series(1, total) AS id;
 
 INSERT INTO ready_executions
-SELECT id, enqueued_at, priority, false, false, queue FROM jobs WHERE id % 10 < 2;
+SELECT id, id, enqueued_at, '-Infinity', priority, 40, queue, task FROM jobs WHERE id % 10 < 2;
 INSERT INTO scheduled_executions
-SELECT id, now() + interval '1 day' + id * interval '1 ms', queue FROM jobs WHERE id % 10 IN (2, 3);
+SELECT id, now() + interval '1 day' + id * interval '1 ms', queue, priority FROM jobs WHERE id % 10 IN (2, 3);
 INSERT INTO blocked_executions
-SELECT id, priority, 'limit/one', queue, '[{"key": "limit/one", "size": 1}]', false
+SELECT id, 0, priority, priority, 40, 0, false, true, 'limit/one', queue, task
 FROM jobs WHERE id % 10 = 4;
-INSERT INTO semaphores VALUES ('limit/one', 1, NULL, '{10}');
+INSERT INTO semaphores (key, gate, held) VALUES ('limit/one', 'limit/one', 1);
+INSERT INTO slots VALUES (10, 1, 'limit/one');
 INSERT INTO failed_executions
 SELECT id, enqueued_at, enqueued_at, task, queue, errors #>> '{0,type}', errors #>> '{0,message}'
 FROM jobs WHERE errors IS NOT NULL;
 INSERT INTO claimed_executions
-SELECT id, 1 + id / 10 % 16, 1, now(), false FROM jobs WHERE id % 10 = 5 ORDER BY id DESC LIMIT 1600;
-INSERT INTO finished_executions
-SELECT id, enqueued_at, enqueued_at, 'finished' FROM jobs
-WHERE id % 10 >= 5 AND errors IS NULL AND id NOT IN (SELECT job_id FROM claimed_executions);
+SELECT block_of(id), 1 + id / 10 % 16, id, now(), false, ARRAY[id] FROM jobs
+WHERE id % 10 = 5 ORDER BY id DESC LIMIT 1600;
+INSERT INTO finished_groups
+SELECT block_of(id), min(enqueued_at), max(enqueued_at), array_agg(id) FROM jobs
+WHERE id % 10 >= 5 AND errors IS NULL AND id NOT IN (SELECT unnest(ids) FROM claimed_executions)
+GROUP BY block_of(id), id / 10;
 
 INSERT INTO processes (
     prune_after, stall_timeout, pid, concurrency, hostname, instance, roles, queues, schedules, tasks,
@@ -34,7 +37,8 @@ SELECT '8 s', '5 min', n, 100, 'host', n, '{worker,dispatcher,scheduler}', '{*}'
 FROM generate_series(1, 16) AS n;
 INSERT INTO recurring_tasks (key, timing, job, next_run_at)
 SELECT 'digest:' || n, '{"schedule": "0 3 * * *", "timezone": "UTC", "missed": "latest"}',
-       '["app.task_1", "default", 0, "{}", null]', now() + interval '1 day'
+       '{"task": "app.task_1", "queue": "default", "priority": 0, "arguments": "{}"}',
+       now() + interval '1 day'
 FROM generate_series(1, 10000) AS n;
 INSERT INTO batches (total, succeeded, callbacks) SELECT 100, 50, '{}' FROM generate_series(1, 100000);
 INSERT INTO activity

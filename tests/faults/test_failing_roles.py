@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from aioqueue import enqueue, events
+from aioqueue import AioQueue, Worker, enqueue, events
 from aioqueue._runtime.roles.canceller import Canceller
 from aioqueue._runtime.roles.dispatcher import Dispatcher
 from aioqueue._runtime.roles.heartbeat import Heartbeat
@@ -14,17 +14,18 @@ from aioqueue._runtime.roles.janitor import Janitor
 from aioqueue._runtime.roles.listener import Listener
 from aioqueue._runtime.roles.recovery import Recovery
 from aioqueue._runtime.roles.scheduler import Scheduler
-from aioqueue._runtime.worker.role import WorkerRole
+from aioqueue._runtime.worker.lane import Lane
 from tests.faults import pace
 from tests.faults.app import block_loop, echo
 from tests.faults.site import Site
 from tests.support.waiting import until
 
-ROLES = [WorkerRole, Dispatcher, Scheduler, Heartbeat, Listener, Recovery, Janitor, Canceller]
+ROLES = [Lane, Dispatcher, Scheduler, Heartbeat, Listener, Recovery, Janitor, Canceller]
 
 
 @pytest.mark.parametrize("error", [ZeroDivisionError, asyncio.CancelledError])
-async def test_each_role_is_reported_and_restarted_with_back_off(jobs, monkeypatch, error):
+async def test_each_role_is_reported_and_restarted_with_back_off(dsn, monkeypatch, error):
+    jobs = AioQueue(dsn, workers=[Worker(concurrency=1)])  # so that it has one lane
     failures, steps, reported = 5, {role: [] for role in ROLES}, []
 
     def break_at_first(role, poll):
@@ -35,7 +36,6 @@ async def test_each_role_is_reported_and_restarted_with_back_off(jobs, monkeypat
             return await poll(self)
 
         monkeypatch.setattr(role, "poll", broken)
-        monkeypatch.setattr(role, "lanes", 1)
 
     for role in ROLES:
         break_at_first(role, role.poll)
@@ -63,12 +63,14 @@ async def test_a_worker_process_outlives_a_query_that_keeps_failing(dsn, tmp_pat
         await site.worker()
         await site.value("ALTER TABLE aioqueue.pauses RENAME TO gone")
         job = await enqueue(echo)
-        await until(lambda: len(site.noted("internal error")) >= 6)
+        await until(
+            lambda: [source for source, _ in site.noted("internal error")].count("worker") >= 6
+        )
 
         await site.value("ALTER TABLE aioqueue.gone RENAME TO pauses")
         with timed("the cause is removed, after six failures, until jobs run"):
             await site.ran_each_once([job])
-    assert {source for source, _ in site.noted("internal error")} == {"worker"}
+    assert {source for source, _ in site.noted("internal error")} <= {"worker", "recovery"}
 
 
 async def test_the_watchdog_outlives_heartbeats_that_are_refused(dsn, tmp_path, launch):

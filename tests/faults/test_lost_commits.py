@@ -1,6 +1,7 @@
 """A connection drops around a commit, so that its client cannot know what happened."""
 
 import asyncio
+import struct
 
 import pytest
 
@@ -10,8 +11,14 @@ from tests.faults.app import echo, hold_slot, use_slot
 from tests.support.waiting import until
 
 MOMENTS = ["before", "after", "late"]
-CLAIM = b'[["*",'  # the queues to scan
-SETTLEMENT = b'"results"'
+
+
+def as_element(value):
+    """As it travels in an array."""
+    return struct.pack("!i", len(value)) + value
+
+
+CLAIM = as_element(struct.pack("!i", 2**31 - 1))  # the last priority to scan
 
 
 async def enqueue_one():
@@ -97,7 +104,7 @@ async def test_a_job_is_settled_once(site, client, proxy, timed, when):
     await site.sees("started", job)
     next_holder, waiter = await enqueue(hold_slot, "second"), await enqueue(use_slot)
 
-    trap = proxy.cut(when, SETTLEMENT)
+    trap = proxy.cut(when, as_element(str(worker.pid).encode()))  # the job's result
     site.open()
     with timed("a settlement is cut until the slot's next holder runs"):
         await site.sees("started", next_holder)

@@ -5,8 +5,13 @@ from collections import defaultdict
 import pytest
 
 from aioqueue import AioQueue, Limit, Rate, Retry, Worker, enqueue, enqueue_many
+from aioqueue._store import dispatching
 from tests.runtime.test_limits import Gauge, finish
 from tests.support.waiting import reaches, until
+
+IS_DISPATCHED = """
+    SELECT NOT EXISTS (SELECT FROM aioqueue.pending_admissions)
+       AND NOT EXISTS (SELECT FROM aioqueue.gates WHERE revisited_key IS NOT NULL)"""
 
 
 def obeys(starts, size, period):
@@ -118,19 +123,18 @@ async def test_a_changed_rate_reaches_a_key_that_is_used_up(dsn, rate):
             await finish(enqueued)
 
 
-async def test_a_changed_rate_prevails_once_the_old_code_has_left(dsn):
+async def test_a_changed_rate_prevails_once_the_old_code_has_left(dsn, db):
     old, new = AioQueue(dsn), AioQueue(dsn, heartbeat_interval=0.2, prune_after=60)
     task = old.task(lambda: None, name="call", rate=Rate(1, per=86400))
     new.task(lambda: None, name="call")
 
     async with new.lifecycle.supervised(["worker", "dispatcher"]) as supervisor:
-        [terms] = [role._terms for role in supervisor._roles if role.name == "recovery"]
         async with old.running(["worker"]):
-            await until(lambda: len(terms._workers or ()) == 2)
-            await supervisor.drain.wait()  # so that it leaves the first job to the old code
             first, *rest = await enqueue_many([task.prepare()] * 5)
             await finish([first])
-        supervisor._workers[0].allow_claims(True)
+            await dispatching.reconcile_gates(supervisor.process.client.database)
+            await until(lambda: db.fetchval(IS_DISPATCHED))
+            assert {(await job.info()).state for job in rest} == {"blocked"}
         await finish([new.job(job.id) for job in rest])
 
 
@@ -172,14 +176,11 @@ async def test_a_backlog_outlives_a_change_in_the_order_of_its_gates(dsn, db, po
         for app, policy in zip((old, new), policies, strict=True)
     ]
 
-    async def is_admitted():
-        return not await db.fetchval("SELECT count(*) FROM aioqueue.pending_admissions")
-
     async with old.running(["dispatcher"]):
         async with db.transaction():
             await enqueue_many([task.prepare()] * 10, conn=db)
             # As retries are, so that either kind of limit has a backlog.
-            await db.execute("UPDATE aioqueue.blocked_executions SET droppable = false")
-        await until(is_admitted)
+            await db.execute("UPDATE aioqueue.blocked_executions SET may_drop = false")
+        await until(lambda: db.fetchval(IS_DISPATCHED))
     async with new.running():
         await finish([new.job(job_id) for job_id in range(1, 11)])

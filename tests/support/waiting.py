@@ -31,7 +31,7 @@ async def exchange_waits(observer):
     """Returns once a worker's exchange is waiting for a lock."""
     waiting = """
         SELECT count(*) FROM pg_stat_activity
-        WHERE datname = current_database() AND wait_event_type = 'Lock' AND query ~ 'exchange'
+        WHERE datname = current_database() AND wait_event_type = 'Lock' AND query ~ 'claim_jobs'
     """
     await until(lambda: observer.fetchval(waiting))
 

@@ -225,8 +225,11 @@ async def test_an_idle_process_writes_nothing_but_its_heartbeat(dsn, db):
             "FOR EACH ROW EXECUTE FUNCTION note()"
         )
     async with jobs.running():
+        await until(lambda: db.fetchval("SELECT count(*) FROM aioqueue.processes"))
+        await db.execute("DELETE FROM writes")  # those of registering
         await until(lambda: db.fetchval("SELECT count(*) > 10 FROM writes"))
-    assert await db.fetchval("SELECT array_agg(DISTINCT relation) FROM writes") == ["processes"]
+    written = "SELECT array_agg(DISTINCT relation) FROM writes"
+    assert await db.fetchval(written) == ["processes"]
 
 
 async def test_an_embedded_queue_is_a_guest(jobs):
