@@ -3,26 +3,35 @@
 from aioqueue import AioQueue, Limit, Rate, Retry, Unique
 
 ATTEMPTS = 2
-LIMITS = {"limited": 2, "dropping": 1, "both": 1}
-RATES = {"rated": 2, "both": 2}
+PERIOD = 3600
 UNIQUE = {"unique_waiting": "waiting", "unique_unfinished": "unfinished"}
+RARE = "rare"
+"""The task that only the first process has."""
+
+_OPTIONS = {
+    "plain": {},
+    RARE: {},
+    "limited": {"limit": Limit(2, "{key}")},
+    "dropping": {"limit": Limit(1, "{key}", on_conflict="discard")},
+    "rated": {"rate": Rate(2, PERIOD, "{key}")},
+    "both": {"limit": Limit(1, "{key}"), "rate": Rate(2, PERIOD)},
+    "ordered": {"limit": Limit(1, "{key}", ordered=True)},
+    "ordered_rated": {"limit": Limit(1, "{key}", ordered=True), "rate": Rate(1, PERIOD)},
+    "fair": {"fair": "{key}"},
+    "fair_limited": {"fair": "{key}", "limit": Limit(2)},
+    **{name: {"unique": Unique(during=during)} for name, during in UNIQUE.items()},
+}
 
 jobs = AioQueue(retry=Retry(attempts=ATTEMPTS, wait=0), listen=False)
 
 
-def declare(name):
-    async def task(key: str) -> int: ...
+def declare(name, **options):
+    async def task(key: str) -> int | None: ...
 
-    conflict = "discard" if name == "dropping" else "block"
-    return jobs.task(
-        task,
-        name=name,
-        limit=Limit(LIMITS[name], "{key}", on_conflict=conflict) if name in LIMITS else None,
-        rate=Rate(RATES[name], per=3600, key="{key}") if name in RATES else None,
-        unique=Unique(during=UNIQUE[name]) if name in UNIQUE else None,
-    )
+    return jobs.task(task, name=name, **options)
 
 
-TASKS = {name: declare(name) for name in ["plain", *(LIMITS | RATES | UNIQUE)]}
+TASKS = {name: declare(name, **options) for name, options in _OPTIONS.items()}
 callback = declare("callback")
 tick = declare("tick")
+DEFINITIONS = jobs.backend.declarations.tasks

@@ -1,38 +1,49 @@
 """All the steps together, and how each sequence ends."""
 
+from aioqueue._store.exchanges import Report
 from tests.model.app import jobs
 from tests.model.model import ENDINGS
 from tests.model.operating import OperatorSteps
 from tests.model.producing import ProducerSteps
 from tests.model.steps import on_loop
-from tests.model.working import WorkerSteps
+from tests.model.working import Wish, WorkerSteps
+
+_HOLDINGS = ["slots", "semaphores", "cooldowns", "pending_admissions", "unique_keys"]
+_HOLDINGS += ["deleted_jobs", "claimed_executions", "batch_additions"]
 
 
 class QueueMachine(ProducerSteps, WorkerSteps, OperatorSteps):
+    def teardown(self):
+        if self.is_sound:
+            self.wind_up()
+
     @on_loop
-    async def teardown(self):
+    async def wind_up(self):
         """Whatever has happened, every job can still end, and then nothing is left held."""
-        if not self.is_sound:
-            return
         for queue in self.model.paused:
             await jobs.admin.resume(queue)
         self.model.paused.clear()
-        await self.hasten(self.model.having("scheduled"))
         await self.drain()
         await self.retry_all()  # which must not make a finished batch call back again
         await self.drain()
         assert len(self.model.having(*ENDINGS)) == len(self.model.jobs)
-        for table in ("semaphores", "unique_keys", "cooldowns", "pending_admissions"):
+        assert not self.model.open_batches
+        for table in _HOLDINGS:
             assert await self.system.db.fetch(f"TABLE aioqueue.{table}") == [], table
 
     async def drain(self):
         while True:
-            for job in self.model.having("claimed"):
-                await self.succeed(job, 0)
-                await self.check()
-            await self.end_cooldowns()
+            for process_id in self.processes:
+                if held := self.running(process_id):
+                    report = Report()
+                    for job in held:
+                        self.tell(report, job, "finishes")
+                    await self.system.exchange(process_id, report)
             await self.check()
             await self.dispatch_all()
-            await self.claim_in_order(self.processes[0], ["*"], 1000)
-            if not self.model.having("claimed"):
+            await self.end_cooldowns()
+            await self.hasten(self.scheduled())
+            await self.dispatch_all()
+            await self.exchange(self.processes[0], Report(), Wish())
+            if not (self.running() or self.scheduled()):
                 break

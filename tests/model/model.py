@@ -2,8 +2,9 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 
-from tests.model.app import ATTEMPTS, RATES, UNIQUE
+from tests.model.app import ATTEMPTS, DEFINITIONS, UNIQUE
 
 ENDINGS = ("finished", "failed", "discarded", "cancelled", "deleted")
 
@@ -29,79 +30,129 @@ class Job:
     id: int
     spec: Spec
     state: str
-    """As in the database, except that "due" stands for both ready and blocked."""
+    """As in the database, but "due" and "scheduled" say nothing of gates."""
     attempts_used: int = 0
     claim: Claim | None = None
     cancelling: bool = False
     has_started: bool = False
     """Under its current claim."""
     has_ever_run: bool = False
+    has_succeeded: bool = False
     result: int | None = None
+    is_suspect: bool = False
+    is_late: bool = False
+    """Whether jobs with higher ids may have got in line before it."""
+
+    @cached_property
+    def gates(self):
+        """By key, in the order in which it passes them."""
+        return {
+            gate.key({"key": self.spec.key}): gate for gate in DEFINITIONS[self.spec.task].gates
+        }
 
     @property
-    def gate(self):
-        return self.spec.task, self.spec.key
+    def rates(self):
+        return [key for key, gate in self.gates.items() if gate.period]
+
+    @property
+    def is_ordered(self):
+        return any(gate.is_ordered for gate in self.gates.values())
+
+    @property
+    def is_fair(self):
+        return DEFINITIONS[self.spec.task].fair is not None
+
+    def rank_at(self, key):
+        return 0 if self.gates[key].is_ordered else self.spec.priority
 
 
 @dataclass
 class Model:
     jobs: dict[int, Job] = field(default_factory=dict)
     paused: set[str] = field(default_factory=set)
-    twins: dict[tuple[str, str], int] = field(default_factory=dict)
+    paused_rates: set[str] = field(default_factory=set)
+    key_owners: dict[tuple[str, str], Job] = field(default_factory=dict)
+    """The last job to take each unique key."""
+    begun: set[int] = field(default_factory=set)
+    """The unique jobs that no longer count as waiting."""
     starts: Counter = field(default_factory=Counter)
     """By rate key, in the current period."""
+    doubtful_starts: Counter = field(default_factory=Counter)
+    """Those of deleted jobs, which may be counted or not."""
     open_batches: dict[str, list[Job]] = field(default_factory=dict)
     expected: list[Spec] = field(default_factory=list)
-    """Callbacks and ticks that the database should just have enqueued."""
+    """Callbacks and ticks that the database should enqueue."""
     old_claims: list[Claim] = field(default_factory=list)
 
     def having(self, *states):
         return [job for job in self.jobs.values() if job.state in states]
 
     def twin_of(self, spec):
-        return self.twins.get((spec.task, spec.key))
+        owner = self.key_owners.get((spec.task, spec.key))
+        if owner is None or owner.cancelling:
+            return None
+        return None if UNIQUE[spec.task] == "waiting" and owner.id in self.begun else owner.id
 
     def add(self, job_id, spec):
         assert job_id not in self.jobs
         job = self.jobs[job_id] = Job(job_id, spec, "scheduled" if spec.delayed else "due")
         if spec.task in UNIQUE:
-            self.twins[job.gate] = job_id
+            self.key_owners[spec.task, spec.key] = job
         return job
 
     def claim(self, claim):
         job = self.jobs[claim.job_id]
-        assert job.state == "due"
+        assert job.state == "due", job
         job.state, job.claim = "claimed", claim
-        if UNIQUE.get(job.spec.task) == "waiting":
-            self._give_up_key(job)
+        self.begun.add(job.id)
 
     def start(self, job):
-        if not job.has_started and job.spec.task in RATES:
-            self.starts[job.gate] += 1
+        if not job.has_started:
+            self.starts.update(job.rates)
         job.has_started = job.has_ever_run = True
 
     def move(self, job, state):
         if job.claim:
             self.old_claims.append(job.claim)
+            if job.has_started:
+                job.is_suspect = False
+            elif job.attempts_used == 0:
+                self.begun.discard(job.id)
         if job.cancelling and state in ("due", "scheduled", "failed", "discarded"):
             state = "cancelled"
         job.state, job.claim, job.cancelling, job.has_started = state, None, False, False
-        if state in ENDINGS:
-            self._give_up_key(job)
+        if state in ENDINGS and self.key_owners.get((job.spec.task, job.spec.key)) is job:
+            del self.key_owners[job.spec.task, job.spec.key]
+
+    def succeed(self, job, result):
+        self.start(job)
+        self.move(job, "finished")
+        job.has_succeeded, job.result = True, result
 
     def raise_in(self, job, *, then="due"):
         self.start(job)
         job.attempts_used += 1
         self.move(job, then if job.attempts_used < ATTEMPTS else "failed")
 
-    def close_batches(self):
+    def interrupt(self, job, then, *, has_started):
+        """A snooze or a stop, which uses an attempt only if it turns out as a cancellation."""
+        if has_started:
+            self.start(job)
+            job.attempts_used += job.cancelling
+        self.move(job, then)
+
+    def delete(self, job):
+        """A running job keeps its claim until its worker has answered."""
+        if job.state not in ENDINGS:
+            self.doubtful_starts.update(job.rates)
+        claim, job.claim = job.claim, None
+        self.move(job, "deleted")
+        job.claim = claim
+
+    def close_batches(self, unswept):
         for name, members in list(self.open_batches.items()):
-            if all(job.state in ENDINGS for job in members):
+            if all(job.state in ENDINGS and job.id not in unswept for job in members):
                 del self.open_batches[name]
-                succeeded = all(job.result is not None for job in members)
+                succeeded = all(job.has_succeeded for job in members)
                 for event in ("success" if succeeded else "failure", "finish"):
                     self.expected.append(Spec("callback", f"{name} {event}"))
-
-    def _give_up_key(self, job):
-        if self.twins.get(job.gate) == job.id:
-            del self.twins[job.gate]

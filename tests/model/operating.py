@@ -18,9 +18,7 @@ class OperatorSteps(Steps):
         is_waiting = job.state in ("due", "scheduled")
         if action == "delete":
             await self.system.db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", job.id)
-            if job.claim:
-                self.model.start(job)  # for all that anyone knows
-            self.model.move(job, "deleted")
+            self.model.delete(job)
         elif action == "cancel":
             assert await jobs.admin.cancel(job.id) == (is_waiting or job.state == "claimed")
             job.cancelling = job.state == "claimed"
@@ -45,14 +43,19 @@ class OperatorSteps(Steps):
         failed = self.model.having("failed")
         assert await jobs.admin.retry(state="failed") == len(failed)
         for job in failed:
-            job.attempts_used = 0
+            job.attempts_used, job.is_late = 0, True
             self.model.move(job, "due")
 
-    @when_any("scheduled")
+    @precondition(lambda self: self.scheduled())
     @rule(job=picks)
     @on_loop
     async def run_now(self, job):
-        await self.hasten([pick(self.model.having("scheduled"), job)])
+        await self.hasten([pick(self.scheduled(), job)])
+
+    def scheduled(self):
+        """Leaves out the ordered jobs that are still behind another."""
+        waiting = self.model.having("scheduled")
+        return [job for job in waiting if self.snapshot.states[job.id] == "scheduled"]
 
     async def hasten(self, scheduled):
         assert await jobs.admin.run_now([job.id for job in scheduled]) == len(scheduled)

@@ -14,30 +14,32 @@ from tests.model.system import call
 
 
 def specs(tasks=tuple(TASKS), min_size=1):
-    """A few jobs of up to two tasks, so that they contend."""
+    """A few jobs of up to two tasks, so that they contend, and some alike, which share a run."""
 
     def of(chosen):
         spec = st.builds(
             Spec,
             task=st.sampled_from(chosen),
-            key=st.sampled_from("aab"),
-            queue=st.sampled_from(QUEUES),
+            key=st.sampled_from("aabc"),
+            queue=st.sampled_from([QUEUES[0], *QUEUES]),
             priority=st.integers(0, 2),
             delayed=st.sampled_from([False, False, False, True]),
         )
-        return st.lists(spec, min_size=min_size, max_size=5)
+        runs = st.lists(st.tuples(spec, st.integers(1, 4)), min_size=min_size, max_size=3)
+        return runs.map(lambda runs: [spec for spec, length in runs for _ in range(length)])
 
     return st.lists(st.sampled_from(tasks), min_size=1, max_size=2).flatmap(of)
 
 
 class ProducerSteps(Steps):
-    def stored(self, specs, signed_ids):
+    def stored(self, specs, answers):
+        """Each answer is an id, and whether that is a duplicate's."""
         new = []
-        for spec, signed_id in zip(specs, signed_ids, strict=True):
-            if twin := self.model.twin_of(spec):
-                assert signed_id == -twin
-            else:
-                new.append(self.model.add(signed_id, spec))
+        for spec, (job_id, is_duplicate) in zip(specs, answers, strict=True):
+            assert self.model.twin_of(spec) == (job_id if is_duplicate else None)
+            if not is_duplicate:
+                new.append(self.model.add(job_id, spec))
+                self.turns.note_enqueued(new[-1])
         return new
 
     @rule(specs=specs(), tries=st.integers(1, 2))
@@ -48,7 +50,7 @@ class ProducerSteps(Steps):
         token = str(next(self.system.serials))
         for _ in range(tries):
             receipt = await submissions.submit(self.system.database, submission, token, 30)
-        self.stored(specs, receipt.ids)
+        self.stored(specs, [(id_, n in receipt.duplicates) for n, id_ in enumerate(receipt.ids)])
 
     @rule(specs=specs(min_size=0))
     @on_loop
@@ -59,7 +61,8 @@ class ProducerSteps(Steps):
             for event in ("success", "failure", "finish")
         }
         batch = await enqueue_batch(map(call, specs), **callbacks)
-        self.model.open_batches[name] = self.stored(specs, [job._signed_id for job in batch.jobs])
+        answers = [(job.id, job.duplicate) for job in batch.jobs]
+        self.model.open_batches[name] = self.stored(specs, answers)
 
     @rule(specs=specs([name for name in TASKS if name not in UNIQUE]), commits=st.booleans())
     @on_loop
@@ -70,10 +73,12 @@ class ProducerSteps(Steps):
             await caller.execute("BEGIN")
             made = await enqueue_many(map(call, specs), conn=caller)
             self.uncommitted = [(job.id, spec) for job, spec in zip(made, specs, strict=True)]
+            for spec in specs:
+                self.turns.exempt(spec)
             return
         await caller.execute("COMMIT" if commits else "ROLLBACK")
         for job_id, spec in self.uncommitted if commits else ():
-            self.model.add(job_id, spec)
+            self.model.add(job_id, spec).is_late = True
         self.uncommitted = []
 
     @rule(schedulers=st.integers(1, 3))

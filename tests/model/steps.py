@@ -7,6 +7,8 @@ from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition
 
 from tests.model import promises
 from tests.model.model import Model
+from tests.model.order import Turns
+from tests.model.snapshot import Snapshot
 
 QUEUES = ["default", "mail", "mail_bulk"]
 
@@ -21,7 +23,9 @@ def pick(choices, number):
 def on_loop(step):
     @functools.wraps(step)
     def run(self, **arguments):
+        was_sound, self.is_sound = self.is_sound, False
         self.run(step(self, **arguments))
+        self.is_sound = was_sound
 
     return run
 
@@ -34,9 +38,10 @@ class Steps(RuleBasedStateMachine):
     def __init__(self, run, system):
         super().__init__()
         self.run, self.system, self.model = run, system, Model()
-        self.states, self.uncommitted, self.is_sound = {}, [], True
+        self.snapshot, self.turns = Snapshot(), Turns()
+        self.uncommitted, self.claimants, self.is_sound = [], {}, True
         run(system.empty())
-        self.processes = [run(system.register()) for _ in range(2)]
+        self.processes = [run(system.register(place)) for place in range(2)]
 
     @invariant()
     @on_loop
@@ -44,6 +49,5 @@ class Steps(RuleBasedStateMachine):
         await self.check()
 
     async def check(self):
-        self.is_sound = False
-        self.states = await promises.check(self.system.db, self.model, self.states)
-        self.is_sound = True
+        before, self.snapshot = self.snapshot, await Snapshot.take(self.system.db)
+        promises.check(self.model, before, self.snapshot)

@@ -4,25 +4,28 @@ import itertools
 from contextlib import AsyncExitStack
 
 import asyncpg
-from aioqueue._store.executions import ID, Report
 
 from aioqueue._runtime.roles import recovery
-from aioqueue._store import dispatching, executions, processes
-from tests.model.app import TASKS, jobs
-from tests.model.model import Claim
+from aioqueue._store import claims, exchanges, processes
+from tests.model.app import DEFINITIONS, PERIOD, RARE, TASKS, jobs
 
+# Ids start just short of the end of a block, so that runs and claims are cut there.
 _EMPTY = """
     DO $$ BEGIN EXECUTE (
-        SELECT string_agg(format('DELETE FROM aioqueue.%I', tablename), ';'
-                          ORDER BY tablename = 'jobs')
+        SELECT string_agg(format('DELETE FROM aioqueue.%I', tablename), ';')
         FROM pg_tables WHERE schemaname = 'aioqueue' AND tablename <> 'migrations');
-    END $$
+    END $$;
+    SELECT setval('aioqueue.jobs_id_seq', 55)
 """
 
 
 def call(spec):
     options = {"queue": spec.queue, "priority": spec.priority}
     return TASKS[spec.task].using(delay=3600 if spec.delayed else None, **options).prepare(spec.key)
+
+
+def tasks_of(place):
+    return {name for name in DEFINITIONS if name != RARE or place == 0}
 
 
 class System:
@@ -33,7 +36,8 @@ class System:
         await self._stack.enter_async_context(jobs)
         self.client = jobs.backend.client()
         self.database = self.client.database
-        self.db, self.caller = await asyncpg.connect(dsn), await asyncpg.connect(dsn)
+        self.db = await asyncpg.connect(dsn, server_settings={"jit": "off"})
+        self.caller = await asyncpg.connect(dsn)
         self._stack.push_async_callback(self.db.close)
         self._stack.push_async_callback(self.caller.close)
 
@@ -45,29 +49,21 @@ class System:
             await self.caller.execute("ROLLBACK")
         await self.db.execute(f"SET aioqueue_cascade.skip = on; {_EMPTY}; RESET ALL")
 
-    async def register(self):
-        return await processes.register(
+    async def register(self, place):
+        process_id = await processes.register(
             self.database, jobs.settings, "model", ["worker"], jobs.backend.declarations
         )
-
-    async def claim(self, process_id, queues, wanted):
-        serial = next(self.serials)
-        scans = [(pattern, -(2**31), 0, 2**31 - 1) for pattern in queues]
-        rows = await executions.exchange(
-            self.database, process_id, serial, wanted, scans, Report(), True
+        await self.db.execute(
+            "UPDATE aioqueue.processes SET tasks = $2 WHERE id = $1", process_id, [*tasks_of(place)]
         )
-        return [Claim(row[ID], process_id, serial) for row in rows]
+        return process_id
 
-    async def report(self, claim, *, result=None, outcome=None, ran=True, started=False):
-        report, job_id = Report(), claim.job_id
-        if started:
-            report.started = [job_id]
-        elif outcome:
-            report.outcomes[str(job_id)] = outcome.stored(claim.serial, ran=ran)
-        else:
-            report.finished, report.claims = [job_id], [claim.serial]
-            report.results[str(job_id)] = str(result)
-        await executions.exchange(self.database, claim.process_id, 0, 0, [], report, True)
+    async def exchange(self, process_id, report, request=None):
+        """Returns the claim's serial, and the answer."""
+        serial, request = next(self.serials), request or exchanges.Request()
+        return serial, await exchanges.exchange(
+            self.database, process_id, serial, report, request, keeps_finished=True
+        )
 
     async def prune(self, judge, silent):
         """Lets a minute pass in which only `silent` sends no heartbeat. Returns the pruned."""
@@ -82,10 +78,18 @@ class System:
         return [row["id"] for row in await processes.prune(self.database, judge)]
 
     async def recover(self):
-        orphans = await executions.orphaned_claims(self.database, 1000)
+        orphans = await claims.orphaned(self.database, 1000)
         for _ in range(2):  # as two processes would, having both seen them
             await recovery.recover(self.client, jobs.backend.declarations, orphans)
 
-    async def dispatch(self):
-        """Returns whether anything moved."""
-        return (await dispatching.dispatch(self.database, 1000))[0]
+    async def end_deferrals(self):
+        """Suspects are put off for a random moment, which a sequence must not depend on."""
+        await self.db.execute(
+            "UPDATE aioqueue.scheduled_executions SET scheduled_at = now() WHERE gates_passed = 2"
+        )
+
+    async def let_a_period_pass(self):
+        await self.db.execute(
+            f"""UPDATE aioqueue.cooldowns SET started_at = started_at - interval '{PERIOD} s';
+                UPDATE aioqueue.semaphores SET paused_until = now() WHERE paused_until > now()"""
+        )

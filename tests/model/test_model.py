@@ -32,6 +32,7 @@ def test_the_promises_hold_after_every_step(dsn):
                     max_examples=int(os.environ.get("AIOQUEUE_TEST_EXAMPLES", "80")),
                     stateful_step_count=60,
                     deadline=None,
+                    report_multiple_bugs=False,
                     database=None,
                     suppress_health_check=list(HealthCheck),
                 ),

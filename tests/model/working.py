@@ -1,134 +1,225 @@
-"""The steps of workers and dispatchers, their crashes included."""
+"""The steps of workers, their crashes included."""
+
+import json
+import math
+import time
+from contextlib import nullcontext
+from dataclasses import dataclass
 
 import pytest
-from aioqueue._store.executions import Pruned
 from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
-from aioqueue import events
-from aioqueue._core.settings import Worker
+from aioqueue import Snooze, events
 from aioqueue._runtime.worker.outcomes import Outcome, judge, released
-from tests.model import promises
-from tests.model.app import jobs
-from tests.model.steps import Steps, on_loop, pick, picks, when_any
+from aioqueue._store.exchanges import Pruned, Report, Request
+from tests.model import order, promises
+from tests.model.app import DEFINITIONS, PERIOD, jobs
+from tests.model.dispatching import DispatcherSteps, batch_sizes
+from tests.model.model import Claim
+from tests.model.snapshot import Snapshot
+from tests.model.steps import on_loop, pick, picks, when_any
+from tests.model.system import tasks_of
 
-QUEUE_LISTS = [["*"], ["*"], ["mail", "default"], ["mail*", "*"], ["default"]]
+PLENTY = 2**20
+NEWS = ["returns", "finishes", "starts", "raises", "raises and waits", "fails"]
+NEWS += ["is put back", "snoozes", "pauses its rate"]
 
 
-class WorkerSteps(Steps):
+@dataclass(frozen=True)
+class Wish:
+    queues: tuple[str, ...] = ("*",)
+    wanted: int = 1000
+    sweeps: bool = True
+    most_bytes: int = PLENTY
+    takes_one_suspect: bool = True
+
+
+wishes = st.builds(
+    Wish,
+    queues=st.sampled_from([("*",), ("*",), ("mail", "default"), ("mail*", "*"), ("default",)]),
+    wanted=st.integers(1, 6),
+    sweeps=st.sampled_from([False, False, True]),
+    most_bytes=st.sampled_from([PLENTY, PLENTY, PLENTY, 25]),
+    takes_one_suspect=st.sampled_from([True, True, False]),
+)
+reports = st.lists(st.tuples(picks, st.sampled_from(NEWS)), min_size=1, max_size=4)
+
+
+class WorkerSteps(DispatcherSteps):
     @when_any("due")
-    @rule(process=picks, queues=st.sampled_from(QUEUE_LISTS), wanted=st.integers(1, 6))
+    @rule(process=picks, wishes=st.lists(wishes, min_size=1, max_size=2), size=batch_sizes)
     @on_loop
-    async def dispatch_and_claim(self, process, queues, wanted):
-        await self.dispatch_all()
-        await self.claim_in_order(pick(self.processes, process), queues, wanted)
+    async def dispatch_and_claim(self, process, wishes, size):
+        await self.dispatch_all(size)
+        for wish in wishes:
+            await self.exchange(pick(self.processes, process), Report(), wish)
 
     @when_any("due")
-    @rule(process=picks, queues=st.sampled_from(QUEUE_LISTS), wanted=st.integers(1, 6))
+    @rule(process=picks, wish=wishes)
     @on_loop
-    async def claim(self, process, queues, wanted):
-        await self.claim_in_order(pick(self.processes, process), queues, wanted)
+    async def claim(self, process, wish):
+        await self.exchange(pick(self.processes, process), Report(), wish)
 
-    async def claim_in_order(self, process_id, queues, wanted):
-        ready = [job for job in self.model.having("due") if self.states[job.id] == "ready"]
-        ready.sort(key=lambda job: (job.spec.priority, job.id))
-        in_order = dict.fromkeys(
-            job.id
-            for pattern in queues
-            for job in ready
-            if Worker([pattern]).serves(job.spec.queue) and job.spec.queue not in self.model.paused
-        )
-        claims = await self.system.claim(process_id, queues, wanted)
-        assert [claim.job_id for claim in claims] == list(in_order)[:wanted]
-        for claim in claims:
-            self.model.claim(claim)
-
-    async def dispatch_all(self):
-        while await self.system.dispatch():
-            await self.check()
-        promises.no_slot_is_idle(self.model, self.states)
-
-    @when_any("claimed")
-    @rule(job=picks, tries=st.integers(1, 2))
+    @precondition(lambda self: self.running())
+    @rule(process=picks, news=reports, tries=st.integers(1, 2))
     @on_loop
-    async def start(self, job, tries):
-        job = pick(self.model.having("claimed"), job)
+    async def settle(self, process, news, tries):
+        """A second try is what follows a lost answer."""
+        process_id, report = self.report_on_some(process, news)
         for _ in range(tries):
-            await self.system.report(job.claim, started=True)
-        self.model.start(job)
+            await self.system.exchange(process_id, report)
 
-    @when_any("claimed")
-    @rule(job=picks, result=st.integers(0, 9))
+    @precondition(lambda self: self.running())
+    @rule(process=picks, news=reports, wish=wishes)
     @on_loop
-    async def finish(self, job, result):
-        await self.succeed(pick(self.model.having("claimed"), job), result)
+    async def settle_and_claim(self, process, news, wish):
+        await self.exchange(*self.report_on_some(process, news), wish)
 
-    async def succeed(self, job, result):
-        await self.system.report(job.claim, result=result)
-        self.model.start(job)
-        self.model.move(job, "finished")
-        job.result = result
+    def running(self, process_id=None):
+        """Deleted jobs among them."""
+        held = [job for job in self.model.jobs.values() if job.claim]
+        return [job for job in held if process_id in (None, job.claim.process_id)]
 
-    @when_any("claimed")
-    @rule(job=picks, wait=st.sampled_from([0, 3600]))
-    @on_loop
-    async def raise_an_error(self, job, wait):
-        job, declarations = pick(self.model.having("claimed"), job), jobs.backend.declarations
-        task = declarations.tasks[job.spec.task]
-        outcome = judge(task, ValueError(), job.attempts_used + 1, declarations.hooks)
-        outcome.delay = wait
-        await self.system.report(job.claim, outcome=outcome)
-        self.model.raise_in(job, then="scheduled" if wait else "due")
+    def report_on_some(self, process, news):
+        process_id = pick(self.running(), process).claim.process_id
+        held, report = self.running(process_id), Report()
+        for job_id, event in {pick(held, job).id: event for job, event in news}.items():
+            self.tell(report, self.model.jobs[job_id], event)
+        return process_id, report
 
-    @when_any("claimed")
-    @rule(job=picks)
-    @on_loop
-    async def raise_an_error_that_no_rule_covers(self, job):
-        job = pick(self.model.having("claimed"), job)
-        await self.system.report(job.claim, outcome=Outcome(events.JobFailed, ValueError()))
-        self.model.raise_in(job, then="failed")
+    def tell(self, report, job, event):
+        """Adds to the report, and does the same to the model."""
+        model, serial = self.model, job.claim.serial
+        if event == "starts":
+            report.started.append(job.id)
+            report.started_claims.append(serial)
+            if job.state != "deleted":
+                model.start(job)
+        elif job.state == "deleted":
+            report.outcomes.append(released().stored(job.id, serial, has_started=True))
+            model.move(job, "deleted")
+        elif event in ("finishes", "returns"):
+            report.finished.append(job.id)
+            report.finished_claims.append(serial)
+            if event == "returns":
+                report.result_ids.append(job.id)
+                report.results.append(str(job.id))
+            model.succeed(job, job.id if event == "returns" else None)
+        else:
+            has_started = job.has_started or event != "is put back"
+            outcome = self.outcome_of(job, event)
+            report.outcomes.append(outcome.stored(job.id, serial, has_started=has_started))
 
-    @when_any("claimed")
-    @rule(job=picks, snoozes=st.booleans())
-    @on_loop
-    async def put_back_or_snooze(self, job, snoozes):
-        job = pick(self.model.having("claimed"), job)
-        outcome = Outcome(events.JobSnoozed, delay=3600) if snoozes else released()
-        await self.system.report(job.claim, outcome=outcome, ran=snoozes or job.has_started)
-        if snoozes:
-            self.model.start(job)
-        self.model.move(job, "scheduled" if snoozes else "due")
+    def outcome_of(self, job, event):
+        def judged(error):
+            task, hooks = DEFINITIONS[job.spec.task], jobs.backend.declarations.hooks
+            return judge(task, error, job.attempts_used + 1, hooks)
+
+        if event == "is put back":
+            self.model.interrupt(job, "due", has_started=job.has_started)
+            return released()
+        if event == "fails":
+            self.model.raise_in(job, then="failed")
+            return Outcome(events.JobFailed, ValueError())
+        if event in ("raises", "raises and waits"):
+            outcome = judged(ValueError())
+            outcome.delay = 0 if event == "raises" else 3600
+            self.model.raise_in(job, then="scheduled" if outcome.delay else "due")
+            return outcome
+        rates = job.rates if event == "pauses its rate" else []
+        self.model.paused_rates.update(rates)
+        self.model.interrupt(job, "scheduled", has_started=True)
+        return judged(Snooze(PERIOD, whole_rate=bool(rates)))
+
+    async def exchange(self, process_id, report, wish):
+        claimant = self.claimants.setdefault(
+            (process_id, wish.queues),
+            order.Claimant([*wish.queues], tasks_of(self.processes.index(process_id))),
+        )
+        scans = claimant.cursor.scans(math.inf if wish.sweeps else -math.inf)
+        request = Request(wish.wanted, wish.most_bytes, scans, wish.takes_one_suspect)
+        sent_at = time.monotonic()
+        serial, answer = await self.system.exchange(process_id, report, request)
+        claimant.cursor.advance(scans, sent_at, answer)
+        await self.system.end_deferrals()
+
+        now = await Snapshot.take(self.system.db)
+        promises.callbacks_and_ticks_come_once(self.model, now)
+        for job_id in answer.ids or ():
+            self.model.claim(Claim(job_id, process_id, serial))
+        self.check_claim(claimant, wish, report, answer, now)
+        promises.check(self.model, self.snapshot, now)
+        self.snapshot = now
+        await self.put_back_postponed(process_id, answer)
+
+    def check_claim(self, claimant, wish, report, answer, now):
+        model, before = self.model, self.snapshot.states
+        settled = {outcome["job_id"] for outcome in report.outcomes}
+        claimed = [model.jobs[job_id] for job_id in answer.ids or ()]
+        assert sum(job.is_suspect for job in claimed) <= wish.takes_one_suspect
+        due = model.having("due")
+        deferred = [
+            job for job in due if now.states[job.id] == "scheduled" != before.get(job.id, "new")
+        ]
+        left = [
+            job
+            for job in due
+            if now.states[job.id] == "ready"
+            and claimant.place_of(job)
+            and job.spec.queue not in model.paused
+        ]
+        # It finds whatever its own settling has made ready.
+        overlooked = set() if wish.sweeps else claimant.behind - settled
+        overlooked = {job_id for job_id in overlooked if before.get(job_id) == "ready"}
+        taken = claimed + deferred
+        order.check_claim(model, claimant, taken, left, overlooked)
+        self.turns.note_taken(model, taken)
+
+        assert len(taken) <= wish.wanted
+        if any(job.id not in overlooked for job in left):
+            assert answer.has_more
+            if not now.unswept:  # or they took up some of the claim
+                assert len(taken) >= (wish.wanted if wish.most_bytes == PLENTY else 1)
+        known = {*model.jobs, *(job_id for job_id, _ in self.uncommitted)}
+        claimant.behind |= known - {job.id for job in left}
+
+    async def put_back_postponed(self, process_id, answer):
+        postponed = {each["job_id"] for each in json.loads(answer.postponements or "[]")}
+        claimed = [self.model.jobs[job_id] for job_id in answer.ids or ()]
+        paused = [job for job in claimed if self.model.paused_rates.intersection(job.rates)]
+        assert postponed == {job.id for job in paused}
+        if paused:
+            report = Report()
+            for job in paused:
+                self.tell(report, job, "is put back")
+            await self.system.exchange(process_id, report)
+            await self.check()
 
     @precondition(lambda self: self.model.old_claims)
-    @rule(claim=picks, outcome=st.sampled_from([None, released()]))
+    @rule(claim=picks)
     @on_loop
-    async def settle_an_old_claim(self, claim, outcome):
+    async def settle_an_old_claim(self, claim):
         """Changes nothing, even if the same process has claimed the job again."""
         claim = pick(self.model.old_claims[::-1], claim)
-        settling = self.system.report(claim, result=-1, outcome=outcome)
-        if claim.process_id in self.processes:
-            await settling
-        else:
-            with pytest.raises(Pruned):
-                await settling
+        ids, serials = [claim.job_id], [claim.serial]
+        outcome = released(rate_pause=PERIOD).stored(*ids, *serials, has_started=True)
+        is_pruned = claim.process_id not in self.processes
+        with pytest.raises(Pruned) if is_pruned else nullcontext():
+            report = Report(ids, serials, ids, ["-1"], [outcome], ids, serials)
+            await self.system.exchange(claim.process_id, report)
 
+    @precondition(lambda self: self.running())
     @rule(victim=st.integers(0, 1))
     @on_loop
     async def crash(self, victim):
         dead, survivor = self.processes[victim], self.processes[1 - victim]
         assert await self.system.prune(survivor, silent=dead) == [dead]
         await self.system.recover()
-        for job in self.model.having("claimed"):
-            if job.claim.process_id == dead:
+        for job in self.running(dead):
+            if job.state == "deleted":
+                self.model.move(job, "deleted")
+            else:
                 self.model.raise_in(job)
-        self.processes[victim] = await self.system.register()
-
-    @precondition(lambda self: self.model.starts)
-    @rule()
-    @on_loop
-    async def let_a_period_pass(self):
-        await self.end_cooldowns()
-
-    async def end_cooldowns(self):
-        await self.system.db.execute("UPDATE aioqueue.cooldowns SET ends_at = now()")
-        self.model.starts.clear()
+                job.is_suspect = True
+        self.processes[victim] = await self.system.register(victim)

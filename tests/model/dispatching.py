@@ -1,0 +1,49 @@
+"""The steps of dispatchers, and of time."""
+
+from hypothesis import strategies as st
+from hypothesis.stateful import precondition, rule
+
+from aioqueue._store import dispatching
+from tests.model import gates
+from tests.model.steps import Steps, on_loop, when_any
+
+batch_sizes = st.sampled_from([1000, 1, 2])
+
+
+class DispatcherSteps(Steps):
+    @when_any("due", "deleted")
+    @rule(size=batch_sizes)
+    @on_loop
+    async def dispatch_once(self, size):
+        await self.dispatch(size)
+
+    async def dispatch(self, size):
+        """Returns whether anything moved."""
+        database = self.system.database
+        step = await dispatching.dispatch(database, size)
+        has_moved = step.has_moved
+        await self.check()
+        if step.contested_keys:
+            await dispatching.displace_holders(database, step.contested_keys, size)
+            await self.check()
+        if step.has_deleted_jobs:
+            has_moved |= await dispatching.sweep_deleted_jobs(database, size)
+            await self.check()
+        return has_moved
+
+    async def dispatch_all(self, size=1000):
+        for _ in range(200):
+            if not await self.dispatch(size):
+                return gates.check_at_rest(self.model, self.snapshot)
+        raise AssertionError("the dispatcher never comes to rest")
+
+    @precondition(lambda self: self.model.starts or self.model.paused_rates)
+    @rule()
+    @on_loop
+    async def let_a_period_pass(self):
+        await self.end_cooldowns()
+
+    async def end_cooldowns(self):
+        await self.system.let_a_period_pass()
+        self.model.starts.clear()
+        self.model.paused_rates.clear()

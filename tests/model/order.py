@@ -1,0 +1,89 @@
+"""What must be true of the jobs that a claim takes, and of those that it leaves."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from aioqueue._core.settings import Worker
+from aioqueue._runtime.worker.cursor import Cursor
+
+
+@dataclass
+class Claimant:
+    """One of a process's workers."""
+
+    queues: list[str]
+    tasks: set[str]
+    behind: set[int] = field(default_factory=set)
+    """Jobs that one of its claims could not have left ready. Only a sweep must find those."""
+
+    def __post_init__(self):
+        self.cursor = Cursor(Worker(self.queues).ranges)
+
+    def place_of(self, job):
+        """None for a job that it does not serve."""
+        for place, pattern in enumerate(self.queues):
+            if job.spec.task in self.tasks and Worker([pattern]).serves(job.spec.queue):
+                return place, job.spec.priority
+        return None
+
+
+def check_claim(model, claimant, taken, left, overlooked):
+    """`taken` is in the claim's order. It need not have found the `overlooked` of those `left`."""
+    for job in taken:
+        assert claimant.place_of(job), f"{job} is not for this worker"
+        assert job.spec.queue not in model.paused, job
+    # Where there are turns, they come before ids.
+    fair = {job.spec.priority for job in taken + left if job.is_fair}
+
+    def place(job):
+        return *claimant.place_of(job), 0 if job.spec.priority in fair else job.id
+
+    # An earlier pattern's scan may overlook a job that a later pattern then finds.
+    seen = [job for job in taken if job.id not in overlooked]
+    claimed = [place(job) for job in seen if job.claim]
+    assert claimed == sorted(claimed)
+    for job in taken:
+        for other in left:
+            assert other.id in overlooked or place(job) <= place(other), f"{job} overtook {other}"
+        if job.is_ordered:
+            for other in model.having("scheduled", "due", "claimed"):
+                if other.gates == job.gates and other.id < job.id:
+                    assert other.is_late, f"{job} overtook {other}"
+
+
+class Turns:
+    """The first job of a fair key waits for at most one job of each other key in its queue."""
+
+    def __init__(self):
+        self._keys = defaultdict(set)
+        self._overtakers = {}
+        self._shared_with_callers = set()
+
+    def exempt(self, spec):
+        """An open transaction hands out turns that nobody else can see yet."""
+        self._shared_with_callers.add(_line(spec))
+
+    def note_enqueued(self, job):
+        keys = self._keys[_line(job.spec)]
+        if job.spec.task == "fair" and not job.spec.delayed and _key(job) not in keys:
+            self._overtakers[job.id] = Counter()
+        keys.add(_key(job))
+
+    def note_taken(self, model, taken):
+        for job in taken:
+            self._overtakers.pop(job.id, None)
+        for job in taken:
+            for first_id, counts in self._overtakers.items():
+                first = model.jobs[first_id]
+                if first.state == "due" and _line(first.spec) == _line(job.spec):
+                    counts[_key(job)] += 1
+                    is_exempt = _line(job.spec) in self._shared_with_callers
+                    assert is_exempt or counts[_key(job)] == 1, f"{first} is passed over again"
+
+
+def _line(spec):
+    return spec.queue, spec.priority
+
+
+def _key(job):
+    return job.spec.key if job.is_fair else ""
