@@ -100,8 +100,8 @@ BEGIN
     RETURN leavers;
 END $$;
 
--- For claims whose worker cannot speak for them. Passes over a job that has run and whose own row a
--- caller holds. Returns the jobs that it settled, and those of them that ended as cancelled.
+-- For claims whose worker cannot speak for them. Passes over a job that has run or failed, if a
+-- caller holds its row. Returns the jobs that it settled, and those of them that ended as cancelled.
 CREATE OR REPLACE FUNCTION aioqueue.settle_for(
     holder bigint, outcomes json, OUT settled bigint[], OUT cancelled bigint[]
 ) LANGUAGE plpgsql
@@ -114,7 +114,7 @@ BEGIN
     PERFORM pg_advisory_xact_lock(aioqueue.lock_id('claimed_executions', holder));
     applied := aioqueue.apply_outcomes(holder, ARRAY(
         SELECT outcome FROM json_populate_recordset(NULL::aioqueue.outcome, outcomes) AS outcome
-        WHERE has_started IS NOT TRUE OR aioqueue.try_lock_job(job_id)));
+        WHERE has_started IS NOT TRUE AND error IS NULL OR aioqueue.try_lock_job(job_id)));
     PERFORM aioqueue.release_jobs(applied.leavers);
     settled := applied.settled;
     cancelled := applied.cancelled;
