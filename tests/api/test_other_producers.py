@@ -13,6 +13,7 @@ from aioqueue import (
     Limit,
     ProcessPrunedError,
     Retry,
+    Unique,
     Worker,
     current_job,
     enqueue,
@@ -164,6 +165,26 @@ async def test_an_unknown_task_fails_visibly_in_the_end(dsn, db):
     assert info.errors[0].type == "UnknownTaskError"
     assert "'typo'" in info.errors[0].message
     assert (info.finished_at - info.enqueued_at).total_seconds() >= 0.3
+
+
+async def test_failing_unknown_jobs_goes_around_one_that_an_open_debounce_holds(dsn, db):
+    producer, worker = AioQueue(dsn), AioQueue(dsn, unknown_task_timeout=0.3)
+    task = producer.task(lambda n: None, unique=Unique("{n}", replace=True))
+    async with producer:
+        _, other = await enqueue_many([task.prepare(1), task.prepare(2)])
+        async with db.transaction():
+            await enqueue(task.using(conn=db), 1)
+            async with worker.running():
+                await reaches(other, "failed")
+
+
+async def test_the_wait_for_a_task_starts_again_after_a_worker_has_known_it(dsn, db):
+    owner = AioQueue(dsn, heartbeat_interval=0.1, prune_after=30)
+    owner.task(lambda: None, name="work")
+    async with owner.running():
+        # As a process does that has looked just before the owner registered.
+        await db.execute("INSERT INTO aioqueue.unknown_tasks (task) VALUES ('work')")
+        await until(lambda: db.fetchval("SELECT count(*) = 0 FROM aioqueue.unknown_tasks"))
 
 
 async def test_a_crash_seen_by_a_process_without_the_code_still_meets_the_retry_rule(jobs, dsn, db):

@@ -14,6 +14,12 @@ DECLARE
     overdue refcursor;
     haul aioqueue.haul := ROW(NULL, 1000, 9223372036854775807, '{}', false, NULL, NULL, NULL);
 BEGIN
+    -- A note that was made just as its task's process registered would cut a later wait short.
+    DELETE FROM aioqueue.unknown_tasks WHERE task = ANY (ARRAY(
+        SELECT task FROM aioqueue.unknown_tasks
+        WHERE task IN (SELECT unnest(known.tasks || remote_tasks) FROM aioqueue.processes AS known)
+        FOR UPDATE SKIP LOCKED));
+
     WITH run AS MATERIALIZED (SELECT * FROM aioqueue.runs_ahead(scan, NULL, size))
     SELECT last.priority, last.last_id, ARRAY(
         SELECT run::aioqueue.ready_executions FROM run
