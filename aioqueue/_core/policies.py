@@ -3,6 +3,7 @@
 import inspect
 import random
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import KW_ONLY, dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -103,6 +104,7 @@ class Limit:
         checks.integer("A Limit's size", self.size, 1, 10_000)
         on_conflict = checks.choice("on_conflict", self.on_conflict, ("block", "discard"))
         object.__setattr__(self, "on_conflict", on_conflict)
+        _check_flag("A Limit's ordered", self.ordered)
         if self.ordered and (self.size != 1 or on_conflict != "block"):
             raise ConfigError('An ordered Limit must have the size 1, and on_conflict="block"')
 
@@ -134,17 +136,27 @@ class Fair:
 
     @collectable
     def __post_init__(self) -> None:
-        if not (isinstance(self.key, str) or callable(self.key)):
-            raise ConfigError(f"A fair key must be a template or a function, not {self.key!r}")
+        is_template = isinstance(self.key, str) and self.key.strip()
+        if self.key is Fair or not (is_template or callable(self.key)):
+            raise ConfigError(
+                'A fair key must be a template such as "{tenant}", or a function, '
+                f"not {self.key!r}"
+            )
         if not callable(self.weight):
             checked_weight(self.weight)
 
 
 def checked_weight(weight: object) -> float:
     is_number = isinstance(weight, Real | Decimal) and not isinstance(weight, bool)
-    if is_number and 0.001 <= (number := float(cast(float, weight))) <= 1000:
-        return number
-    raise ConfigError(f"A fair weight must be a number from 0.001 to 1000, not {weight!r}")
+    with suppress(OverflowError, ValueError):  # a huge integer, a signalling NaN
+        if is_number and 0.001 <= (number := float(cast(float, weight))) <= 1000:
+            return number
+    raise ConfigError(f"A fair weight must be a number from 0.001 to 1000, not {weight!r:.100}")
+
+
+def _check_flag(what: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise ConfigError(f"{what} must be True or False, not {value!r}")
 
 
 @dataclass(frozen=True)
@@ -173,6 +185,7 @@ class Snooze(Exception):
 
     def __init__(self, delay: Duration, *, whole_rate: bool = False) -> None:
         super().__init__(delay)
+        _check_flag("Snooze's whole_rate", whole_rate)
         self.whole_rate = whole_rate
         # One that is worked out from a deadline may just have passed.
         self.seconds = checks.seconds("Snooze's delay", delay, clamps=True)

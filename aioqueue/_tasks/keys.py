@@ -53,15 +53,12 @@ class Gate:
 class FairRule:
     def __init__(self, policy: Fair, task: str, names: Collection[str] | None) -> None:
         self._key = _key_maker("", policy.key, task, names)
-        self._weight: Callable[[Arguments], object] = lambda arguments: policy.weight
-        if callable(policy.weight):
-            used, self._weight = _by_name(policy.weight, task)
-            _check_names(used, task, names)
+        self._weight = _weigher(policy.weight, task, names)
 
     def options(self, arguments: Arguments) -> JobOptions:
         options: JobOptions = {"fair_key": self._key(arguments)}
         if (weight := self._weight(arguments)) != 1:
-            options["fair_weight"] = checked_weight(weight)
+            options["fair_weight"] = weight
         return options
 
 
@@ -80,6 +77,19 @@ class UniqueRule:
         return options
 
 
+def _weigher(
+    weight: float | Callable[..., float], task: str, names: Collection[str] | None
+) -> Callable[[Arguments], float]:
+    if not callable(weight):
+        fixed = checked_weight(weight)
+        return lambda arguments: fixed
+    if inspect.iscoroutinefunction(weight):
+        raise ConfigError(f"Task {task}: a weight must be a plain function or a number")
+    used, compute = _by_name(weight, task)
+    _check_names("a weight", used, task, names)
+    return lambda arguments: checked_weight(compute(arguments))
+
+
 def _all_arguments(**arguments: object) -> str:
     """Two partial updates that clear different fields are equal models, but not duplicates."""
     return digest(exact(arguments, nulls=True))
@@ -94,7 +104,7 @@ def _key_maker(
             f"Task {task}: the key {key!r} is the same for every job. Did you mean '{{{key}}}'?"
         )
     used, compute = _template(key, task) if isinstance(key, str) else _function(key, task)
-    _check_names(used, task, names)
+    _check_names("a key", used, task, names)
 
     def make(arguments: Arguments) -> str:
         text = compute(arguments)
@@ -105,11 +115,11 @@ def _key_maker(
     return make
 
 
-def _check_names(used: list[str], task: str, names: Collection[str] | None) -> None:
+def _check_names(what: str, used: list[str], task: str, names: Collection[str] | None) -> None:
     for name in used:
         if names is not None and name not in names:
             raise ConfigError(
-                f"Task {task}: a key uses {name!r}, which is not one of its parameters."
+                f"Task {task}: {what} uses {name!r}, which is not one of its parameters."
                 + checks.suggestion(name, names)
             )
 
