@@ -67,18 +67,25 @@ CREATE OR REPLACE FUNCTION aioqueue.give_turns_to_keyless_jobs(
     haul aioqueue.haul, line text, line_priority integer
 ) RETURNS void LANGUAGE plpgsql AS $$
 #variable_conflict use_variable
+DECLARE
+    -- Enough not to run out while other claims are under way, which would cost them turns.
+    supply constant integer := 2 * haul.wanted + 32;
 BEGIN
     IF NOT EXISTS (
         SELECT FROM aioqueue.ready_executions WHERE queue = line AND priority = line_priority AND turn < 0
-    ) OR EXISTS (  -- the last one that was given a turn is still waiting
+    ) OR NOT pg_try_advisory_xact_lock(aioqueue.lock_id('fair_clocks/' || line, line_priority)) THEN
+        RETURN;
+    END IF;
+    IF EXISTS (  -- they have turns enough, or more than any other key
         SELECT FROM aioqueue.turns_in(line, false, line_priority), aioqueue.fair_clocks AS clock
         WHERE (clock.line, is_gate, priority, fair_key) = (line, false, line_priority, '')
-          AND next_turn BETWEEN head + 0.5 AND tail + 1.5
+          AND next_turn BETWEEN least(head + supply, tail + 0.5) AND tail + 1.5
     ) THEN
         RETURN;
     END IF;
 
     haul.runs := '{}';
+    haul.wanted := supply;
     haul := (aioqueue.take_runs(haul, aioqueue.open_turns(haul, line, line_priority, '-Infinity', 0))).haul;
     PERFORM aioqueue.insert_runs(
         array_agg(job_id), array_agg(task), array_agg(queue), array_agg(priority), array_agg(bytes),

@@ -16,9 +16,11 @@ $$;
 CREATE OR REPLACE FUNCTION aioqueue.take_turns(entrants aioqueue.entrant[])
 RETURNS aioqueue.entrant[] LANGUAGE plpgsql AS $$
 DECLARE
-    clocks constant aioqueue.fair_clocks[] := aioqueue.read_clocks(entrants);
+    clocks aioqueue.fair_clocks[];
+    floors double precision[];
 BEGIN
-    PERFORM aioqueue.save_clocks(clocks);
+    SELECT * INTO clocks, floors FROM aioqueue.read_clocks(entrants);
+    PERFORM aioqueue.save_clocks(clocks, floors);
     -- Both lists are sorted by line and key, so a job's clock is found by its place.
     RETURN ARRAY(
         SELECT ROW(job_id, first_turns[place] + elapsed, priority, bytes, queue, task, gate, gate_key, rank,
@@ -36,19 +38,23 @@ BEGIN
         SELECT entrant FROM unnest(entrants) AS entrant WHERE fair_key IS NULL);
 END $$;
 
--- For each fair key of the entrants, the turns that they are to get.
-CREATE OR REPLACE FUNCTION aioqueue.read_clocks(entrants aioqueue.entrant[])
-RETURNS aioqueue.fair_clocks[] LANGUAGE plpgsql AS $$
+-- For each fair key of the entrants, the turns that they are to get. Its earlier rows only count if they
+-- end above its floor.
+CREATE OR REPLACE FUNCTION aioqueue.read_clocks(
+    entrants aioqueue.entrant[], OUT clocks aioqueue.fair_clocks[], OUT floors double precision[]
+) LANGUAGE plpgsql AS $$
 BEGIN
-    RETURN ARRAY(
+    SELECT array_agg(clock), array_agg(floor) INTO clocks, floors FROM (
         SELECT ROW(start, own.span, start + own.span, statement_timestamp(), line.priority, line.is_gate,
-                   line.name, own.fair_key)::aioqueue.fair_clocks
+                   line.name, own.fair_key)::aioqueue.fair_clocks AS clock,
+               CASE WHEN is_void THEN 'Infinity' ELSE head END AS floor
         FROM (
             SELECT name, is_gate, priority, array_agg(fair_key) AS keys, array_agg(span) AS spans,
                    array_agg(step) AS steps
             FROM (
                 SELECT coalesce(gate_key, queue) AS name, gate_key IS NOT NULL AS is_gate, priority, fair_key,
-                       sum(1 / coalesce(fair_weight, 1)) AS span, max(1 / coalesce(fair_weight, 1)) AS step
+                       sum(1 / coalesce(fair_weight, 1)) AS span,
+                       max(1 / abs(coalesce(fair_weight, 1))) AS step
                 FROM unnest(entrants) WHERE fair_key IS NOT NULL GROUP BY 1, 2, 3, 4
             ) AS keyed
             GROUP BY 1, 2, 3
@@ -63,12 +69,10 @@ BEGIN
         ) AS served,
         unnest(keys, spans, steps) AS own (fair_key, span, step),
         LATERAL (
-            SELECT CASE
-                -- Its last jobs were cancelled, so it is not charged for them.
-                WHEN max(next_turn) > tail + 2 * step THEN tail + step
-                -- Transactions that overlapped gave out the same turns, and all of those count.
-                ELSE greatest(head, max(next_turn), min(first_turn) + sum(span))
-            END
+            -- Transactions that overlapped gave out the same turns, and all of those count.
+            SELECT greatest(head, max(next_turn), min(first_turn) + sum(span)),
+                   -- Its last jobs have gone without being refunded.
+                   max(next_turn) > tail + 2 * step
             FROM (
                 SELECT * FROM aioqueue.fair_clocks AS clock
                 WHERE (clock.line, clock.is_gate, clock.priority, clock.fair_key)
@@ -76,20 +80,59 @@ BEGIN
                 ORDER BY clock.fair_key OFFSET 0
             ) AS clock
             WHERE next_turn > head
-        ) AS earlier (start)
-        ORDER BY line.name, line.is_gate, line.priority, own.fair_key COLLATE "C");
+        ) AS earlier (reached, is_void),
+        LATERAL (SELECT CASE WHEN is_void THEN tail + step ELSE reached END) AS resumed (start)
+        ORDER BY line.name, line.is_gate, line.priority, own.fair_key COLLATE "C"
+    ) AS sorted;
 END $$;
 
--- Replaces the rows of these keys, apart from those that another transaction is replacing.
-CREATE OR REPLACE FUNCTION aioqueue.save_clocks(clocks aioqueue.fair_clocks[]) RETURNS void LANGUAGE plpgsql AS $$
+-- Merges each clock with its key's rows, apart from those that another transaction is merging. So every
+-- turn is counted in exactly one row.
+CREATE OR REPLACE FUNCTION aioqueue.save_clocks(clocks aioqueue.fair_clocks[], floors double precision[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    merged aioqueue.fair_clocks[];
+    old_rows tid[];
 BEGIN
-    DELETE FROM aioqueue.fair_clocks WHERE ctid = ANY (ARRAY(
-        SELECT old.ctid FROM unnest(clocks) AS new, LATERAL (
-            SELECT ctid FROM aioqueue.fair_clocks
-            WHERE (line, is_gate, priority, fair_key) = (new.line, new.is_gate, new.priority, new.fair_key)
-            FOR UPDATE SKIP LOCKED
-        ) AS old));
-    INSERT INTO aioqueue.fair_clocks SELECT * FROM unnest(clocks);
+    WITH pair AS MATERIALIZED (
+        SELECT ROW(least((new).first_turn, old.first_turn), (new).span + coalesce(old.span, 0), (new).next_turn,
+                   (new).set_at, (new).priority, (new).is_gate, (new).line, (new).fair_key)
+               ::aioqueue.fair_clocks AS clock, row_ids
+        FROM (SELECT unnest(clocks) AS new, unnest(floors) AS floor) AS given, LATERAL (
+            SELECT min(first_turn) FILTER (WHERE next_turn > floor) AS first_turn,
+                   sum(span) FILTER (WHERE next_turn > floor) AS span, array_agg(ctid) AS row_ids
+            FROM (
+                SELECT ctid, * FROM aioqueue.fair_clocks
+                WHERE (line, is_gate, priority, fair_key)
+                    = ((new).line, (new).is_gate, (new).priority, (new).fair_key)
+                ORDER BY fair_key FOR UPDATE SKIP LOCKED
+            ) AS locked
+        ) AS old
+    )
+    SELECT ARRAY(SELECT clock FROM pair), ARRAY(SELECT unnest(row_ids) FROM pair) INTO merged, old_rows;
+    DELETE FROM aioqueue.fair_clocks WHERE ctid = ANY (old_rows);
+    INSERT INTO aioqueue.fair_clocks SELECT * FROM unnest(merged);
+END $$;
+
+-- Sets the clocks back for jobs that are about to leave their line without having been served.
+CREATE OR REPLACE FUNCTION aioqueue.refund_turns(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    leaving aioqueue.entrant[];
+BEGIN
+    IF (SELECT max(set_at) FROM aioqueue.fair_clocks) IS NULL THEN
+        RETURN;
+    END IF;
+    SELECT array_agg(ROW(id, NULL, priority, NULL, queue, NULL, NULL, line.gate_key, NULL, NULL, NULL, NULL, NULL,
+                         fair_key, -coalesce(fair_weight, 1))::aioqueue.entrant)
+    INTO leaving
+    FROM aioqueue.jobs AS job, LATERAL (
+        SELECT key FROM aioqueue.blocked_executions WHERE job_id = job.id AND turn > 0
+        UNION ALL
+        SELECT NULL FROM aioqueue.run_of(job.id, job.priority)
+        LIMIT 1
+    ) AS line (gate_key)
+    WHERE id = ANY (ids) AND fair_key IS NOT NULL;
+    PERFORM aioqueue.take_turns(leaving) WHERE leaving IS NOT NULL;
 END $$;
 
 -- Deletes the clocks that their lines have long passed, and returns how many it looked at.
