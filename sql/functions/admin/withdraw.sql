@@ -9,6 +9,7 @@ DECLARE
     withdrawn bigint[];
 BEGIN
     PERFORM aioqueue.lock_semaphores(array_agg(gate), array_agg(key)) FROM aioqueue.slots_of(jobs);
+    PERFORM aioqueue.refund_turns(ids);
     WITH scheduled AS (
         DELETE FROM aioqueue.scheduled_executions WHERE job_id = ANY (ARRAY(
             SELECT job_id FROM aioqueue.scheduled_executions WHERE job_id = ANY (ids) FOR UPDATE SKIP LOCKED))
