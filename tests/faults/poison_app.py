@@ -12,12 +12,12 @@ jobs = AioQueue(**json.loads(os.environ.get("AIOQUEUE_TEST_SETTINGS", "{}")))
 running = set()
 
 
-async def work(is_poison: bool) -> None:
-    """On its first attempt it waits for all 25, so that the crash takes them all."""
+async def work(is_poison: bool, crowded_attempts: int) -> None:
+    """On its first attempts it waits for all 25, so that the crash takes them all."""
     job = current_job()
     ledger.note("started", job.id)
     running.add(job.id)
-    while job.attempt == 1 and not (is_poison and len(running) == 25):
+    while job.attempt <= crowded_attempts and not (is_poison and len(running) == 25):
         await asyncio.sleep(0.01)
     if is_poison:
         os.kill(os.getpid(), signal.SIGKILL)

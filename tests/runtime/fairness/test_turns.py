@@ -231,5 +231,20 @@ async def test_a_paused_queue_gives_no_turns(jobs, declare, turnstile):
         assert await turnstile.next_starts(12) == {"c": 12}
 
 
+async def test_the_clocks_of_keys_that_have_long_been_idle_are_cleared(
+    jobs, db, declare, turnstile
+):
+    work = declare()
+    async with jobs.running():
+        await backlog(work, 1, "gone")
+        await backlog(work, 100, "waiting")
+        await turnstile.fills(8)
+        await turnstile.next_starts(20)
+    await db.execute("UPDATE aioqueue.fair_clocks SET set_at = now() - interval '2 hours'")
+    async with jobs.running(roles=["dispatcher"]):
+        kept = "SELECT array_agg(fair_key) = '{waiting}' FROM aioqueue.fair_clocks"
+        await until(lambda: db.fetchval(kept))
+
+
 async def _has_none(jobs, state):
     return await jobs.admin.count(state=state) == 0
