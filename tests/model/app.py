@@ -13,7 +13,7 @@ _OPTIONS = {
     RARE: {},
     "limited": {"limit": Limit(2, "{key}")},
     "dropping": {"limit": Limit(1, "{key}", on_conflict="discard")},
-    "rated": {"rate": Rate(2, PERIOD, "{key}")},
+    "rated": {"rate": Rate(4, PERIOD, "{key}")},
     "both": {"limit": Limit(1, "{key}"), "rate": Rate(2, PERIOD)},
     "ordered": {"limit": Limit(1, "{key}", ordered=True)},
     "ordered_rated": {"limit": Limit(1, "{key}", ordered=True), "rate": Rate(1, PERIOD)},

@@ -2,17 +2,26 @@
 
 from collections import Counter
 
+from tests.model.model import ENDINGS
 
-def check(model, before, now):
-    terms = _terms(model)
-    _jobs_hold_just_the_slots_that_they_have_passed(model, now)
+
+def check_totals(model, now):
+    """Needs nothing of the model but the gates' terms, and which rates are paused."""
     _semaphores_add_up(model, now)
-    for key, gate in terms.items():
+    for key, gate in _terms(model).items():
         assert now.held[key] + now.cooling[key] <= gate.size, f"{key} is over its size"
-        uncounted = now.cooling[key] - model.starts[key]
-        assert 0 <= uncounted <= model.doubtful_starts[key], f"{key} has miscounted its starts"
     for key in _keys_with_room(model, now):
         assert _will_be_visited(key, now), f"nothing will fill the free slot of {key}"
+    for slot in now.slots:
+        assert slot["job_id"] in now.unswept or now.states[slot["job_id"]] not in ENDINGS, slot
+
+
+def check(model, before, now):
+    check_totals(model, now)
+    _jobs_hold_just_the_slots_that_they_have_passed(model, now)
+    for key in _terms(model):
+        uncounted = now.cooling[key] - model.starts[key]
+        assert 0 <= uncounted <= model.doubtful_starts[key], f"{key} has miscounted its starts"
     for slot in now.slots:
         is_new = slot not in before.slots
         assert not (is_new and slot["key"] in model.paused_rates), f"{slot} was given in a pause"

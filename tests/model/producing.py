@@ -3,32 +3,36 @@
 from datetime import timedelta
 
 from hypothesis import strategies as st
-from hypothesis.stateful import rule
+from hypothesis.stateful import initialize, precondition, rule
 
 from aioqueue import enqueue_batch, enqueue_many
 from aioqueue._store import schedules, submissions
-from tests.model.app import TASKS, UNIQUE, callback, jobs, tick
+from tests.model.app import UNIQUE, callback, jobs, tick
 from tests.model.model import Spec
 from tests.model.steps import QUEUES, Steps, on_loop
 from tests.model.system import call
 
+_MOST_LIVE_JOBS = 12
 
-def specs(tasks=tuple(TASKS), min_size=1):
-    """A few jobs of up to two tasks, so that they contend, and some alike, which share a run."""
 
-    def of(chosen):
-        spec = st.builds(
-            Spec,
-            task=st.sampled_from(chosen),
-            key=st.sampled_from("aabc"),
-            queue=st.sampled_from([QUEUES[0], *QUEUES]),
-            priority=st.integers(0, 2),
-            delayed=st.sampled_from([False, False, False, True]),
-        )
-        runs = st.lists(st.tuples(spec, st.integers(1, 4)), min_size=min_size, max_size=3)
-        return runs.map(lambda runs: [spec for spec, length in runs for _ in range(length)])
+@st.composite
+def specs(draw, min_size=1, *, but=()):
+    """A few jobs, of which some are alike and so share a run."""
+    spec = st.builds(
+        Spec,
+        task=st.sampled_from([task for task in draw(st.runner()).tasks if task not in but]),
+        key=st.sampled_from("aabc"),
+        queue=st.sampled_from([QUEUES[0], QUEUES[0], *QUEUES]),
+        priority=st.sampled_from([1, 1, 1, 0, 2]),
+        delayed=st.sampled_from([False] * 5 + [True]),
+    )
+    runs = draw(st.lists(st.tuples(spec, st.integers(1, 4)), min_size=min_size, max_size=3))
+    return [spec for spec, length in runs for _ in range(length)]
 
-    return st.lists(st.sampled_from(tasks), min_size=1, max_size=2).flatmap(of)
+
+def has_room(steps):
+    """A long backlog would only take steps from the workers."""
+    return len(steps.model.having("due", "claimed")) < _MOST_LIVE_JOBS
 
 
 class ProducerSteps(Steps):
@@ -42,6 +46,11 @@ class ProducerSteps(Steps):
                 self.turns.note_enqueued(new[-1])
         return new
 
+    @initialize(specs=specs(min_size=3))
+    def begin_with_some_jobs(self, specs):
+        self.enqueue(specs=specs, tries=1)
+
+    @precondition(has_room)
     @rule(specs=specs(), tries=st.integers(1, 2))
     @on_loop
     async def enqueue(self, specs, tries):
@@ -52,6 +61,7 @@ class ProducerSteps(Steps):
             receipt = await submissions.submit(self.system.database, submission, token, 30)
         self.stored(specs, [(id_, n in receipt.duplicates) for n, id_ in enumerate(receipt.ids)])
 
+    @precondition(has_room)
     @rule(specs=specs(min_size=0))
     @on_loop
     async def enqueue_batch(self, specs):
@@ -64,7 +74,8 @@ class ProducerSteps(Steps):
         answers = [(job.id, job.duplicate) for job in batch.jobs]
         self.model.open_batches[name] = self.stored(specs, answers)
 
-    @rule(specs=specs([name for name in TASKS if name not in UNIQUE]), commits=st.booleans())
+    @precondition(lambda self: self.uncommitted or has_room(self))
+    @rule(specs=specs(but=UNIQUE), commits=st.booleans())
     @on_loop
     async def begin_or_end_a_callers_transaction(self, specs, commits):
         """While it is open, its jobs are invisible and must hold up no other step."""
@@ -81,6 +92,7 @@ class ProducerSteps(Steps):
             self.model.add(job_id, spec).is_late = True
         self.uncommitted = []
 
+    @precondition(lambda self: "plain" in self.tasks and has_room(self))
     @rule(schedulers=st.integers(1, 3))
     @on_loop
     async def fire_a_tick(self, schedulers):

@@ -35,9 +35,10 @@ def when_any(*states):
 
 
 class Steps(RuleBasedStateMachine):
-    def __init__(self, run, system):
+    def __init__(self, run, system, tasks):
         super().__init__()
         self.run, self.system, self.model = run, system, Model()
+        self.tasks = tasks
         self.snapshot, self.turns = Snapshot(), Turns()
         self.uncommitted, self.claimants, self.is_sound = [], {}, True
         run(system.empty())

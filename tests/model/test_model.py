@@ -14,23 +14,34 @@ from hypothesis.stateful import run_state_machine_as_test
 from tests.model.machine import QueueMachine
 from tests.model.system import System
 
+# A few tasks at a time, so that their jobs contend.
+MIXES = {
+    "plain": ["plain", "rare"],
+    "unique": ["unique_waiting", "unique_unfinished", "plain"],
+    "limits": ["limited", "dropping"],
+    "rates": ["rated", "both"],
+    "ordered": ["ordered_rated", "ordered"],
+    "fair": ["fair", "plain", "fair", "fair_limited"],
+}
+
 
 @pytest.mark.timeout(600)
-def test_the_promises_hold_after_every_step(dsn):
+@pytest.mark.parametrize("mix", MIXES)
+def test_the_promises_hold_after_every_step(dsn, mix):
     system = System()
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
 
         @hypothesis.seed(int(os.environ.get("AIOQUEUE_TEST_SEED", "0")))
         def machine():
-            return QueueMachine(runner.run, system)
+            return QueueMachine(runner.run, system, MIXES[mix])
 
         runner.run(system.open(dsn))
         try:
             run_state_machine_as_test(
                 machine,
                 settings=hypothesis.settings(
-                    max_examples=int(os.environ.get("AIOQUEUE_TEST_EXAMPLES", "80")),
-                    stateful_step_count=60,
+                    max_examples=int(os.environ.get("AIOQUEUE_TEST_EXAMPLES", "12")),
+                    stateful_step_count=40,
                     deadline=None,
                     report_multiple_bugs=False,
                     database=None,

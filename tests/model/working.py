@@ -22,7 +22,7 @@ from tests.model.steps import on_loop, pick, picks, when_any
 from tests.model.system import tasks_of
 
 PLENTY = 2**20
-NEWS = ["returns", "finishes", "starts", "raises", "raises and waits", "fails"]
+NEWS = ["finishes", "returns", "starts", "raises", "raises and waits", "fails"]
 NEWS += ["is put back", "snoozes", "pauses its rate"]
 
 
@@ -38,7 +38,7 @@ class Wish:
 wishes = st.builds(
     Wish,
     queues=st.sampled_from([("*",), ("*",), ("mail", "default"), ("mail*", "*"), ("default",)]),
-    wanted=st.integers(1, 6),
+    wanted=st.sampled_from([2, 1, 1, 3, 6]),
     sweeps=st.sampled_from([False, False, True]),
     most_bytes=st.sampled_from([PLENTY, PLENTY, PLENTY, 25]),
     takes_one_suspect=st.sampled_from([True, True, False]),
@@ -70,11 +70,17 @@ class WorkerSteps(DispatcherSteps):
         for _ in range(tries):
             await self.system.exchange(process_id, report)
 
-    @precondition(lambda self: self.running())
-    @rule(process=picks, news=reports, wish=wishes)
+    @when_any("due", "claimed")
+    @rule(process=picks, wish=wishes, rounds=st.lists(reports, min_size=2, max_size=4))
     @on_loop
-    async def settle_and_claim(self, process, news, wish):
-        await self.exchange(*self.report_on_some(process, news), wish)
+    async def keep_working(self, process, wish, rounds):
+        """Each exchange settles some jobs and claims more, from where the last one got to."""
+        for news in rounds:
+            if self.running():
+                await self.exchange(*self.report_on_some(process, news), wish)
+            else:
+                await self.dispatch_all()
+                await self.exchange(pick(self.processes, process), Report(), wish)
 
     def running(self, process_id=None):
         """Deleted jobs among them."""

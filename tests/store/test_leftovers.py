@@ -84,7 +84,8 @@ async def test_an_outcome_that_outlived_its_job_is_cleared(jobs, db):
         "INSERT INTO aioqueue.finished_executions VALUES (7, now(), now(), 'finished')"
     )
     async with jobs:
-        assert await jobs.admin.clear_finished() == 1
+        await jobs.admin.clear_finished()
+    assert await db.fetch("TABLE aioqueue.finished_executions") == []
 
 
 async def test_a_batch_stays_for_a_callback_that_may_yet_run(jobs, db):

@@ -1,60 +1,62 @@
 """Interleavings that are too narrow to meet by chance, played out step by step."""
 
 import asyncio
-import json
 
 import pytest
 
 from aioqueue import AioQueue, Limit, Retry, Snooze, enqueue, enqueue_batch, enqueue_many, events
 from aioqueue._runtime.roles import recovery
 from aioqueue._runtime.roles.canceller import Canceller
-from aioqueue._store import executions, processes
+from aioqueue._runtime.worker.outcomes import released
+from aioqueue._store import claims
+from aioqueue._store.exchanges import Pruned
+from tests.store import sessions
+from tests.store.sessions import Session, database_of, dispatch_all, register, settle, states
 from tests.support.waiting import exchange_waits, reaches, until
-
-EVERYTHING = [("*", -(2**31), 0, 2**31 - 1)]
-
-
-async def exchange(jobs, wanted):
-    """Claims jobs under serial 1 for a new process, and returns its id and their rows."""
-    database = jobs.backend.client().database
-    holder = await processes.register(
-        database, jobs.settings, "test", [], jobs.backend.declarations
-    )
-    report = executions.Report()
-    return holder, await executions.exchange(database, holder, 1, wanted, EVERYTHING, report, True)
 
 
 async def claim(jobs, wanted):
-    holder, rows = await exchange(jobs, wanted)
-    assert len(rows) == wanted
+    """Claims jobs for a new process, and returns its id."""
+    holder = await register(jobs)
+    assert len(await sessions.claim(database_of(jobs), holder, wanted)) == wanted
     return holder
 
 
-async def settle_during_delete(connect, job, *settlement):
+async def settle_during_delete(connect, job, holder, outcome=None):
     """The worker reaches the claim first, and the deleter the job."""
-    worker, deleter, observer = [await connect() for _ in range(3)]
-
-    async def worker_waits():
-        return await observer.fetchval("SELECT pg_blocking_pids($1)", worker.get_server_pid())
-
-    async with worker.transaction():
-        await worker.execute("SELECT FROM aioqueue.claimed_executions FOR UPDATE")
-        async with deleter.transaction():
-            await deleter.execute("DELETE FROM aioqueue.jobs WHERE id = $1", job.id)
-            settling = asyncio.create_task(
-                worker.execute("SELECT aioqueue.settle($1, $2, '{1}', $3, true)", *settlement)
-            )
-            await until(worker_waits)
-        await settling
+    worker, deleter = Session(await connect()), await connect()
+    async with deleter.transaction():
+        await deleter.execute("DELETE FROM aioqueue.jobs WHERE id = $1", job.id)
+        settling = await worker.blocked_in(settle(worker, holder, [job.id], outcome), deleter)
+    await settling
 
 
 async def test_a_member_deleted_as_it_succeeds_is_counted_once(jobs, connect):
+    @jobs.task
+    async def member(): ...
+
     async with jobs:
-        batch = await enqueue_batch([jobs.remote("member").prepare()] * 2)
-        job = batch.jobs[0]
-        await settle_during_delete(connect, job, await claim(jobs, 1), [job.id], None)
+        batch = await enqueue_batch([member.prepare()] * 2)
+        await settle_during_delete(connect, batch.jobs[0], await claim(jobs, 1))
+        await dispatch_all(database_of(jobs))
         info = await batch.info()
     assert (info.succeeded, info.failed, info.finished_at) == (0, 1, None)
+
+
+async def test_a_member_deleted_from_an_old_snapshot_is_counted_once(jobs, db):
+    @jobs.task
+    async def member(): ...
+
+    async with jobs:
+        batch = await enqueue_batch([member.prepare()] * 2)
+        job, holder = batch.jobs[0], await claim(jobs, 1)
+        async with db.transaction(isolation="repeatable_read"):
+            await db.execute("SELECT 1")
+            await settle(database_of(jobs), holder, [job.id])
+            await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", job.id)
+        await dispatch_all(database_of(jobs))
+        info = await batch.info()
+    assert (info.succeeded, info.failed, info.finished_at) == (1, 0, None)
 
 
 async def test_a_job_deleted_as_it_is_put_back_takes_no_slot(jobs, connect):
@@ -65,10 +67,29 @@ async def test_a_job_deleted_as_it_is_put_back_takes_no_slot(jobs, connect):
         async with jobs.running(["dispatcher"]):
             job = await enqueue(alone)
             await reaches(job, "ready")
-        report = json.dumps({"outcomes": {job.id: {"claim": 1, "state": "waiting", "delay": 0}}})
-        await settle_during_delete(connect, job, await claim(jobs, 1), [], report)
+        await settle_during_delete(connect, job, await claim(jobs, 1), released())
         async with jobs.running():
-            await reaches(await enqueue(alone), "finished", timeout=10)
+            await reaches(await enqueue(alone), "finished")
+
+
+async def test_a_pruned_worker_that_settles_does_not_deadlock_with_recovery(jobs, connect, db):
+    @jobs.task
+    async def lost(): ...
+
+    worker, rescuer = Session(await connect()), Session(await connect())
+    async with jobs:
+        first, second = await enqueue_many([lost.prepare()] * 2)
+        ids, holder = [first.id, second.id], await claim(jobs, 2)
+        await db.execute("DELETE FROM aioqueue.processes")
+        outcomes = [released().stored(second.id, sessions.SERIAL, has_started=True)]
+        async with db.transaction():  # stops the worker between its claim and the second job
+            await db.execute("SELECT FROM aioqueue.jobs WHERE id = $1 FOR UPDATE", first.id)
+            settling = await worker.blocked_in(settle(worker, holder, ids, released()), db)
+            recovering = await rescuer.blocked_in(claims.settle(rescuer, holder, outcomes), db)
+        with pytest.raises(Pruned):
+            await settling
+        await recovering
+        assert await states(first, second) == ["claimed", "ready"]
 
 
 async def test_recovery_passes_over_a_job_that_a_caller_holds(dsn, db):
@@ -163,23 +184,25 @@ async def test_a_job_that_is_put_back_is_not_dropped_as_a_conflict(jobs):
         async with jobs.running(["dispatcher"]):
             job = await enqueue(alone, False)
             await reaches(job, "ready")
-            claims = await executions.claims_of(
-                jobs.backend.client().database, await claim(jobs, 1)
-            )
+            held = await claims.of_process(database_of(jobs), await claim(jobs, 1))
             await jobs.admin.retry([earlier.id])
-            await recovery.put_back(jobs.backend.client(), jobs.backend.declarations, claims)
+            await recovery.put_back(jobs.backend.client(), jobs.backend.declarations, held)
             await reaches(earlier, "ready")
         assert (await job.info()).state == "blocked"
 
 
 async def test_a_claim_under_way_takes_no_job_that_came_after_a_pause(jobs, connect):
+    @jobs.task
+    async def late(): ...
+
     locker, observer = await connect(), await connect()
     async with jobs:
+        holder = await register(jobs)
         async with locker.transaction():
             await locker.execute("LOCK aioqueue.ready_executions")
-            claiming = asyncio.create_task(exchange(jobs, 1))
+            claiming = asyncio.create_task(sessions.claim(database_of(jobs), holder, 1))
             await exchange_waits(observer)
             await jobs.admin.pause("default")
-            job = await enqueue(jobs.remote("a").using(conn=locker))
+            job = await enqueue(late.using(conn=locker))
         await claiming
         assert (await job.info()).state == "ready"

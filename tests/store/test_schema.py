@@ -7,6 +7,7 @@ from aioqueue import AioQueue, ConfigError, Limit, SchemaError, enqueue, enqueue
 from aioqueue._store.connection.cluster import program_directory
 from aioqueue._store.migration_script import script
 from tests.conftest import execute
+from tests.store.sessions import database_of, dispatch_all
 from tests.support.waiting import reaches, until
 
 
@@ -82,17 +83,17 @@ async def test_deleting_jobs_removes_their_executions_and_frees_what_they_held(j
         await enqueue(limited.using(delay=100, unique=True))
         batch = await enqueue_batch([limited.prepare(), limited.prepare()])
         survivor = await enqueue(limited)
-        await db.execute("SELECT aioqueue.dispatch(100)")
+        await dispatch_all(database_of(jobs))
         states = await db.fetchval("SELECT array_agg(DISTINCT state) FROM aioqueue.job_states")
         assert states == ["blocked", "failed", "finished", "ready", "scheduled"]
 
         await db.execute("DELETE FROM aioqueue.jobs WHERE id <> $1", survivor.id)
+        await dispatch_all(database_of(jobs))
 
         for table in ("scheduled", "blocked", "claimed", "failed", "finished"):
             assert await db.fetchval(f"SELECT count(*) FROM aioqueue.{table}_executions") == 0
-        assert await db.fetchval("SELECT array_agg(job_id) FROM aioqueue.ready_executions") == [
-            survivor.id
-        ]
+        runs = await db.fetch("SELECT first_id, last_id FROM aioqueue.ready_executions")
+        assert [tuple(run) for run in runs] == [(survivor.id, survivor.id)]
         assert await db.fetchval("SELECT count(*) FROM aioqueue.unique_keys") == 0
         assert (await batch.info()).finished_at is not None
 

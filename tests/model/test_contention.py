@@ -1,0 +1,118 @@
+"""The same statements, all at once. No model can follow that, but none of them may deadlock, and
+each snapshot must add up.
+"""
+
+import asyncio
+import os
+import random
+
+import pytest
+
+from aioqueue import Snooze, enqueue_batch, enqueue_many
+from aioqueue._core.settings import Worker
+from aioqueue._runtime.worker.cursor import Cursor
+from aioqueue._runtime.worker.outcomes import judge, released
+from aioqueue._store import dispatching
+from aioqueue._store.exchanges import Report, Request
+from tests.model import gates
+from tests.model.app import DEFINITIONS, TASKS, callback, jobs
+from tests.model.model import Model, Spec
+from tests.model.snapshot import Snapshot
+from tests.model.system import System, call
+
+ROUNDS = 5 * int(os.environ.get("AIOQUEUE_TEST_EXAMPLES", "12"))
+
+
+class Crowd:
+    def __init__(self, system):
+        self.system, self.model, self.is_over = system, Model(), False
+        self.chance = random.Random(int(os.environ.get("AIOQUEUE_TEST_SEED", "0")))
+        self.ids, self.batches = [], []
+
+    async def produce(self):
+        choose = self.chance.choice
+        for _ in range(ROUNDS):
+            specs = [
+                Spec(choose([*TASKS]), choose("abc"), priority=choose([0, 1, 2])) for _ in range(5)
+            ] * choose([1, 2])
+            if choose([True, False]):
+                made = await enqueue_many(map(call, specs))
+            else:
+                batch = await enqueue_batch(map(call, specs), on_finish=callback.prepare(""))
+                made = batch.jobs
+                self.batches.append(batch)
+            self.ids += [job.id for job in made]
+            await self.interfere(self.chance.sample(self.ids[-60:], 3))
+
+    async def interfere(self, ids):
+        if self.chance.random() < 0.5:
+            await jobs.admin.cancel(ids)
+        else:
+            await self.system.caller.execute("DELETE FROM aioqueue.jobs WHERE id = $1", ids[0])
+
+    async def work(self, process_id):
+        cursor, report = Cursor(Worker().ranges), Report()
+        while not self.is_over:
+            request = Request(4, 2**20, cursor.scans(float("inf")))
+            serial, answer = await self.system.exchange(process_id, report, request)
+            cursor.advance(request.scans, 0, answer)
+            report = Report()
+            for job_id, task in zip(answer.ids or (), answer.tasks or (), strict=True):
+                if outcome := self.outcome_for(DEFINITIONS[task]):
+                    report.outcomes.append(outcome.stored(job_id, serial, has_started=True))
+                else:
+                    report.finished.append(job_id)
+                    report.finished_claims.append(serial)
+
+    def outcome_for(self, task):
+        pause = Snooze(0.01, whole_rate=task.has_rate)
+        snoozed = judge(task, pause, 1, jobs.backend.declarations.hooks)
+        return self.chance.choice([None, None, None, released(), snoozed])
+
+    async def dispatch(self):
+        database = self.system.database
+        while not self.is_over:
+            size = self.chance.choice([2, 100])
+            step = await dispatching.dispatch(database, size)
+            if step.contested_keys:
+                await dispatching.displace_holders(database, step.contested_keys, size)
+            if step.has_deleted_jobs:
+                await dispatching.sweep_deleted_jobs(database, size)
+
+    async def watch(self, producing):
+        for task in TASKS:
+            for key in "abc":
+                self.model.add(len(self.model.jobs), Spec(task, key))  # for the gates' terms
+        while not self.is_over:
+            is_all_there = producing.done()
+            now = await Snapshot.take(self.system.db)
+            self.model.paused_rates = {row["key"] for row in now.semaphores if row["is_paused"]}
+            gates.check_totals(self.model, now)
+            await self.system.db.execute(
+                """UPDATE aioqueue.cooldowns SET started_at = '2000-01-01' WHERE ctid = ANY (ARRAY(
+                       SELECT ctid FROM aioqueue.cooldowns FOR UPDATE SKIP LOCKED))"""
+            )
+            have_ended = set(now.states.values()) <= {"finished", "cancelled", "discarded"}
+            self.is_over = is_all_there and have_ended and not (now.semaphores or now.unswept)
+
+
+@pytest.mark.timeout(300)
+async def test_nothing_deadlocks_leaks_or_is_forgotten(dsn):
+    system = System()
+    await system.open(dsn)
+    try:
+        crowd = Crowd(system)
+        async with asyncio.TaskGroup() as group:
+            for _ in range(3):
+                group.create_task(crowd.work(await system.register(0)))
+            for _ in range(2):
+                group.create_task(crowd.dispatch())
+            await crowd.watch(group.create_task(crowd.produce()))
+        for batch in crowd.batches:
+            info = await batch.info()
+            assert info.finished_at
+            assert info.succeeded + info.failed == info.total
+        callbacks = "SELECT count(*) FROM aioqueue.jobs WHERE task = 'callback'"
+        assert await system.db.fetchval(callbacks) == len(crowd.batches)
+    finally:
+        await system.close()
