@@ -2,6 +2,7 @@
 
 import asyncio
 
+import asyncpg
 import pytest
 
 from aioqueue import AioQueue, Limit, Retry, Snooze, enqueue, enqueue_batch, enqueue_many, events
@@ -43,20 +44,22 @@ async def test_a_member_deleted_as_it_succeeds_is_counted_once(jobs, connect):
     assert (info.succeeded, info.failed, info.finished_at) == (0, 1, None)
 
 
-async def test_a_member_deleted_from_an_old_snapshot_is_counted_once(jobs, db):
+async def test_a_member_that_ended_after_a_deleters_snapshot_is_counted_once(jobs, db):
     @jobs.task
     async def member(): ...
 
     async with jobs:
-        batch = await enqueue_batch([member.prepare()] * 2)
-        job, holder = batch.jobs[0], await claim(jobs, 1)
+        batch = await enqueue_batch([member.prepare()] * 3)
+        (running, waiting, _), holder = batch.jobs, await claim(jobs, 1)
         async with db.transaction(isolation="repeatable_read"):
-            await db.execute("SELECT 1")
-            await settle(database_of(jobs), holder, [job.id])
-            await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", job.id)
+            await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", waiting.id)
+            await settle(database_of(jobs), holder, [running.id])  # which must not have to wait
+            with pytest.raises(asyncpg.SerializationError):
+                async with db.transaction():
+                    await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", running.id)
         await dispatch_all(database_of(jobs))
         info = await batch.info()
-    assert (info.succeeded, info.failed, info.finished_at) == (1, 0, None)
+    assert (info.succeeded, info.failed, info.finished_at) == (1, 1, None)
 
 
 async def test_a_job_deleted_as_it_is_put_back_takes_no_slot(jobs, connect):

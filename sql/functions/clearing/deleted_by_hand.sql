@@ -10,6 +10,11 @@ BEGIN
     IF TG_TABLE_SCHEMA <> (parse_ident('aioqueue.jobs'))[1] THEN
         RETURN NULL;
     END IF;
+    IF current_setting('transaction_isolation') IN ('repeatable read', 'serializable') THEN
+        PERFORM aioqueue.check_batches_unchanged(ARRAY(
+            SELECT DISTINCT batch_id FROM deleted
+            WHERE batch_id IS NOT NULL AND (SELECT true FROM aioqueue.ending_of(id)) IS NULL));
+    END IF;
     INSERT INTO aioqueue.deleted_jobs (
         id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, unique_key, batch_id)
     SELECT id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, unique_key, batch_id
@@ -18,6 +23,15 @@ BEGIN
     DELETE FROM aioqueue.finished_executions WHERE job_id = ANY (ids);
     DELETE FROM aioqueue.failed_executions WHERE job_id = ANY (ids);
     RETURN NULL;
+END $$;
+
+-- A member that has ended since the transaction's snapshot would be counted a second time. Raises a
+-- serialization failure if one of the batches has counted any since then, and keeps no lock.
+CREATE OR REPLACE FUNCTION aioqueue.check_batches_unchanged(ids bigint[]) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+    PERFORM FROM aioqueue.batches WHERE id = ANY (ids) FOR SHARE SKIP LOCKED;
+    RAISE 'unlock';
+EXCEPTION WHEN raise_exception THEN
 END $$;
 
 CREATE OR REPLACE TRIGGER cascade_deleted_jobs AFTER DELETE ON aioqueue.jobs
@@ -35,7 +49,8 @@ DECLARE
         -- Whether one has started is not known, so it counts against its rate unless it is withdrawn.
         SELECT ROW(id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, unique_key, batch_id,
                    'cancelled', true, NULL)::aioqueue.leaver
-        FROM aioqueue.deleted_jobs ORDER BY id LIMIT most FOR UPDATE SKIP LOCKED);
+        FROM aioqueue.deleted_jobs WHERE (SELECT is_cancelling FROM aioqueue.claim_of(id)) IS NOT TRUE
+        ORDER BY id LIMIT most FOR UPDATE SKIP LOCKED);
     withdrawn bigint[];
     gone aioqueue.leaver[];
 BEGIN

@@ -71,7 +71,15 @@ BEGIN
     WHERE ranks[place] < holder.rank;
 
     holders := aioqueue.leavers_of(holder_ids, NULL);
-    displaced := aioqueue.withdraw_jobs(holders);
+    PERFORM aioqueue.lock_semaphores(array_agg(gate), array_agg(key)) FROM aioqueue.slots_of(holders);
+    -- Until then one of them could run, give up its slot, and begin to wait for a retry.
+    displaced := aioqueue.withdraw_jobs(ARRAY(
+        SELECT holder FROM unnest(holders) AS holder
+        WHERE EXISTS (
+            SELECT FROM aioqueue.slots_of(ARRAY[holder]) AS own, LATERAL (
+                SELECT FROM aioqueue.slots WHERE (key, rank, job_id) = (own.key, own.rank, own.job_id) LIMIT 1
+            ) AS held
+            WHERE own.key = ANY (holder_keys))));
     PERFORM aioqueue.place_jobs(ARRAY(SELECT ROW(unnest(displaced), NULL, 0, false)::aioqueue.placement));
     PERFORM aioqueue.release_jobs(aioqueue.leavers_of(displaced, NULL), aioqueue.keys_of(holders));
     -- For the holders that were on the move, or beyond this step's share.
