@@ -25,8 +25,10 @@ BEGIN
         RETURN NULL;
     END IF;
 
+    -- A conflict would wait for a dispatcher that is revisiting the gate, and two could deadlock.
     INSERT INTO aioqueue.gates (name, task)
-    SELECT gate, max(task) FROM unnest(requests) GROUP BY gate ORDER BY gate ON CONFLICT DO NOTHING;
+    SELECT gate, max(task) FROM unnest(requests) GROUP BY gate
+    HAVING (SELECT true FROM aioqueue.gates WHERE name = gate) IS NULL ORDER BY gate ON CONFLICT DO NOTHING;
     PERFORM aioqueue.lock_semaphores(gate_names, visited);
     PERFORM aioqueue.admit(changes, batch_size);
     PERFORM aioqueue.drop_conflicts(visited, 5 * batch_size);
