@@ -15,6 +15,10 @@ DECLARE
     leavers aioqueue.leaver[];
     applied record;
 BEGIN
+    -- Keeps out settle_for, which locks jobs before their claims. Plain successes lock no job.
+    IF outcomes IS NOT NULL OR NOT keeps_finished THEN
+        PERFORM pg_advisory_xact_lock_shared(aioqueue.lock_id('claimed_executions', holder));
+    END IF;
     IF finished <> '{}' THEN
         leavers := aioqueue.finish_jobs(
             aioqueue.release_claims(holder, finished, finished_claims), result_ids, results, keeps_finished);
