@@ -33,7 +33,8 @@ GROUP BY block_of(id), id / 10;
 INSERT INTO processes (
     prune_after, stall_timeout, pid, concurrency, hostname, instance, roles, queues, schedules, tasks,
     schema_version)
-SELECT '8 s', '5 min', n, 100, 'host', n, '{worker,dispatcher,scheduler}', '{*}', '{}', '{}', 2
+SELECT '8 s', '5 min', n, 100, 'host', n, '{worker,dispatcher,scheduler}', '{*}', '{}', '{}',
+       (SELECT max(version) FROM migrations)
 FROM generate_series(1, 16) AS n;
 INSERT INTO recurring_tasks (key, timing, job, next_run_at)
 SELECT 'digest:' || n, '{"schedule": "0 3 * * *", "timezone": "UTC", "missed": "latest"}',
