@@ -4,8 +4,7 @@ import asyncio
 import json
 import os
 import tempfile
-import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -20,7 +19,7 @@ from aioqueue._api.task import Task
 from aioqueue._codec.equality import Refusal
 from aioqueue._codec.signatures import Codec
 from aioqueue._codec.values import encode_by_own_type
-from aioqueue._core import checks
+from aioqueue._core import checks, clock
 from aioqueue._core.errors import ArgumentError, ConfigError, JobFailedError, JobNotFoundError
 from aioqueue._core.records import WAITING_STATES, JobInfo, JobState
 from aioqueue._core.settings import Worker
@@ -108,13 +107,13 @@ class Sandbox:
         return Job(self.jobs.backend, *enqueued)
 
     async def _drain(self, delayed: bool) -> None:
-        clock, database = FastForward(), self.jobs.backend.client().database
+        skipper, database = FastForward(), self.jobs.backend.client().database
         async with self.jobs.lifecycle.supervised(("worker", "dispatcher")) as supervisor:
-            while not clock.is_endless:
+            while not skipper.is_endless:
                 await supervisor.drain.wait()
                 if not delayed or not (waits := await self._waits()):
                     return
-                due = clock.skip_to_next(waits, await schedules.now(database))
+                due = skipper.skip_to_next(waits, await schedules.now(database))
                 await self.jobs.admin.run_now(due)
         raise AssertionError(f"Jobs keep putting themselves off. {await self._summary()}")
 
@@ -175,12 +174,9 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
 
 
 @contextmanager
-def _real_loop_clock(monotonic: Callable[[], float] = time.monotonic) -> Iterator[None]:
-    """freezegun stops `time.monotonic`, and with it every timer of the standard event loop.
-
-    It replaces the function in every module too, but not in a default argument.
-    """
-    with patch.object(asyncio.BaseEventLoop, "time", lambda loop: monotonic()):
+def _real_loop_clock() -> Iterator[None]:
+    """freezegun stops `time.monotonic`, and with it every timer of the standard event loop."""
+    with patch.object(asyncio.BaseEventLoop, "time", lambda loop: clock.monotonic()):
         yield
 
 

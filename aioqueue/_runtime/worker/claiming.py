@@ -1,7 +1,6 @@
 """Decides when a worker claims, and what it asks for."""
 
-import time
-
+from aioqueue._core import clock
 from aioqueue._core.settings import Worker
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.cursor import Cursor
@@ -63,7 +62,7 @@ class Claiming:
     def _plan_next(self, answer: Answer) -> None:
         cursor = self._cursor
         if answer.has_more and not answer.ids:  # another claim has the next run locked
-            self.due_at = min(self.due_at, time.monotonic() + self._retry_after)
+            self.due_at = min(self.due_at, clock.monotonic() + self._retry_after)
             self._retry_after = min(2 * self._retry_after, self._interval)
             return
         self._retry_after = _SHORTEST_RETRY

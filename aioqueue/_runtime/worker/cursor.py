@@ -5,10 +5,10 @@ So a claim starts after the last job taken at each priority, and only now and th
 the head for what turned up behind it: a retry, or a transaction that committed late.
 """
 
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from aioqueue._core import clock
 from aioqueue._core.settings import QueueRange
 from aioqueue._store.exchanges import Answer, Scan
 
@@ -56,7 +56,7 @@ class Cursor:
 
     def advance(self, scans: Sequence[Scan], sent_at: float, answer: Answer) -> None:
         if scans is self._sweep:
-            self._swept_at = now = time.monotonic()
+            self._swept_at = now = clock.monotonic()
             # The lesser of two, since one may have been slow only because the server was busy.
             cost = min(answer.search_seconds, self._last_cost)
             self._last_cost = answer.search_seconds

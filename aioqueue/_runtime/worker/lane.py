@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 
+from aioqueue._core import clock
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._runtime.worker.claiming import Claiming
@@ -47,7 +48,7 @@ class Lane(Role):
         process, slots, claiming = self.process, self.slots, self._claiming
         if process.declared_version != process.declarations.version:
             await self._declare_tasks()
-        now = time.monotonic()
+        now = clock.monotonic()
         if not (slots.ended or slots.started):
             if not (slots.free and claiming.is_open):
                 return _IDLE
