@@ -218,7 +218,11 @@ class Runners:
         is_observed = bool(process.hooks.listeners) or logs_each_job()
         slots.running.update(executions)
         for execution in executions:
-            run = runner_for(tasks[execution.task]).run(execution, slots, is_observed)
+            if (task := tasks.get(execution.task)) is None:  # renamed by hand while it was ready
+                execution.outcome = outcomes.released()
+                slots.note_end(execution)
+                continue
+            run = runner_for(task).run(execution, slots, is_observed)
             context = _blank_context(execution.task, execution.queue, execution.attempt).copy()
             execution.asyncio_task = create_task(run, context=context)
         if process.stopping:
