@@ -167,6 +167,20 @@ async def test_an_unknown_task_fails_visibly_in_the_end(dsn, db):
     assert (info.finished_at - info.enqueued_at).total_seconds() >= 0.3
 
 
+async def test_a_job_whose_task_was_renamed_by_hand_waits_for_its_new_worker(dsn, db):
+    old, new = AioQueue(dsn), AioQueue(dsn)
+    task = old.task(lambda: "old", name="old")
+    new.task(lambda: current_job().attempt, name="new")
+    async with old:
+        renamed, other = await enqueue_many([task.prepare()] * 2)
+        await db.execute("UPDATE aioqueue.jobs SET task = 'new' WHERE id = $1", renamed.id)
+        async with old.running():
+            assert await other.result(30) == "old"
+            await reaches(renamed, "ready")
+            async with new.running():
+                assert await new.job(renamed.id).result(30) == 1
+
+
 async def test_failing_unknown_jobs_goes_around_one_that_an_open_debounce_holds(dsn, db):
     producer, worker = AioQueue(dsn), AioQueue(dsn, unknown_task_timeout=0.3)
     task = producer.task(lambda n: None, unique=Unique("{n}", replace=True))
