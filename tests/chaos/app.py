@@ -10,6 +10,7 @@ from aioqueue import AioQueue, Limit, Rate, Retry, Unique, current_job, events
 from tests.support.ledger import note
 
 LIMITS = {"limited": 2, "lingering": 1, "limited_and_rated": 1, "unique": 1}
+LIMITS |= {"ordered": 1, "fair_and_limited": 4}
 RATES = {"rated": 5, "limited_and_rated": 5}
 """Starts a second."""
 SCHEDULES = {"cron": "* * * * * *", "interval": 1}
@@ -99,6 +100,26 @@ async def rated(token: int, key: int) -> None:
 async def limited_and_rated(token: int, key: int) -> None:
     with recorded(token, key):
         await asyncio.sleep(0.01)
+
+
+@task(limit=Limit(LIMITS["ordered"], "{key}", ordered=True))
+async def ordered(token: int, key: int) -> None:
+    with recorded(token, key) as job:
+        await asyncio.sleep(0.005)
+        if token % 5 == 0 and job.attempt == 1:
+            raise ValueError
+
+
+@task(fair="{tenant}")
+async def fair(token: int, tenant: int) -> None:
+    with recorded(token):
+        pass
+
+
+@task(fair="{tenant}", limit=Limit(LIMITS["fair_and_limited"]))
+async def fair_and_limited(token: int, tenant: int) -> None:
+    with recorded(token):
+        await asyncio.sleep(0.005)
 
 
 @task(unique=Unique("{key}", during="unfinished"))

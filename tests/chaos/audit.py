@@ -72,6 +72,20 @@ def rate_overruns(history, evidence):
                 yield f"{RATES[task] + 1} starts of {task} {key} in {last - first:.3f} s at {first}"
 
 
+def jobs_out_of_order(history, evidence):
+    """Of the ordered jobs that one call made, one started while an earlier one had yet to run."""
+    for _, _, jobs in history.noted["acknowledged"]:
+        runs = [run for _, job_id, _ in jobs for run in history.runs.get(job_id, ())]
+        runs = [run for run in runs if run.task == "ordered" and run.start < _lost_at(run)]
+        for earlier, later in itertools.pairwise(runs):
+            if later.start < earlier.start:
+                yield f"{later} overtook {earlier}"
+
+
+def leaked_slots(history, evidence):
+    return (f"job {job_id} still holds {key}" for job_id, key in evidence.slots)
+
+
 def missed_or_doubled_ticks(history, evidence):
     ticks = [runs[0].key for runs in history.runs.values() if runs and runs[0].task == "tick"]
     for schedule in SCHEDULES:
@@ -116,6 +130,8 @@ COLUMNS = [
     wrong_results,
     limit_overruns,
     rate_overruns,
+    jobs_out_of_order,
+    leaked_slots,
     missed_or_doubled_ticks,
     batch_callbacks_not_exactly_once,
     deadlocks,

@@ -35,12 +35,15 @@ class Producer:
         key = self._chance.randrange
         rate_key = key(50)
         await asyncio.gather(
-            self._in_bulk([(app.plain,)] * 302 + [(app.plain.using(delay=0.5, queue="b"),)] * 20),
+            self._in_bulk([(app.plain,)] * 252 + [(app.plain.using(delay=0.5, queue="b"),)] * 20),
             self._in_bulk([(app.limited, key(5)) for _ in range(30)]),
             self._in_bulk([(app.rated, rate_key)] * 12 + [(app.limited_and_rated, rate_key)] * 6),
             self._in_bulk([(app.flaky,)] * 2 + [(app.slow,)] * 2 + [(app.threaded,)] * 6),
+            self._in_bulk([(app.ordered, key(10))] * 8),
+            self._in_bulk([(app.fair, 0)] * 15 + [(app.fair, key(100)) for _ in range(15)]),
+            self._in_bulk([(app.fair_and_limited, key(3)) for _ in range(12)]),
             *(self._singly(app.plain) for _ in range(80)),
-            *(self._singly(app.limited, key(5)) for _ in range(10)),
+            *(self._singly(app.limited.using(priority=-key(2)), key(5)) for _ in range(10)),
             *(self._singly(app.unique, key(4)) for _ in range(4)),
             self._as_batch([(app.plain,)] * 15 + [(app.limited, key(5))] * 3, fails=key(4) == 0),
             self._in_transaction(5, commits=True),

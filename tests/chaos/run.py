@@ -19,7 +19,7 @@ _WORK_REMAINS = """
         SELECT FROM aioqueue.job_states
         WHERE state IN ('scheduled', 'blocked', 'ready', 'claimed')
     ) OR NOT EXISTS (
-        SELECT FROM aioqueue.recurring_executions JOIN aioqueue.finished_executions USING (job_id)
+        SELECT FROM aioqueue.recurring_executions, aioqueue.ending_of(job_id)
         WHERE run_at > to_timestamp($1))
 """
 
@@ -33,6 +33,8 @@ class Evidence:
     faults: list = field(default_factory=list)
     states: dict = field(default_factory=dict)
     """Each job's task and state, as the database has them at the end."""
+    slots: list = field(default_factory=list)
+    """Those that are held at the end."""
     long_lived: dict = field(default_factory=dict)
     server_log: str = ""
     mishaps: list = field(default_factory=list)
@@ -67,6 +69,7 @@ async def run(server, directory, options):
     db = await asyncpg.connect(server.dsn())
     rows = await db.fetch("SELECT id, task, state FROM aioqueue.job_states")
     evidence.states = {job_id: (task, state) for job_id, task, state in rows}
+    evidence.slots = await db.fetch("SELECT job_id, key FROM aioqueue.slots")
     await db.close()
     evidence.server_log = server.cluster.log.read_text(errors="replace")
     return evidence

@@ -25,7 +25,8 @@ def history_of(entries, directory, faults=()):
 
 def breached(entries, directory, faults=(), **evidence):
     history = history_of([*TICKS, *entries], directory, faults)
-    evidence = Evidence(**{"calm_at": 1, "states": {1: ("plain", "finished")}, **evidence})
+    states = dict.fromkeys([1, 2], ("plain", "finished"))
+    evidence = Evidence(**{"calm_at": 1, "states": states, **evidence})
     return [column for column in audit.COLUMNS if list(column(history, evidence))]
 
 
@@ -42,6 +43,14 @@ BREACHES = [
     (audit.wrong_results, [(0, "result", 1, 21, 20)]),
     (audit.limit_overruns, ran(1, "lingering", 1, 3, key=0) + ran(2, "lingering", 2, 4, key=0)),
     (audit.rate_overruns, [each for n in range(6) for each in ran(n, "rated", n / 6, key=0)]),
+    (
+        audit.jobs_out_of_order,
+        [
+            (0, "acknowledged", [[7, 1, False], [8, 2, False]]),
+            *ran(1, "ordered", 2, token=7, key=0),
+            *ran(2, "ordered", 1, token=8, key=0),
+        ],
+    ),
     (audit.missed_or_doubled_ticks, ran(1, "tick", 1, key=["cron", 1])),
     (audit.missed_or_doubled_ticks, ran(1, "tick", 3, key=["cron", 3])),
     (audit.batch_callbacks_not_exactly_once, BATCH + FINISH),
@@ -60,6 +69,10 @@ def test_a_breach_shows_in_its_column_alone(tmp_path, column, entries):
 
 def test_a_deadlock_is_read_from_the_servers_log(tmp_path):
     assert breached([], tmp_path, server_log="ERROR:  deadlock detected") == [audit.deadlocks]
+
+
+def test_a_slot_that_is_held_at_the_end_has_leaked(tmp_path):
+    assert breached([], tmp_path, slots=[(1, "limit/a")]) == [audit.leaked_slots]
 
 
 @pytest.mark.parametrize(
