@@ -58,14 +58,11 @@ class Answer(NamedTuple):
     attempts: list[int]
     seconds_waited: list[float]
     gate_keys: list[str | None]
-    next_gate_keys: list[str | None]
     details: str | None
     postponements: str | None
     has_more: bool
     search_seconds: float
-    mark_scans: list[int]
-    mark_priorities: list[int]
-    mark_ids: list[int]
+    marks: str
 
 
 _NO_SCANS = ((),) * len(Scan._fields)

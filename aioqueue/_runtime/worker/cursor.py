@@ -1,12 +1,14 @@
 """Where a worker's claims resume.
 
 Claimed rows stay in the index, dead, until no snapshot can see them, and they gather at its head.
-So a claim starts after the last job taken at each priority, and only now and then sweeps from
-the head for what turned up behind it: a retry, or a transaction that committed late.
+So a claim starts where the last one found its first job, at each priority, and only now and
+then sweeps from the head for what turned up behind it: a retry, or a late commit.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import orjson
 
 from aioqueue._core import clock
 from aioqueue._core.settings import QueueRange
@@ -17,6 +19,8 @@ _MOST_STRETCHES = 16
 _SWEEP_SPACING = 20
 """In sweeps' durations: they take about a twentieth of the time, however costly they get."""
 _LONGEST_SPACING = 5.0
+_FREE_SWEEP = 0.0002
+"""The seconds that a search takes even with no dead row in its way."""
 
 
 class _Stretch(NamedTuple):
@@ -60,15 +64,14 @@ class Cursor:
             # The lesser of two, since one may have been slow only because the server was busy.
             cost = min(answer.search_seconds, self._last_cost)
             self._last_cost = answer.search_seconds
-            self.next_sweep_at = now + min(cost * _SWEEP_SPACING, _LONGEST_SPACING)
+            self.next_sweep_at = now + min((cost - _FREE_SWEEP) * _SWEEP_SPACING, _LONGEST_SPACING)
         elif sent_at < self._swept_at:
             return  # it would move the marks past what the sweep has found
 
-        marks = zip(answer.mark_scans, answer.mark_priorities, answer.mark_ids, strict=True)
-        for place, priority, job_id in marks:
-            scan = scans[place - 1]
+        for mark in orjson.loads(answer.marks):
+            scan = scans[mark["scan"] - 1]
             queues = scan.first_queue, scan.last_queue
-            self._passed[queues] = _marked(self._passed[queues], priority, job_id)
+            self._passed[queues] = _marked(self._passed[queues], mark["priority"], mark["job_id"])
 
 
 def _marked(stretches: list[_Stretch], priority: int, job_id: int) -> list[_Stretch]:

@@ -54,7 +54,6 @@ class Execution:
         attempt: int,
         waited: float,
         gate_key: str | None,
-        next_gate_key: str | None,
     ) -> None:
         self.process = process
         self.claim = claim
@@ -65,7 +64,6 @@ class Execution:
         self.attempt = attempt
         self.waited = waited
         self.gate_key = gate_key
-        self.next_gate_key = next_gate_key
 
     @property
     def is_running(self) -> bool:
@@ -111,7 +109,6 @@ def executions_of(process: Process, serial: int, answer: Answer) -> list[Executi
             answer.attempts,
             answer.seconds_waited,
             answer.gate_keys,
-            answer.next_gate_keys,
         )
     )
     if answer.details or answer.postponements:

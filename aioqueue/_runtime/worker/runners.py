@@ -111,7 +111,7 @@ class Runner(ABC):
             arguments = task.codec.defaults | arguments
         for gate in task.gates:
             key = gate.key(arguments)
-            if key in (execution.gate_key, execution.next_gate_key):
+            if key == execution.gate_key or key == execution.details.get("next_gate_key"):
                 continue
             if key != gate.key(arguments):
                 raise errors.ConfigError(f"A key of {task.name} differs from one call to the next")

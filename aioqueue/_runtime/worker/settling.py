@@ -66,7 +66,8 @@ class Settlement:
         """For the retries, waiters and callbacks that this has let in, and awaited results."""
         client = self._process.client
         linked = [job for job in self.jobs if job.gate_key or job.details]
-        if self.report.outcomes or self._starts or any(job.next_gate_key for job in linked):
+        has_second_gates = any(job.details and job.details["next_gate_key"] for job in linked)
+        if self.report.outcomes or self._starts or has_second_gates:
             client.notifier.send(("queues", "dispatcher"))
         elif any(job.gate_key or job.details["batch_id"] for job in linked):
             client.notifier.send(("queues",))

@@ -15,9 +15,11 @@ BEGIN
             SELECT job_id FROM aioqueue.scheduled_executions WHERE job_id = ANY (ids) FOR UPDATE SKIP LOCKED))
         RETURNING job_id
     ), blocked AS (
-        DELETE FROM aioqueue.blocked_executions
-        -- IS TRUE makes it a hashed filter, not a join that could walk each key's waiters.
-        WHERE job_id = ANY (ids) AND (key IN (SELECT key FROM aioqueue.slots_of(jobs))) IS TRUE
+        DELETE FROM aioqueue.blocked_executions WHERE job_id = ANY (ARRAY(
+            SELECT job_id FROM aioqueue.blocked_executions
+            -- IS TRUE makes it a hashed filter, not a join that could walk each key's waiters.
+            WHERE job_id = ANY (ids) AND (key IN (SELECT key FROM aioqueue.slots_of(jobs))) IS TRUE
+            FOR UPDATE SKIP LOCKED))
         RETURNING job_id
     )
     SELECT ARRAY(TABLE scheduled UNION ALL TABLE blocked) INTO withdrawn;

@@ -12,43 +12,44 @@ SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET j
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     began constant timestamptz := clock_timestamp();
-    haul aioqueue.haul := ROW(NULL, wanted, most_bytes, '{}', false, '{}', '{}', '{}');
+    haul aioqueue.haul := ROW(NULL, wanted, most_bytes, '{}', false, '{}', NULL, NULL);
+    has_pauses boolean;
     uses_turns boolean;
     scans aioqueue.scan[];
     scan aioqueue.scan;
-    searched interval;
+    searched_until timestamptz;
     claim aioqueue.claim;
 BEGIN
-    SELECT tasks, (SELECT max(set_at) FROM aioqueue.fair_clocks) IS NOT NULL INTO haul.tasks, uses_turns
+    SELECT tasks, EXISTS (SELECT FROM aioqueue.pauses),
+           (SELECT true FROM aioqueue.fair_clocks ORDER BY set_at DESC LIMIT 1) IS NOT NULL
+    INTO haul.tasks, has_pauses, uses_turns
     FROM aioqueue.processes WHERE id = holder;
     IF NOT FOUND THEN
         RAISE no_data_found USING MESSAGE = 'this process has been pruned';
     END IF;
 
     FOR n IN 1 .. cardinality(after_ids) LOOP
-        scans[n] := ROW(first_queues[n], last_queues[n], after_priorities[n],
-                        least(after_ids[n], lowest_placed - 1), last_priorities[n], n)::aioqueue.scan;
+        scans := array_append(scans, ROW(
+            first_queues[n], last_queues[n], after_priorities[n], least(after_ids[n], lowest_placed - 1),
+            last_priorities[n], n)::aioqueue.scan);
     END LOOP;
     -- Of many scans most are empty, and one statement finds that out faster.
-    IF cardinality(scans) > 3 THEN
+    IF cardinality(scans) > 4 THEN
         scans := ARRAY(
-            SELECT listed FROM unnest(scans) AS listed
-            WHERE (SELECT true FROM aioqueue.runs_ahead(listed, NULL, 1) LIMIT 1));
+            SELECT listed FROM unnest(scans) AS listed WHERE (SELECT true FROM aioqueue.runs_ahead(listed, 1)));
     END IF;
     FOREACH scan IN ARRAY coalesce(scans, '{}') LOOP
-        haul := aioqueue.search(haul, scan, uses_turns);
+        haul := aioqueue.search(haul, scan, has_pauses, uses_turns);
         EXIT WHEN haul.wanted = 0 OR haul.has_more;
     END LOOP;
-    searched := clock_timestamp() - began;
+    searched_until := clock_timestamp();
 
     IF haul.runs <> '{}' THEN
         claim := aioqueue.hold_jobs(holder, serial, haul.runs, takes_one_suspect, takes_new_suspects);
     END IF;
     claim.has_more := haul.has_more OR haul.wanted = 0;
-    claim.search_seconds := date_part('epoch', searched);
-    claim.mark_scans := haul.mark_scans;
-    claim.mark_priorities := haul.mark_priorities;
-    claim.mark_ids := haul.mark_ids;
+    claim.search_seconds := date_part('epoch', searched_until - began);
+    claim.marks := to_json(haul.marks);
     RETURN claim;
 END $$;
 
@@ -59,47 +60,55 @@ CREATE OR REPLACE FUNCTION aioqueue.hold_jobs(
 DECLARE
     moment constant timestamptz := clock_timestamp();
     claim aioqueue.claim;
-    unique_keys text[];
-    is_gated boolean;
     is_linked boolean;
+    -- The jobs that need more than their arguments and slots.
+    unusual bigint[];
+    unique_keys text[];
     has_suspects boolean;
     kept aioqueue.run[];
     postponements aioqueue.postponement[];
 BEGIN
     SELECT array_agg(id), array_agg(task), array_agg(queue), array_agg(arguments::text),
-           array_agg(attempts_used + 1), array_agg(date_part('epoch', moment - ready_at)),
-           array_agg(gate_key), array_agg(next_gate_key),
-           json_agg(ROW(id, batch_id, metadata, crash, crashes)::aioqueue.job_details)
-               FILTER (WHERE num_nonnulls(batch_id, metadata, crash, crashes) > 0),
-           array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), count(gate_key) > 0,
-           bool_or(num_nonnulls(gate_key, unique_key, batch_id, metadata -> 'tick') > 0), count(crashes) > 0
+           array_agg(attempts_used + 1), array_agg(date_part('epoch', moment - ready_at)), array_agg(gate_key),
+           array_agg(id) FILTER (
+               WHERE num_nonnulls(next_gate_key, unique_key, batch_id, metadata, crash, crashes) > 0)
     INTO claim.ids, claim.tasks, claim.queues, claim.arguments, claim.attempts, claim.seconds_waited,
-         claim.gate_keys, claim.next_gate_keys, claim.details, unique_keys, is_gated, is_linked, has_suspects
+         claim.gate_keys, unusual
     FROM unnest(runs), LATERAL (
         SELECT id, task, queue, arguments, attempts_used, gate_key, next_gate_key, unique_key, batch_id,
                metadata, crash, crashes
         FROM aioqueue.jobs WHERE id BETWEEN first_id AND last_id OFFSET 0
     ) AS job;
 
-    IF has_suspects THEN
-        kept := aioqueue.defer_suspects(runs, takes_one_suspect, takes_new_suspects);
-        IF cardinality(kept) < cardinality(claim.ids) THEN
-            RETURN aioqueue.hold_jobs(holder, serial, kept, takes_one_suspect, takes_new_suspects);
+    is_linked := array_remove(claim.gate_keys, NULL) <> '{}';
+    IF is_linked THEN
+        postponements := aioqueue.overbooked_jobs(claim.ids);
+    END IF;
+    IF unusual IS NOT NULL THEN
+        SELECT json_agg(ROW(id, next_gate_key, batch_id, metadata, crash, crashes)::aioqueue.job_details)
+                   FILTER (WHERE num_nonnulls(next_gate_key, batch_id, metadata, crash, crashes) > 0),
+               array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), count(crashes) > 0,
+               is_linked OR bool_or(num_nonnulls(unique_key, batch_id, metadata -> 'tick') > 0)
+        INTO claim.details, unique_keys, has_suspects, is_linked
+        FROM aioqueue.jobs WHERE id = ANY (unusual);
+
+        IF has_suspects THEN
+            kept := aioqueue.defer_suspects(runs, takes_one_suspect, takes_new_suspects);
+            IF cardinality(kept) < cardinality(claim.ids) THEN
+                RETURN aioqueue.hold_jobs(holder, serial, kept, takes_one_suspect, takes_new_suspects);
+            END IF;
+        END IF;
+        IF unique_keys IS NOT NULL THEN
+            postponements := postponements || aioqueue.start_unique_jobs(unusual, unique_keys);
         END IF;
     END IF;
 
     INSERT INTO aioqueue.claimed_executions (block, process_id, claim, claimed_at, linked, ids)
-    SELECT aioqueue.block_of(id), holder, serial, moment, is_linked, array_agg(id)
+    SELECT aioqueue.block_of(id), holder, serial, moment, is_linked IS TRUE, array_agg(id)
     FROM (SELECT unnest(claim.ids) AS id) AS job GROUP BY 1;
-
-    IF is_gated THEN
-        postponements := aioqueue.overbooked_jobs(
-            claim.ids || claim.ids, claim.gate_keys || claim.next_gate_keys);
+    IF postponements IS NOT NULL THEN
+        claim.postponements := to_json(postponements);
     END IF;
-    IF unique_keys IS NOT NULL THEN
-        postponements := postponements || aioqueue.start_unique_jobs(claim.ids, unique_keys);
-    END IF;
-    claim.postponements := to_json(postponements);
     RETURN claim;
 END $$;
 

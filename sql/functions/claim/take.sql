@@ -1,63 +1,58 @@
--- Moves jobs from a cursor's runs into a claim, until that is full or it has `met` an obstacle. Closes
--- the cursor. If the runs are those of a scan, it marks the last job taken at each priority.
+-- Moves jobs from a cursor's locked runs into a claim, until that is full, and closes the cursor. With
+-- `stops_at_turns` it stops at a run whose queue is served by turns, and notes that run.
 CREATE OR REPLACE FUNCTION aioqueue.take_runs(
-    INOUT haul aioqueue.haul, candidates refcursor, marked_scan integer DEFAULT NULL,
-    OUT met aioqueue.candidate
-) LANGUAGE plpgsql AS $$
+    haul aioqueue.haul, runs refcursor, stops_at_turns boolean DEFAULT false
+) RETURNS aioqueue.haul LANGUAGE plpgsql AS $$
 DECLARE
-    -- Appending to a variable of its own does not copy the array each time.
-    runs aioqueue.run[] := haul.runs;
+    -- Variables of their own, since changing a field of `haul` would copy its arrays.
+    taken aioqueue.run[] := haul.runs;
+    wanted integer := haul.wanted;
+    bytes_left bigint := haul.bytes_left;
+    run record;
+    size integer;
     emptied tid[];
-    taken integer;
-    last_priority integer;
-    last_taken bigint;
+    plain_queue text;
+    plain_priority integer;
 BEGIN
-    WHILE haul.wanted > 0 LOOP
-        FETCH candidates INTO met;
-        EXIT WHEN met.row_id IS NULL;
-        taken := least(
-            met.last_id - met.first_id + 1, haul.wanted,
-            greatest(haul.bytes_left / greatest(met.bytes, 1), (runs = '{}')::integer));
-        IF taken = 0 THEN
+    WHILE wanted > 0 LOOP
+        FETCH runs INTO run;
+        EXIT WHEN NOT FOUND;
+        IF stops_at_turns THEN
+            IF (run.queue, run.priority) IS DISTINCT FROM (plain_queue, plain_priority)
+               AND aioqueue.takes_turns(run.queue, run.priority) THEN
+                haul.fair_run_priority := run.priority;
+                haul.fair_run_id := run.last_id;
+                EXIT;
+            END IF;
+            plain_queue := run.queue;
+            plain_priority := run.priority;
+        END IF;
+
+        -- However large a job is, it can be claimed alone.
+        size := least(run.last_id - run.first_id + 1, wanted,
+                      greatest(bytes_left / greatest(run.bytes, 1), (taken = '{}')::integer));
+        IF size = 0 THEN
             haul.has_more := true;
             EXIT;
         END IF;
+        taken := array_append(taken, ROW(run.first_id, run.first_id + size - 1, run.ready_at)::aioqueue.run);
+        wanted := wanted - size;
+        bytes_left := bytes_left - size::bigint * run.bytes;
 
-        IF met.priority <> last_priority THEN
-            haul := aioqueue.mark(haul, marked_scan, last_priority, last_taken);
-        END IF;
-        last_priority := met.priority;
-        last_taken := met.first_id + taken - 1;
-        runs := array_append(runs, ROW(met.first_id, last_taken, met.ready_at)::aioqueue.run);
-        haul.wanted := haul.wanted - taken;
-        haul.bytes_left := haul.bytes_left - taken::bigint * met.bytes;
-
-        IF last_taken < met.last_id THEN
-            UPDATE aioqueue.ready_executions SET first_id = last_taken + 1 WHERE ctid = met.row_id;
-            haul.has_more := haul.has_more OR haul.wanted > 0;
+        IF run.first_id + size <= run.last_id THEN
+            UPDATE aioqueue.ready_executions SET first_id = first_id + size WHERE ctid = run.ctid;
+            haul.has_more := haul.has_more OR wanted > 0;
             EXIT;
         END IF;
-        emptied := array_append(emptied, met.row_id);
+        emptied := array_append(emptied, run.ctid);
     END LOOP;
-    CLOSE candidates;
+    CLOSE runs;
 
     IF emptied IS NOT NULL THEN
         DELETE FROM aioqueue.ready_executions WHERE ctid = ANY (emptied);
     END IF;
-    IF last_taken IS NOT NULL THEN
-        haul.runs := runs;
-        haul := aioqueue.mark(haul, marked_scan, last_priority, last_taken);
-    END IF;
-END $$;
-
--- Notes that a scan has nothing more for the worker at this priority, up to this id.
-CREATE OR REPLACE FUNCTION aioqueue.mark(haul aioqueue.haul, scan integer, priority integer, id bigint)
-RETURNS aioqueue.haul LANGUAGE plpgsql IMMUTABLE AS $$
-BEGIN
-    IF scan IS NOT NULL AND id IS NOT NULL THEN
-        haul.mark_scans := haul.mark_scans || scan;
-        haul.mark_priorities := haul.mark_priorities || priority;
-        haul.mark_ids := haul.mark_ids || id;
-    END IF;
+    haul.runs := taken;
+    haul.wanted := wanted;
+    haul.bytes_left := bytes_left;
     RETURN haul;
 END $$;

@@ -10,7 +10,7 @@ SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
     scan constant aioqueue.scan := ROW(
         '', 'any', coalesce(after_priority, -2147483648), coalesce(after_id, 0), 2147483647, NULL);
-    unknown aioqueue.ready_executions[];
+    unknown tid[];
     overdue refcursor;
     haul aioqueue.haul := ROW(NULL, 1000, 9223372036854775807, '{}', false, NULL, NULL, NULL);
 BEGIN
@@ -20,9 +20,9 @@ BEGIN
         WHERE task IN (SELECT unnest(known.tasks || remote_tasks) FROM aioqueue.processes AS known)
         FOR UPDATE SKIP LOCKED));
 
-    WITH run AS MATERIALIZED (SELECT * FROM aioqueue.runs_ahead(scan, NULL, size))
+    WITH run AS MATERIALIZED (SELECT * FROM aioqueue.runs_ahead(scan, size))
     SELECT last.priority, last.last_id, ARRAY(
-        SELECT run::aioqueue.ready_executions FROM run
+        SELECT row_id FROM run
         WHERE task NOT IN (SELECT unnest(known.tasks || remote_tasks) FROM aioqueue.processes AS known)
           AND NOT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = run.queue OFFSET 0)
           AND EXISTS (
@@ -31,7 +31,7 @@ BEGIN
     INTO after_priority, after_id, unknown
     FROM (SELECT) AS always LEFT JOIN (SELECT * FROM run OFFSET size - 1) AS last ON true;
 
-    tasks := ARRAY(SELECT DISTINCT task FROM unnest(unknown) ORDER BY task);
+    tasks := ARRAY(SELECT DISTINCT task FROM aioqueue.ready_executions WHERE ctid = ANY (unknown) ORDER BY task);
     has_claimed := false;
     IF tasks = '{}' THEN
         RETURN;
@@ -39,13 +39,11 @@ BEGIN
     INSERT INTO aioqueue.unknown_tasks (task) SELECT unnest(tasks) ON CONFLICT DO NOTHING;
 
     OPEN overdue NO SCROLL FOR
-    SELECT locked.* FROM unnest(unknown) AS run, LATERAL (
-        SELECT ctid, first_id, last_id, ready_at, bytes, priority, queue, NULL FROM aioqueue.ready_executions
-        WHERE priority = run.priority AND last_id = run.last_id AND last_id > 0 FOR UPDATE SKIP LOCKED
-    ) AS locked
-    WHERE greatest(run.ready_at, (SELECT since FROM aioqueue.unknown_tasks WHERE task = run.task))
-          < now() - patience;
-    haul := (aioqueue.take_runs(haul, overdue)).haul;
+    SELECT ctid, first_id, last_id, ready_at, bytes, priority, queue FROM aioqueue.ready_executions AS run
+    WHERE ctid = ANY (unknown)
+      AND greatest(ready_at, (SELECT since FROM aioqueue.unknown_tasks WHERE task = run.task)) < now() - patience
+    FOR UPDATE SKIP LOCKED;
+    haul := aioqueue.take_runs(haul, overdue);
 
     INSERT INTO aioqueue.claimed_executions (block, process_id, claim, claimed_at, linked, ids)
     SELECT aioqueue.block_of(id), holder, serial, now(), true, array_agg(id)

@@ -22,11 +22,11 @@ BEGIN
         newest := ARRAY(
             SELECT ctid FROM aioqueue.blocked_executions
             WHERE (key, rank, turn) = (gate_key, head.rank, head.turn)
-            ORDER BY rank DESC, turn DESC, job_id DESC LIMIT share);
+            ORDER BY rank DESC, turn DESC, job_id DESC LIMIT share FOR UPDATE SKIP LOCKED);
     END IF;
     RETURN newest || ARRAY(
         SELECT ctid FROM aioqueue.blocked_executions WHERE key = gate_key AND ctid <> ALL (newest)
-        ORDER BY rank, turn, job_id LIMIT wanted - cardinality(newest));
+        ORDER BY rank, turn, job_id LIMIT wanted - cardinality(newest) FOR UPDATE SKIP LOCKED);
 END $$;
 
 -- Adds ready jobs of one queue and priority to a claim, by their turns.
@@ -45,13 +45,13 @@ BEGIN
     kept_back := haul.wanted - aioqueue.newcomers_share(haul.wanted, coalesce(head.size, 0));
     IF kept_back < haul.wanted THEN
         haul.wanted := haul.wanted - kept_back;
-        haul := (aioqueue.take_runs(haul, aioqueue.open_turn_from_end(haul, line, line_priority, head.turn))).haul;
+        haul := aioqueue.take_runs(haul, aioqueue.open_turn_from_end(haul, line, line_priority, head.turn));
         haul.wanted := haul.wanted + kept_back;
     END IF;
 
-    haul := (aioqueue.take_runs(haul, aioqueue.open_turns(haul, line, line_priority, 0, 'Infinity'))).haul;
+    haul := aioqueue.take_runs(haul, aioqueue.open_turns(haul, line, line_priority, 0, 'Infinity'));
     IF haul.wanted > 0 THEN
-        haul := (aioqueue.take_runs(haul, aioqueue.open_turns(haul, line, line_priority, '-Infinity', 0))).haul;
+        haul := aioqueue.take_runs(haul, aioqueue.open_turns(haul, line, line_priority, '-Infinity', 0));
     END IF;
     IF haul.wanted > 0 THEN  -- so what is left is locked, or too large
         haul.has_more := haul.has_more OR EXISTS (
@@ -86,7 +86,7 @@ BEGIN
 
     haul.runs := '{}';
     haul.wanted := supply;
-    haul := (aioqueue.take_runs(haul, aioqueue.open_turns(haul, line, line_priority, '-Infinity', 0))).haul;
+    haul := aioqueue.take_runs(haul, aioqueue.open_turns(haul, line, line_priority, '-Infinity', 0));
     PERFORM aioqueue.insert_runs(
         array_agg(job_id), array_agg(task), array_agg(queue), array_agg(priority), array_agg(bytes),
         array_agg(turn))
@@ -105,7 +105,7 @@ DECLARE
     candidates refcursor;
 BEGIN
     OPEN candidates NO SCROLL FOR
-    SELECT ctid, first_id, last_id, ready_at, bytes, priority, queue, NULL FROM aioqueue.ready_executions
+    SELECT ctid, first_id, last_id, ready_at, bytes, priority, queue FROM aioqueue.ready_executions
     WHERE queue = line AND priority = line_priority AND turn BETWEEN lowest AND highest
       AND task = ANY (haul.tasks) AND NOT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = line)
     ORDER BY turn, last_id FOR UPDATE SKIP LOCKED;
@@ -119,7 +119,7 @@ DECLARE
     candidates refcursor;
 BEGIN
     OPEN candidates NO SCROLL FOR
-    SELECT ctid, first_id, last_id, ready_at, bytes, priority, queue, NULL FROM aioqueue.ready_executions
+    SELECT ctid, first_id, last_id, ready_at, bytes, priority, queue FROM aioqueue.ready_executions
     WHERE queue = line AND priority = line_priority AND turn = served_turn
       AND task = ANY (haul.tasks) AND NOT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = line)
     ORDER BY last_id DESC FOR UPDATE SKIP LOCKED;

@@ -28,34 +28,39 @@ DECLARE
 BEGIN
     RETURN ARRAY(
         SELECT ROW(
-            semaphore.ctid, now.held + front.size, now.cooling, now.paused_until,
-            (now.held + front.size, now.cooling, now.paused_until, true)
-                IS DISTINCT FROM (semaphore.held, semaphore.cooling, semaphore.paused_until, semaphore.held > 0)
-                OR now.started > 0 OR front.size = quota AND quota < room,
-            now.started, front.size = quota AND quota < room, change.key, semaphore.gate,
-            CASE WHEN front.has_turns THEN aioqueue.waiters_by_turn(change.key, front.size) ELSE front.rows END
+            row_id, held + front.size, cooling, paused_until,
+            is_changed OR front.size <> freed OR held + front.size = 0 OR front.size = quota AND quota < room,
+            started, front.size = quota AND quota < room, key, gate,
+            CASE WHEN front.has_turns THEN aioqueue.waiters_by_turn(key, front.size) ELSE front.rows END
         )::aioqueue.tally
-        FROM unnest(changes) AS change,
-        LATERAL (SELECT ctid, * FROM aioqueue.semaphores WHERE key = change.key LIMIT 1) AS semaphore
-        LEFT JOIN LATERAL (SELECT * FROM aioqueue.gates WHERE name = semaphore.gate LIMIT 1) AS gate ON true,
-        LATERAL (
-            SELECT semaphore.held - freed AS held,
-                   CASE WHEN period IS NULL THEN 0 ELSE change.started END AS started,
-                   semaphore.cooling - cooled + CASE WHEN period IS NULL THEN 0 ELSE change.started END AS cooling,
-                   CASE WHEN period IS NOT NULL THEN nullif(greatest(
-                       semaphore.paused_until, moment + make_interval(secs => pause), moment), moment)
-                   END AS paused_until
-        ) AS now,
-        LATERAL (
-            SELECT CASE WHEN now.paused_until IS NOT NULL THEN 0 ELSE greatest(0, least(
-                coalesce(gate.size, 1) - now.cooling, CASE WHEN period IS NOT NULL THEN most_held_of_rate END
-            ) - now.held) END
-        ) AS free (room),
-        LATERAL (SELECT least(room, greatest(freed, share))) AS step (quota),
+        FROM (
+            SELECT *, least(room, greatest(freed, share)) AS quota FROM (
+                SELECT *, CASE WHEN paused_until IS NULL THEN greatest(least(size - cooling, most_held) - held, 0)
+                               ELSE 0 END AS room
+                FROM (
+                    SELECT change.key, semaphore.ctid AS row_id, semaphore.gate, freed, held - freed AS held,
+                           counted.started, cooling - cooled + counted.started AS cooling,
+                           CASE WHEN period IS NOT NULL AND coalesce(paused_until IS NOT NULL OR pause > 0, false)
+                                THEN nullif(greatest(paused_until, moment + make_interval(secs => pause), moment),
+                                            moment) END AS paused_until,
+                           counted.started > 0 OR cooled > 0 OR paused_until IS NOT NULL OR pause IS NOT NULL
+                               AS is_changed,
+                           coalesce(size, 1) AS size,
+                           CASE WHEN period IS NOT NULL THEN most_held_of_rate END AS most_held
+                    FROM unnest(changes) AS change,
+                    LATERAL (SELECT ctid, * FROM aioqueue.semaphores WHERE key = change.key LIMIT 1) AS semaphore
+                    LEFT JOIN LATERAL (
+                        SELECT size, period FROM aioqueue.gates WHERE name = semaphore.gate LIMIT 1
+                    ) AS terms ON true,
+                    LATERAL (SELECT CASE WHEN period IS NULL THEN 0 ELSE started END) AS counted (started)
+                    OFFSET 0
+                ) AS changed OFFSET 0
+            ) AS measured OFFSET 0
+        ) AS semaphore,
         LATERAL (
             SELECT count(*)::integer AS size, array_agg(ctid) AS rows, bool_or(turn > 0) AS has_turns FROM (
-                SELECT ctid, turn FROM aioqueue.blocked_executions WHERE key = change.key
-                ORDER BY rank, turn, job_id LIMIT quota
+                SELECT ctid, turn FROM aioqueue.blocked_executions WHERE key = semaphore.key
+                ORDER BY rank, turn, job_id LIMIT quota FOR UPDATE SKIP LOCKED
             ) AS first_waiters
         ) AS front);
 END $$;

@@ -10,7 +10,7 @@ BEGIN
                 WHERE key = listed.key AND may_drop AND (
                     SELECT held >= (SELECT size FROM aioqueue.gates WHERE name = gate)
                     FROM aioqueue.semaphores WHERE key = listed.key)
-                LIMIT most
+                LIMIT most FOR UPDATE SKIP LOCKED
             ) AS waiter
             LIMIT most))
         RETURNING job_id

@@ -8,6 +8,44 @@ BEGIN
     ON CONFLICT (key) DO UPDATE SET held = semaphore.held WHERE false;
 END $$;
 
+-- Gives the slot of each job that has finished to the next waiter, where that is all there is to do.
+-- No count changes, so no semaphore is locked. Returns the leavers that still hold their slots.
+CREATE OR REPLACE FUNCTION aioqueue.hand_over(INOUT leavers aioqueue.leaver[], OUT lowest_admitted bigint)
+LANGUAGE plpgsql AS $$
+DECLARE
+    handers bigint[];
+    slot_rows tid[];
+    waiter_rows tid[];
+BEGIN
+    SELECT array_agg(leaver.job_id), array_agg(slot.ctid), array_agg(waiter.ctid)
+    INTO handers, slot_rows, waiter_rows
+    FROM (
+        -- The general way is the faster one for a key that has several leavers.
+        SELECT gate_key, min(job_id) AS job_id, min(CASE WHEN is_ordered THEN 0 ELSE priority END) AS rank
+        FROM unnest(leavers)
+        WHERE ending = 'finished' AND next_gate IS NULL
+          AND gate = ANY (ARRAY(SELECT name FROM aioqueue.gates WHERE period IS NULL AND name = ANY (
+                  ARRAY(SELECT DISTINCT gate FROM unnest(leavers)))))
+        GROUP BY gate_key HAVING count(*) = 1
+    ) AS leaver,
+    LATERAL (
+        SELECT ctid FROM aioqueue.slots WHERE (key, rank, job_id) = (gate_key, leaver.rank, leaver.job_id) LIMIT 1
+    ) AS slot,
+    LATERAL (
+        SELECT ctid, turn FROM aioqueue.blocked_executions WHERE key = gate_key
+        ORDER BY rank, turn, job_id LIMIT 1 FOR UPDATE SKIP LOCKED
+    ) AS waiter
+    WHERE waiter.turn = 0;
+    IF handers IS NULL THEN
+        RETURN;
+    END IF;
+
+    DELETE FROM aioqueue.slots WHERE ctid = ANY (slot_rows);
+    lowest_admitted := aioqueue.let_in(waiter_rows);
+    leavers := CASE WHEN cardinality(handers) < cardinality(leavers) THEN ARRAY(
+        SELECT leaver FROM unnest(leavers) AS leaver WHERE job_id NOT IN (SELECT unnest(handers))) END;
+END $$;
+
 -- Frees the slots that these jobs hold, and fills them again. `locked_keys` are further semaphores
 -- that the transaction has locked. Returns the lowest id that was let in.
 CREATE OR REPLACE FUNCTION aioqueue.release_slots(leavers aioqueue.leaver[], locked_keys text[])
@@ -41,13 +79,17 @@ END $$;
 
 -- Those of the claimed jobs that may not start after all: since they were let in, their gate has been
 -- made narrower or their rate has been paused.
-CREATE OR REPLACE FUNCTION aioqueue.overbooked_jobs(ids bigint[], keys text[])
+CREATE OR REPLACE FUNCTION aioqueue.overbooked_jobs(ids bigint[])
 RETURNS aioqueue.postponement[] LANGUAGE plpgsql AS $$
 BEGIN
+    IF NOT EXISTS (SELECT FROM aioqueue.gates WHERE has_narrowed)
+       AND NOT EXISTS (SELECT FROM aioqueue.semaphores WHERE paused_until > now()) THEN
+        RETURN NULL;
+    END IF;
     RETURN (
-        SELECT array_agg(ROW(id, 0)::aioqueue.postponement)
-        FROM (SELECT unnest(ids) AS id, unnest(keys) AS key) AS holder,
-        LATERAL (SELECT * FROM aioqueue.semaphores WHERE key = holder.key LIMIT 1) AS semaphore
+        SELECT array_agg(ROW(job_id, 0)::aioqueue.postponement)
+        FROM aioqueue.slots_of((SELECT aioqueue.leavers_of(ids, NULL))) AS slot,
+        LATERAL (SELECT * FROM aioqueue.semaphores WHERE key = slot.key LIMIT 1) AS semaphore
         WHERE paused_until > clock_timestamp()
-           OR held + cooling > 1 AND held + cooling > (SELECT size FROM aioqueue.gates WHERE name = gate));
+           OR held + cooling > (SELECT size FROM aioqueue.gates WHERE name = semaphore.gate));
 END $$;

@@ -50,7 +50,9 @@ BEGIN
     END IF;
     -- Waits for the dispatchers' steps, so that the revisit sees every key that they have admitted to.
     PERFORM pg_advisory_xact_lock(aioqueue.lock_id('gates'));
-    UPDATE aioqueue.gates AS gate SET size = wanted.size, period = wanted.period, revisited_key = ''
+    UPDATE aioqueue.gates AS gate
+    SET size = wanted.size, period = wanted.period, revisited_key = '',
+        has_narrowed = has_narrowed OR (wanted.size < gate.size) IS TRUE
     FROM aioqueue.outdated_gates() AS wanted WHERE gate.name = wanted.name;
     RETURN true;
 END $$;

@@ -6,90 +6,78 @@ CREATE OR REPLACE FUNCTION aioqueue.apply_outcomes(
 DECLARE
     moment constant timestamptz := clock_timestamp();
     parts aioqueue.claim_part[];
-    released record;
-    outcome aioqueue.outcome;
+    verdicts aioqueue.verdict[];
     placements aioqueue.placement[];
-    unstarted bigint[];
+    has_linked boolean;
+    has_new_gates boolean;
 BEGIN
     SELECT aioqueue.release_claims(holder, array_agg(job_id), array_agg(claim)) INTO parts
     FROM unnest(outcomes);
 
-    FOR released IN
-        SELECT given, claimed_at, linked, id = ANY (cancelling) AS is_cancelling
-        FROM (SELECT unnest(ids) AS id, claim, claimed_at, linked, cancelling FROM unnest(parts)) AS held
-        JOIN unnest(outcomes) AS given ON (given.job_id, given.claim) = (held.id, held.claim)
-        ORDER BY id
-    LOOP
-        outcome := released.given;
-        settled := array_append(settled, outcome.job_id);
-        IF released.is_cancelling AND outcome.state <> 'finished' THEN
-            outcome.state := 'cancelled';
-            cancelled := array_append(cancelled, outcome.job_id);
-        END IF;
-        IF released.linked THEN
-            leavers := leavers || aioqueue.leavers_of(
-                ARRAY[outcome.job_id], nullif(outcome.state, 'waiting'), outcome.has_started,
-                outcome.rate_pause);
-        END IF;
+    SELECT array_agg(ROW(id, final.state, claimed_at, has_started, error, has_crashed, unjudged_crash,
+                         result_error, rate_pause)::aioqueue.verdict),
+           array_agg(ROW(id, moment + make_interval(secs => delay), 0, (new_gates).may_drop)::aioqueue.placement)
+               FILTER (WHERE final.state = 'waiting'),
+           array_agg(id), array_agg(id) FILTER (WHERE final.state = 'cancelled'),
+           min(id) FILTER (WHERE final.state = 'waiting' AND coalesce(delay, 0) = 0),
+           bool_or(linked), bool_or((new_gates).gate IS NOT NULL)
+    INTO verdicts, placements, settled, cancelled, lowest_placed, has_linked, has_new_gates
+    FROM (SELECT unnest(ids) AS id, claim, claimed_at, linked, cancelling FROM unnest(parts)) AS held
+    JOIN unnest(outcomes) AS given ON (given.job_id, given.claim) = (held.id, held.claim),
+    LATERAL (
+        SELECT CASE WHEN id = ANY (cancelling) AND state <> 'finished' THEN 'cancelled' ELSE state END AS state
+    ) AS final;
 
-        -- A job that was only put off must not wait for its row: a debounce may have it locked.
-        IF outcome.has_started OR outcome.error IS NOT NULL THEN
-            PERFORM aioqueue.record_attempt(outcome, moment);
-        ELSIF released.linked AND outcome.state = 'waiting' THEN
-            unstarted := array_append(unstarted, outcome.job_id);
-        END IF;
-        IF (outcome.new_gates).gate IS NOT NULL THEN
-            PERFORM aioqueue.set_gates(outcome.job_id, outcome.new_gates);
-        END IF;
-
-        IF outcome.state = 'waiting' THEN
-            placements := array_append(placements, ROW(
-                outcome.job_id, moment + make_interval(secs => outcome.delay), 0,
-                (outcome.new_gates).may_drop)::aioqueue.placement);
-            lowest_placed := least(
-                lowest_placed, CASE WHEN coalesce(outcome.delay, 0) = 0 THEN outcome.job_id END);
-        ELSE
-            PERFORM aioqueue.end_claimed_job(outcome, released.claimed_at, moment);
-        END IF;
-    END LOOP;
-
-    IF unstarted IS NOT NULL THEN
-        PERFORM aioqueue.unstart_unique_jobs(unstarted);
+    IF has_linked THEN
+        leavers := ARRAY(
+            SELECT unnest(aioqueue.leavers_of(array_agg(job_id), nullif(state, 'waiting'), has_started, rate_pause))
+            FROM unnest(verdicts) GROUP BY state, has_started, rate_pause);
+        PERFORM aioqueue.unstart_unique_jobs(array_agg(job_id)) FROM unnest(leavers)
+        WHERE unique_key IS NOT NULL AND ending IS NULL AND has_started IS NOT TRUE HAVING count(*) > 0;
+    END IF;
+    PERFORM aioqueue.record_attempts(verdicts, moment);
+    IF has_new_gates THEN
+        PERFORM aioqueue.set_gates(job_id, new_gates) FROM unnest(outcomes)
+        WHERE (new_gates).gate IS NOT NULL AND job_id = ANY (settled);
     END IF;
     IF placements IS NOT NULL THEN
         PERFORM aioqueue.place_jobs(placements);
     END IF;
+    IF cardinality(verdicts) > coalesce(cardinality(placements), 0) THEN
+        PERFORM aioqueue.end_claimed_jobs(verdicts, moment);
+    END IF;
 END $$;
 
-CREATE OR REPLACE FUNCTION aioqueue.record_attempt(outcome aioqueue.outcome, moment timestamptz)
+CREATE OR REPLACE FUNCTION aioqueue.record_attempts(verdicts aioqueue.verdict[], moment timestamptz)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     errors_kept constant integer := 10;
 BEGIN
     UPDATE aioqueue.jobs
-    SET attempts_used = attempts_used + (outcome.error IS NOT NULL OR outcome.state = 'cancelled')::integer,
-        errors = CASE WHEN outcome.error IS NULL THEN errors ELSE
+    SET attempts_used = attempts_used + (error IS NOT NULL OR state = 'cancelled')::integer,
+        errors = CASE WHEN error IS NULL THEN errors ELSE
             CASE WHEN jsonb_array_length(errors) >= errors_kept THEN errors - 0 ELSE coalesce(errors, '[]') END
-            || (outcome.error || jsonb_build_object('attempt', attempts_used + 1, 'at', moment))
+            || (error || jsonb_build_object('attempt', attempts_used + 1, 'at', moment))
         END,
-        crash = outcome.unjudged_crash,
-        crashes = CASE WHEN outcome.has_crashed THEN coalesce(crashes, 0) + 1
-                       WHEN outcome.unjudged_crash IS NOT NULL THEN crashes END
-    WHERE id = outcome.job_id;
+        crash = unjudged_crash,
+        crashes = CASE WHEN has_crashed THEN coalesce(crashes, 0) + 1 WHEN unjudged_crash IS NOT NULL THEN crashes END
+    FROM unnest(verdicts)
+    -- ANY, because the planner could meet a plain equality by reading the whole table.
+    WHERE id = ANY (ARRAY[job_id])
+      -- A job that was only put off must not wait for its row: a debounce may have it locked.
+      AND (has_started OR error IS NOT NULL);
 END $$;
 
-CREATE OR REPLACE FUNCTION aioqueue.end_claimed_job(
-    outcome aioqueue.outcome, claimed_at timestamptz, moment timestamptz
-) RETURNS void LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.end_claimed_jobs(verdicts aioqueue.verdict[], moment timestamptz)
+RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-    IF outcome.state = 'failed' THEN
-        INSERT INTO aioqueue.failed_executions (
-            job_id, started_at, failed_at, task, queue, error_type, error_message)
-        SELECT id, claimed_at, moment, task, queue, outcome.error ->> 'type', outcome.error ->> 'message'
-        FROM aioqueue.jobs WHERE id = outcome.job_id;
-    ELSE
-        INSERT INTO aioqueue.finished_executions (job_id, started_at, finished_at, state, result_error)
-        SELECT id, claimed_at, moment, outcome.state, outcome.result_error
-        FROM aioqueue.jobs WHERE id = outcome.job_id;
-    END IF;
+    INSERT INTO aioqueue.failed_executions (job_id, started_at, failed_at, task, queue, error_type, error_message)
+    SELECT job_id, claimed_at, moment, task, queue, error ->> 'type', error ->> 'message'
+    FROM unnest(verdicts), LATERAL (SELECT task, queue FROM aioqueue.jobs WHERE id = job_id LIMIT 1) AS job
+    WHERE state = 'failed';
+
+    INSERT INTO aioqueue.finished_executions (job_id, started_at, finished_at, state, result_error)
+    SELECT job_id, claimed_at, moment, state, result_error
+    FROM unnest(verdicts), LATERAL (SELECT FROM aioqueue.jobs WHERE id = job_id LIMIT 1) AS job
+    WHERE state NOT IN ('failed', 'waiting');
 END $$;

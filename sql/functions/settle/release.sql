@@ -33,8 +33,12 @@ AS $$ SELECT array_agg(key) FROM aioqueue.slots_of(leavers) $$;
 CREATE OR REPLACE FUNCTION aioqueue.release_jobs(leavers aioqueue.leaver[], locked_keys text[] DEFAULT NULL)
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    lowest_admitted constant bigint := aioqueue.release_slots(leavers, locked_keys);
+    handed constant record := aioqueue.hand_over(leavers);
+    lowest_admitted bigint := handed.lowest_admitted;
 BEGIN
+    IF handed.leavers IS NOT NULL OR locked_keys IS NOT NULL THEN
+        lowest_admitted := least(lowest_admitted, aioqueue.release_slots(handed.leavers, locked_keys));
+    END IF;
     PERFORM aioqueue.record_endings(leavers);
     RETURN lowest_admitted;
 END $$;

@@ -8,8 +8,11 @@ CREATE TABLE aioqueue.gates (
     -- One that has used it. If a worker has this task but not the gate, the gate has been removed.
     task          text COLLATE "C" NOT NULL,
     -- After a change of terms, the key up to which the waiters have been looked at again.
-    revisited_key text COLLATE "C"
+    revisited_key text COLLATE "C",
+    -- Whether it has had a larger size, so that a key may still have more holders than slots.
+    has_narrowed  boolean NOT NULL DEFAULT false
 );
+CREATE INDEX ON aioqueue.gates (name) WHERE has_narrowed;
 
 -- The terms that the code of each live worker gives.
 CREATE TABLE aioqueue.gate_declarations (
@@ -40,7 +43,7 @@ INSERT INTO aioqueue.gates (name, size, period, task)
 SELECT substring(key FROM '^[^/]*/[^/]*'), size, make_interval(secs => period), ''
 FROM aioqueue.semaphores ON CONFLICT DO NOTHING;
 
--- Who holds each key. Rows change only while the key's semaphore is locked.
+-- Who holds each key. Their number changes only while the key's semaphore is locked.
 CREATE TABLE aioqueue.slots (
     job_id bigint NOT NULL,
     -- The one that it waited with.
@@ -67,8 +70,8 @@ SELECT ends_at - coalesce(period, '0'), name, ARRAY[key], ARRAY[slots]
 FROM aioqueue.cooldowns_1 JOIN aioqueue.gates ON name = substring(key FROM '^[^/]*/[^/]*');
 DROP TABLE aioqueue.cooldowns_1;
 
--- A row exists while its key has holders, cooling slots or a pause. It is the lock on those and on
--- the waiters, and is not rewritten when a slot only passes from one job to the next.
+-- A row exists while its key has holders, cooling slots or a pause. It is the lock on those counts,
+-- and is neither locked nor rewritten when a slot only passes from one job to the next.
 ALTER TABLE aioqueue.semaphores
     ADD gate text COLLATE "C",
     ADD held integer NOT NULL DEFAULT 0,
@@ -78,6 +81,9 @@ SET gate = substring(key FROM '^[^/]*/[^/]*'),
     held = (SELECT count(*) FROM aioqueue.slots WHERE key = semaphore.key);
 ALTER TABLE aioqueue.semaphores
     ALTER gate SET NOT NULL, DROP size, DROP period, DROP holders, RESET (toast_tuple_target);
+-- In version 1 each key had a size of its own.
+UPDATE aioqueue.gates SET has_narrowed = true
+WHERE name IN (SELECT gate FROM aioqueue.semaphores WHERE held + cooling > gates.size);
 CREATE INDEX ON aioqueue.semaphores (paused_until) WHERE paused_until IS NOT NULL;
 
 -- Keys that have new waiters. Nothing here is unique, so an insert never waits.

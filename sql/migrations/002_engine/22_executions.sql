@@ -14,7 +14,7 @@ SET (priority, may_drop) = (
 ALTER TABLE aioqueue.scheduled_executions ALTER priority SET NOT NULL, DROP awaited_task;
 CREATE INDEX ON aioqueue.scheduled_executions (queue, priority, scheduled_at);
 
--- Rows are only deleted by a transaction that has locked their key's semaphore.
+-- Nobody waits for these rows: one that is locked is being let in or withdrawn.
 ALTER TABLE aioqueue.blocked_executions RENAME TO blocked_1;
 CREATE TABLE aioqueue.blocked_executions (
     job_id         bigint NOT NULL,

@@ -37,22 +37,25 @@ CREATE TYPE aioqueue.outcome AS (
 
 -- What a worker needs to know of a claimed job that is out of the ordinary.
 CREATE TYPE aioqueue.job_details AS (
-    job_id bigint, batch_id bigint, metadata jsonb, unjudged_crash jsonb, crashes integer
+    job_id bigint, next_gate_key text, batch_id bigint, metadata jsonb, unjudged_crash jsonb, crashes integer
 );
 
 -- A claimed job that must go back for this long without being started.
 CREATE TYPE aioqueue.postponement AS (job_id bigint, seconds double precision);
 
+-- A scan, counted from 1, has nothing for the worker at this priority up to this id.
+CREATE TYPE aioqueue.mark AS (scan integer, priority integer, job_id bigint);
+
 CREATE TYPE aioqueue.claim AS (
     -- Parallel arrays, with an element for each job.
     ids bigint[], tasks text[], queues text[], arguments text[], attempts integer[],
-    seconds_waited double precision[], gate_keys text[], next_gate_keys text[],
+    seconds_waited double precision[], gate_keys text[],
     -- Lists of job_details and of postponements.
     details json, postponements json,
     -- Whether it stopped short of jobs that another claim could take at once.
     has_more boolean,
-    -- For the worker's cursor: what the search cost, and its marks as parallel arrays.
-    search_seconds double precision, mark_scans integer[], mark_priorities integer[], mark_ids bigint[]
+    -- For the worker's cursor: what the search cost, and a list of marks.
+    search_seconds double precision, marks json
 );
 
 CREATE TYPE aioqueue.gate_terms AS (name text, task text, size integer, period double precision);

@@ -44,6 +44,12 @@ CREATE TYPE aioqueue.claim_part AS (
     ids bigint[], cancelling bigint[]
 );
 
+-- An outcome that has been accepted. Its state is cancelled if that was asked for meanwhile.
+CREATE TYPE aioqueue.verdict AS (
+    job_id bigint, state text, claimed_at timestamptz, has_started boolean, error jsonb,
+    has_crashed boolean, unjudged_crash jsonb, result_error text, rate_pause double precision
+);
+
 -- A part of the order (priority, id) in which to look for the jobs of a range of queues. `place`
 -- counts a claim's scans from 1.
 CREATE TYPE aioqueue.scan AS (
@@ -51,16 +57,15 @@ CREATE TYPE aioqueue.scan AS (
     after_priority integer, after_id bigint, last_priority integer, place integer
 );
 
--- A run that a search has met. Without `row_id` it is not locked, and `obstacle` says why.
-CREATE TYPE aioqueue.candidate AS (
-    row_id tid, first_id bigint, last_id bigint, ready_at timestamptz, bytes integer,
-    priority integer, queue text COLLATE "C", obstacle text
-);
+-- Rows of ready_executions that a worker may take, and whether a scan has no others.
+CREATE TYPE aioqueue.listing AS (row_ids tid[], is_complete boolean, crossed_id bigint);
 
 CREATE TYPE aioqueue.run AS (first_id bigint, last_id bigint, ready_at timestamptz);
 
 -- A claim that is being put together.
 CREATE TYPE aioqueue.haul AS (
     tasks text[], wanted integer, bytes_left bigint, runs aioqueue.run[], has_more boolean,
-    mark_scans integer[], mark_priorities integer[], mark_ids bigint[]
+    marks aioqueue.mark[],
+    -- The run at which it last stopped because its queue is served by turns.
+    fair_run_priority integer, fair_run_id bigint
 );
