@@ -114,5 +114,6 @@ CREATE TABLE aioqueue.fair_clocks (
     fair_key   text COLLATE "C" NOT NULL
 );
 CREATE INDEX ON aioqueue.fair_clocks (line, is_gate, priority, fair_key);
-CREATE INDEX ON aioqueue.fair_clocks (line, is_gate, priority, next_turn);
+-- The predicate is always true. It keeps the look-up of one key off this index.
+CREATE INDEX ON aioqueue.fair_clocks (line, is_gate, priority, next_turn) WHERE next_turn > '-Infinity';
 CREATE INDEX ON aioqueue.fair_clocks (set_at);
