@@ -2,14 +2,18 @@
 -- moves its key's clock on by 1 / weight, and a key with no job waiting starts at the turn that is being
 -- served, so it has saved nothing up. Turns start at 1.
 
--- The first and last turn of the jobs that wait in a line.
+-- The first and last turn of the jobs that wait in a line. With min and max, a plan made for a short line
+-- would read all of a long one.
 CREATE OR REPLACE FUNCTION aioqueue.turns_in(line text, is_gate boolean, line_priority integer)
 RETURNS TABLE (head double precision, tail double precision) LANGUAGE sql STABLE AS $$
-    SELECT min(turn), max(turn) FROM aioqueue.blocked_executions
-    WHERE key = line AND rank = line_priority AND turn > 0 HAVING is_gate
+    WITH waiter AS NOT MATERIALIZED (
+        SELECT turn FROM aioqueue.blocked_executions WHERE key = line AND rank = line_priority AND turn > 0
+    ), run AS NOT MATERIALIZED (
+        SELECT turn FROM aioqueue.ready_executions WHERE queue = line AND priority = line_priority AND turn > 0
+    )
+    SELECT (TABLE waiter ORDER BY turn LIMIT 1), (TABLE waiter ORDER BY turn DESC LIMIT 1) WHERE is_gate
     UNION ALL
-    SELECT min(turn), max(turn) FROM aioqueue.ready_executions
-    WHERE queue = line AND priority = line_priority AND turn > 0 HAVING NOT is_gate
+    SELECT (TABLE run ORDER BY turn LIMIT 1), (TABLE run ORDER BY turn DESC LIMIT 1) WHERE NOT is_gate
 $$;
 
 -- Gives a turn to each of the entrants that has a fair key. Waits for no lock.
@@ -62,8 +66,10 @@ BEGIN
         LATERAL (
             -- In an empty line all keys are level.
             SELECT tail, coalesce(head, (
-                SELECT max(next_turn) FROM aioqueue.fair_clocks AS clock
+                SELECT greatest(next_turn, 1) FROM aioqueue.fair_clocks AS clock
                 WHERE (clock.line, clock.is_gate, clock.priority) = (line.name, line.is_gate, line.priority)
+                  AND next_turn > '-Infinity'
+                ORDER BY next_turn DESC LIMIT 1
             ), 1) AS head
             FROM aioqueue.turns_in(line.name, line.is_gate, line.priority) LIMIT 1
         ) AS served,
@@ -77,7 +83,7 @@ BEGIN
                 SELECT * FROM aioqueue.fair_clocks AS clock
                 WHERE (clock.line, clock.is_gate, clock.priority, clock.fair_key)
                     = (line.name, line.is_gate, line.priority, own.fair_key)
-                ORDER BY clock.fair_key OFFSET 0
+                OFFSET 0
             ) AS clock
             WHERE next_turn > head
         ) AS earlier (reached, is_void),
@@ -105,7 +111,7 @@ BEGIN
                 SELECT ctid, * FROM aioqueue.fair_clocks
                 WHERE (line, is_gate, priority, fair_key)
                     = ((new).line, (new).is_gate, (new).priority, (new).fair_key)
-                ORDER BY fair_key FOR UPDATE SKIP LOCKED
+                FOR UPDATE SKIP LOCKED
             ) AS locked
         ) AS old
     )
