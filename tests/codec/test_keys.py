@@ -36,7 +36,7 @@ class Price:
 
 
 KEY_MAKERS = {
-    "all arguments": lambda x: UniqueRule(Unique(), "task", None).stored({"x": x})["key"],
+    "all arguments": lambda x: UniqueRule(Unique(), "task", None).options({"x": x})["unique_key"],
     "template": lambda x: Gate(Limit(1, "{x}"), "task", None).key({"x": x}),
     "item": lambda x: Gate(Limit(1, "{x[0]}"), "task", None).key({"x": [x]}),
     "function": lambda x: Gate(Limit(1, lambda x: x), "task", None).key({"x": x}),
