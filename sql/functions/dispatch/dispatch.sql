@@ -28,15 +28,18 @@ BEGIN
         contested_keys := aioqueue.contested_keys(visited);
     END IF;
 
-    SELECT (SELECT min(id) FROM aioqueue.deleted_jobs) IS NOT NULL,
+    -- With min, a plan made for an empty table may read a whole index at each step.
+    SELECT (SELECT id FROM aioqueue.deleted_jobs ORDER BY id LIMIT 1) IS NOT NULL,
            EXISTS (SELECT FROM aioqueue.batches WHERE is_closing),
            -- What is overdue by now is held by someone else.
            date_part('epoch', least(
-               (SELECT min(scheduled_at) FROM aioqueue.scheduled_executions WHERE scheduled_at > moment),
-               (SELECT min(paused_until) FROM aioqueue.semaphores WHERE paused_until > moment),
+               (SELECT scheduled_at FROM aioqueue.scheduled_executions WHERE scheduled_at > moment
+                ORDER BY scheduled_at LIMIT 1),
+               (SELECT paused_until FROM aioqueue.semaphores WHERE paused_until > moment
+                ORDER BY paused_until LIMIT 1),
                (SELECT min(period + (
-                    SELECT min(started_at) FROM aioqueue.cooldowns
-                    WHERE gate = name AND started_at > moment - period))
+                    SELECT started_at FROM aioqueue.cooldowns
+                    WHERE gate = name AND started_at > moment - period ORDER BY started_at LIMIT 1))
                 FROM aioqueue.gates WHERE period IS NOT NULL)
            ) - clock_timestamp())
     INTO has_deleted_jobs, has_closing_batches, seconds_to_next;

@@ -125,7 +125,7 @@ CREATE OR REPLACE FUNCTION aioqueue.refund_turns(ids bigint[]) RETURNS void LANG
 DECLARE
     leaving aioqueue.entrant[];
 BEGIN
-    IF (SELECT max(set_at) FROM aioqueue.fair_clocks) IS NULL THEN
+    IF (SELECT set_at FROM aioqueue.fair_clocks ORDER BY set_at DESC LIMIT 1) IS NULL THEN
         RETURN;
     END IF;
     SELECT array_agg(ROW(id, NULL, priority, NULL, queue, NULL, NULL, line.gate_key, NULL, NULL, NULL, NULL, NULL,
