@@ -3,12 +3,14 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, partialmethod
+from functools import cached_property, lru_cache, partialmethod
 from typing import Any
 
 from aioqueue._core.masking.patterns import masked
 
 _stdlib_logger = logging.getLogger("aioqueue")
+_masked = lru_cache(maxsize=64)(masked)
+"""In an outage, thousands of lines a second repeat the same few texts."""
 
 
 class _Log:
@@ -26,8 +28,8 @@ class _Log:
 
     def _write(self, level: str, event: str, /, **fields: object) -> None:
         with suppress(Exception):
-            texts = {name: masked(text) for name, text in fields.items() if isinstance(text, str)}
-            getattr(self._logger, level)(masked(event), **fields | texts)
+            texts = {name: _masked(text) for name, text in fields.items() if isinstance(text, str)}
+            getattr(self._logger, level)(_masked(event), **fields | texts)
 
     debug = partialmethod(_write, "debug")
     info = partialmethod(_write, "info")

@@ -2,14 +2,19 @@
 
 import asyncio
 from collections.abc import Callable
+from concurrent.futures import Executor
+from contextvars import ContextVar, copy_context
 from typing import Any
 
-import anyio.to_thread
+calling_loop: ContextVar[asyncio.AbstractEventLoop] = ContextVar("aioqueue_calling_loop")
+"""In such a thread, the loop that waits for it."""
 
 
-async def run_to_its_end(call: Callable[[], Any], limiter: anyio.CapacityLimiter) -> Any:
-    """A cancellation is raised only once the call has ended."""
-    thread = asyncio.ensure_future(anyio.to_thread.run_sync(_catching, call, limiter=limiter))
+async def run_to_its_end(call: Callable[[], Any], executor: Executor) -> Any:
+    """In a copy of the current context. A cancellation is raised only once the call has ended."""
+    loop, context = asyncio.get_running_loop(), copy_context()
+    context.run(calling_loop.set, loop)
+    thread = loop.run_in_executor(executor, context.run, _catching, call)
     try:
         result, error = await asyncio.shield(thread)
     except asyncio.CancelledError:
@@ -21,7 +26,7 @@ async def run_to_its_end(call: Callable[[], Any], limiter: anyio.CapacityLimiter
 
 
 def _catching(call: Callable[[], Any]) -> tuple[Any, BaseException | None]:
-    """Raised through a task of its own, a SystemExit would stop the event loop."""
+    """A future would replace a TimeoutError or a CancelledError, and refuses StopIteration."""
     try:
         return call(), None
     except BaseException as error:

@@ -95,6 +95,8 @@ class Supervisor:
             self._scope.cancel()
             self._watchdog.stop()
             self._fence.stop()
+            for worker in self._workers:
+                worker.close()
             self.process.client.notifier.subscribers.remove(self._wake)
         await asyncio.wait([self._runner])
         stragglers = [

@@ -2,11 +2,12 @@
 
 import asyncio
 
+from aioqueue._core import clock
 from aioqueue._runtime.role import Role
 from aioqueue._store import dispatching
 
-_GATHERING = 0.002
-"""Gathers the wake-ups of a busy worker into one step."""
+_SPACING = 0.003
+"""From one step's start to the next, so that a trickle of work is gathered into fewer steps."""
 
 
 class Dispatcher(Role):
@@ -15,6 +16,7 @@ class Dispatcher(Role):
     """The queue and priority that last had a share of a backlog of due jobs."""
 
     async def poll(self) -> float:
+        began = clock.monotonic()
         database, size = self.database, self.budget(self.settings.dispatch_batch_size)
         step = await dispatching.dispatch(database, size, *self._after)
         self._after = step.after_queue, step.after_priority
@@ -27,8 +29,8 @@ class Dispatcher(Role):
             has_moved |= await dispatching.close_batches(database, size)
         if has_moved:
             self.process.client.notifier.send(("queues",))
+        await asyncio.sleep(_SPACING - (clock.monotonic() - began))
+        if has_moved:
             return 0
-        await asyncio.sleep(_GATHERING)
-        interval = self.settings.dispatch_interval
-        next_in = step.seconds_to_next
-        return interval if next_in is None else min(next_in - _GATHERING, interval)
+        interval, next_in = self.settings.dispatch_interval, step.seconds_to_next
+        return interval if next_in is None else min(next_in - _SPACING, interval)

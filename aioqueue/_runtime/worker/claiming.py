@@ -15,7 +15,7 @@ class Claiming:
 
     def __init__(self, process: Process, worker: Worker, suspects: Suspects) -> None:
         self.is_allowed = True
-        self.found_nothing = False
+        self.found_nothing = self.has_backlog = False
         self.due_at = 0.0
         """When to claim for free slots, if no job ends before."""
         self._process = process
@@ -57,6 +57,7 @@ class Claiming:
         elif request.wanted:
             self._cursor.advance(request.scans, sent_at, answer)
             self.found_nothing = not answer.ids and not answer.has_more
+            self.has_backlog = answer.has_more
             self._plan_next(answer)
 
     def _plan_next(self, answer: Answer) -> None:

@@ -16,6 +16,7 @@ from aioqueue._store import claims
 from aioqueue._store.exchanges import Answer
 
 current_execution: ContextVar["Execution"] = ContextVar("aioqueue_execution")
+_NO_DETAILS: Any = MappingProxyType({})
 
 
 class Interruption(Enum):
@@ -27,21 +28,11 @@ class Interruption(Enum):
 
 
 class Execution:
-    # Most jobs never change these, and so do not pay for setting them.
-    details: Any = MappingProxyType({})
-    """The database's type `job_details`, for a job that is out of the ordinary."""
-    postponed_for: float | None = None
-    interruption: Interruption | None = None
-    began: float | None = None
-    """When its task was called."""
-    duration: float | None = None
-    outcome: Outcome | None = None
-    """None for a plain success."""
-    result: str | None = None
-    progress: ProgressWriter | None = None
-    asyncio_task: asyncio.Task[None] | None = None
-    can_be_cancelled = False
-    is_in_thread = False
+    __slots__ = (
+        "arguments", "asyncio_task", "attempt", "began", "can_be_cancelled", "claim", "details",
+        "duration", "gate_key", "id", "interruption", "is_in_thread", "outcome", "postponed_for",
+        "process", "progress", "queue", "result", "task", "waited",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -64,6 +55,19 @@ class Execution:
         self.attempt = attempt
         self.waited = waited
         self.gate_key = gate_key
+        self.details: Any = _NO_DETAILS
+        """The database's type `job_details`, for a job that is out of the ordinary."""
+        self.postponed_for: float | None = None
+        self.asyncio_task: asyncio.Task[None] | None = None
+        self.interruption: Interruption | None = None
+        self.can_be_cancelled = self.is_in_thread = False
+        self.progress: ProgressWriter | None = None
+        self.began: float | None = None
+        """When its task was called."""
+        self.duration: float | None = None
+        self.outcome: Outcome | None = None
+        """None for a plain success."""
+        self.result: str | None = None
 
     @property
     def is_running(self) -> bool:
@@ -99,18 +103,20 @@ class Execution:
 def executions_of(process: Process, serial: int, answer: Answer) -> list[Execution]:
     if not answer.ids:
         return []
-    executions = list(
-        map(
-            partial(Execution, process, serial),
-            answer.ids,
-            answer.tasks,
-            answer.queues,
-            answer.arguments,
-            answer.attempts,
-            answer.seconds_waited,
-            answer.gate_keys,
-        )
+    jobs = zip(
+        answer.ids,
+        answer.tasks,
+        answer.queues,
+        answer.arguments,
+        answer.attempts,
+        answer.seconds_waited,
+        answer.gate_keys,
+        strict=True,
     )
+    executions = [
+        Execution(process, serial, job_id, task, queue, arguments, attempt, waited, gate_key)
+        for job_id, task, queue, arguments, attempt, waited, gate_key in jobs
+    ]
     if answer.details or answer.postponements:
         by_id = dict(zip(answer.ids, executions, strict=True))
         for details in orjson.loads(answer.details or "[]"):

@@ -9,7 +9,7 @@ from aioqueue._runtime.role import Role
 from aioqueue._runtime.worker.claiming import Claiming
 from aioqueue._runtime.worker.execution import executions_of
 from aioqueue._runtime.worker.runners import Runners
-from aioqueue._runtime.worker.settling import Settlement
+from aioqueue._runtime.worker.settling import Settlement, is_awaited
 from aioqueue._runtime.worker.slots import Slots
 from aioqueue._runtime.worker.suspects import Suspects
 from aioqueue._store import exchanges, processes
@@ -19,6 +19,8 @@ _MOST_JOBS = 1000
 _MOST_BYTES = 8 * 2**20
 """In each direction."""
 _IDLE = 3600.0
+_GATHERING = 0.005
+"""For how long a success that nothing depends on may wait to share the next claim's round trip."""
 
 
 class Lane(Role):
@@ -49,11 +51,8 @@ class Lane(Role):
         if process.declared_version != process.declarations.version:
             await self._declare_tasks()
         now = clock.monotonic()
-        if not (slots.ended or slots.started):
-            if not (slots.free and claiming.is_open):
-                return _IDLE
-            if now < claiming.due_at:
-                return claiming.due_at - now
+        if (delay := self._next_exchange_at(now) - now) > 0:
+            return delay
 
         most_jobs, most_bytes = self.budget(_MOST_JOBS), self.budget(_MOST_BYTES)
         settlement = Settlement(process, slots, most_jobs, most_bytes)
@@ -73,6 +72,20 @@ class Lane(Role):
             if answer.has_more:
                 self._on_backlog()
         return 0
+
+    def _next_exchange_at(self, now: float) -> float:
+        slots, claiming = self.slots, self._claiming
+        claim_at = claiming.due_at if slots.free and claiming.is_open else now + _IDLE
+        if not slots.ended:
+            return now if slots.started else claim_at
+        is_in_no_hurry = (
+            slots.free
+            and claiming.is_open
+            and not claiming.has_backlog
+            and not slots.started
+            and not is_awaited(self.process, slots.ended)
+        )
+        return min(claim_at, slots.first_end_at + _GATHERING) if is_in_no_hurry else now
 
     async def _declare_tasks(self) -> None:
         process, version = self.process, self.process.declarations.version

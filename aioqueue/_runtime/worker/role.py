@@ -18,7 +18,7 @@ class WorkerRole:
         self.overdue = Overdue(process)
         self._worker = worker
         self._claiming = Claiming(process, worker, suspects)
-        runners = Runners(process, worker.concurrency, self.overdue)
+        self._runners = runners = Runners(process, worker.concurrency, self.overdue)
         half = worker.concurrency // 2
         self.lanes = [
             Lane(process, size, self._claiming, runners, suspects, self._wake_lanes)
@@ -63,6 +63,9 @@ class WorkerRole:
     def interrupt_all(self, reason: Interruption) -> None:
         for execution in self.running:
             execution.interrupt(reason)
+
+    def close(self) -> None:
+        self._runners.close()
 
     def _wake_lanes(self) -> None:
         """The first to look does the claim. A busy one looks anyway, once it has its answer."""

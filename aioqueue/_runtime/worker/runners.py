@@ -5,11 +5,13 @@ import inspect
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextvars import Context
 from functools import lru_cache, partial
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
-import anyio
 from structlog.contextvars import bind_contextvars
 
 from aioqueue import events
@@ -25,6 +27,7 @@ from aioqueue._runtime.worker.slots import Slots
 from aioqueue._tasks.declarations import TaskDefinition
 
 _logged_job_id = Context().run(bind_contextvars, job_id=None)["job_id"].var
+_log_fields = attrgetter("task", "queue", "attempt")
 _OVERRULING = (Interruption.TIMEOUT, Interruption.CANCEL)
 """These decide the outcome even if the job goes on to return."""
 
@@ -65,8 +68,10 @@ class Runner(ABC):
 
             execution.began = time.monotonic()
             execution.can_be_cancelled = True
-            call = self._call_through_middleware if self._hooks.middleware else self._call
-            result = await call(execution, arguments)
+            if self._hooks.middleware:
+                result = await self._call_through_middleware(execution, arguments)
+            else:
+                result = await self._call(execution, arguments)
             execution.can_be_cancelled = False
 
             if execution.interruption and execution.interruption in _OVERRULING:
@@ -174,10 +179,10 @@ class ThreadRunner(Runner):
         process: Process,
         task: TaskDefinition,
         overdue: Overdue,
-        limiter: anyio.CapacityLimiter,
+        executor: Executor,
     ) -> None:
         super().__init__(process, task, overdue)
-        self._limiter = limiter
+        self._executor = executor
 
     async def _call(self, execution: Execution, arguments: dict[str, Any]) -> Any:
         if execution.interruption:  # a middleware is trying again
@@ -186,7 +191,7 @@ class ThreadRunner(Runner):
         execution.can_be_cancelled = False
         # Even if a middleware cancels the wait, the job holds its slots until it really ends.
         result = await threads.run_to_its_end(
-            partial(self._in_thread, execution, arguments), self._limiter
+            partial(self._in_thread, execution, arguments), self._executor
         )
         if not inspect.isawaitable(result):
             return result
@@ -209,30 +214,40 @@ class Runners:
     def __init__(self, process: Process, concurrency: int, overdue: Overdue) -> None:
         self._process = process
         self._overdue = overdue
-        self._threads = anyio.CapacityLimiter(concurrency)
-        self._runner_for = lru_cache(maxsize=None)(self._make_runner)
+        self._threads = ThreadPoolExecutor(concurrency, "aioqueue-job")
+        self._by_task: dict[TaskDefinition, Runner] = {}
 
     def start(self, executions: list[Execution], slots: Slots) -> None:
-        process, runner_for = self._process, self._runner_for
-        tasks, create_task = process.declarations.tasks, process.client.loop.create_task
+        process = self._process
+        create_task = process.client.loop.create_task
         is_observed = bool(process.hooks.listeners) or logs_each_job()
         slots.running.update(executions)
-        for execution in executions:
-            if (task := tasks.get(execution.task)) is None:  # renamed by hand while it was ready
-                execution.outcome = outcomes.released()
-                slots.note_end(execution)
-                continue
-            run = runner_for(task).run(execution, slots, is_observed)
-            context = _blank_context(execution.task, execution.queue, execution.attempt).copy()
-            execution.asyncio_task = create_task(run, context=context)
+        for (name, queue, attempt), alike in groupby(executions, _log_fields):
+            runner, context = self._runner_for(name), _blank_context(name, queue, attempt)
+            for execution in alike:
+                if runner:
+                    run = runner.run(execution, slots, is_observed)
+                    execution.asyncio_task = create_task(run, context=context.copy())
+                else:  # it was renamed by hand while it was ready
+                    execution.outcome = outcomes.released()
+                    slots.note_end(execution)
         if process.stopping:
             for execution in executions:
                 execution.interrupt(Interruption.SHUTDOWN)
 
-    def _make_runner(self, task: TaskDefinition) -> Runner:
-        if task.is_async:
-            return LoopRunner(self._process, task, self._overdue)
-        return ThreadRunner(self._process, task, self._overdue, self._threads)
+    def close(self) -> None:
+        """Lets the threads go, each once its job has ended."""
+        self._threads.shutdown(wait=False)
+
+    def _runner_for(self, name: str) -> Runner | None:
+        task = self._process.declarations.tasks.get(name)
+        if task and task not in self._by_task:
+            self._by_task[task] = (
+                LoopRunner(self._process, task, self._overdue)
+                if task.is_async
+                else ThreadRunner(self._process, task, self._overdue, self._threads)
+            )
+        return self._by_task[task] if task else None
 
 
 @lru_cache(maxsize=4096)

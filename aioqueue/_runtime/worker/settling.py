@@ -1,15 +1,28 @@
 """Reports what became of a lane's jobs, and announces it once that is committed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from functools import partial
+from typing import Any
 
 from aioqueue import events
 from aioqueue._core.logs import logs_each_job
 from aioqueue._runtime.process import Process
+from aioqueue._runtime.worker.execution import Execution
 from aioqueue._runtime.worker.outcomes import Outcome
 from aioqueue._runtime.worker.slots import Slots
 from aioqueue._store.exchanges import Report
 
 _SUCCESS = Outcome(events.JobFinished)
+
+
+def is_awaited(process: Process, jobs: Iterable[Execution]) -> bool:
+    """Whether a caller here, or another job, may be waiting for one of these to be settled."""
+    awaited = process.client.results.waiters
+    return any(job.outcome or job.gate_key or job.details or job.id in awaited for job in jobs)
+
+
+def _is_due_within(seconds: float, outcome: dict[str, Any]) -> bool:
+    return bool(outcome["state"] == "waiting" and (outcome["delay"] or 0) < seconds)
 
 
 class Settlement:
@@ -20,10 +33,10 @@ class Settlement:
         self._slots = slots
         self.report = report = Report()
         self.jobs = slots.ended[:most_jobs]
-        self._starts = len(slots.started)
+        self._started = slots.started.copy()
         void_serial = process.last_void_serial  # claims made under an id that has been pruned
 
-        for execution in slots.started:
+        for execution in self._started:
             if execution.asyncio_task:  # else its outcome says so
                 report.started.append(execution.id)
                 report.started_claims.append(execution.claim)
@@ -51,8 +64,8 @@ class Settlement:
     def confirm(self, cancelled: Collection[int]) -> None:
         """`cancelled` are the jobs that ended so, whatever their outcome said."""
         del self._slots.ended[: len(self.jobs)]
-        del self._slots.started[: self._starts]
-        if self.jobs or self._starts:
+        del self._slots.started[: len(self._started)]
+        if self.jobs or self._started:
             self._count()
             self._wake_others()
             self._announce(cancelled)
@@ -66,13 +79,29 @@ class Settlement:
         """For the retries, waiters and callbacks that this has let in, and awaited results."""
         client = self._process.client
         linked = [job for job in self.jobs if job.gate_key or job.details]
-        has_second_gates = any(job.details and job.details["next_gate_key"] for job in linked)
-        if self.report.outcomes or self._starts or has_second_gates:
+        if self._needs_dispatcher(linked):
             client.notifier.send(("queues", "dispatcher"))
-        elif any(job.gate_key or job.details["batch_id"] for job in linked):
+        elif (
+            self.report.outcomes
+            or self._started
+            or any(job.gate_key or job.details["batch_id"] for job in linked)
+        ):
             client.notifier.send(("queues",))
         if client.results.waiters and any(job.id in client.results.waiters for job in self.jobs):
             client.results.wakeup.set()
+
+    def _needs_dispatcher(self, linked: list[Execution]) -> bool:
+        """Before its next regular step, at which it would see the rest in time."""
+        soon = self._process.client.settings.dispatch_interval
+        tasks = self._process.declarations.tasks
+        return (
+            any(job.details.get("next_gate_key") for job in linked)
+            or any(map(partial(_is_due_within, soon), self.report.outcomes))
+            or any(
+                len(tasks[name].gates) > 1 or (tasks[name].gates[0].period or soon) < soon
+                for name in {job.task for job in self._started}
+            )
+        )
 
     def _announce(self, cancelled: Collection[int]) -> None:
         process = self._process

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from aioqueue._client.wakeup import Wakeup
+from aioqueue._core import clock
 from aioqueue._runtime.worker.execution import Execution
 
 
@@ -17,6 +18,7 @@ class Slots:
         """Running jobs whose rates have yet to hear of their start."""
         self.ended: list[Execution] = []
         """In the order in which they will be settled."""
+        self.first_end_at = 0.0
         self._wakeup = wakeup
 
     def __iter__(self) -> Iterator[Execution]:
@@ -34,5 +36,6 @@ class Slots:
     def note_end(self, execution: Execution) -> None:
         self.running.remove(execution)
         if not self.ended:
+            self.first_end_at = clock.monotonic()
             self._wakeup.set()
         self.ended.append(execution)

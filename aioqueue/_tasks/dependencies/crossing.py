@@ -4,8 +4,8 @@ The context variables that one sets on entering are set for its user too.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -17,23 +17,30 @@ from contextvars import Context, copy_context
 from functools import partial
 from typing import Any
 
-import anyio.from_thread
-
 from aioqueue._core import threads
 
 
 @asynccontextmanager
 async def in_thread(manager: AbstractContextManager[Any]) -> AsyncIterator[Any]:
     context, stack = copy_context(), ExitStack()
+    # With shared threads, those that wait for a pool could keep out those that would refill it.
+    thread = ThreadPoolExecutor(1, "aioqueue-dependency")
+
+    def call(function: Callable[..., Any], *arguments: object) -> Awaitable[Any]:
+        """Even if the job is cancelled, or what the call opens would never be closed."""
+        return threads.run_to_its_end(partial(context.run, function, *arguments), thread)
+
     try:
-        value = await _to_its_end(partial(context.run, stack.enter_context, manager))
+        value = await call(stack.enter_context, manager)
         _adopt(context)
         yield value
     except BaseException as error:
-        ending = type(error), error, error.__traceback__
-        await _to_its_end(partial(context.run, stack.__exit__, *ending))
+        await call(stack.__exit__, type(error), error, error.__traceback__)
         raise
-    await _to_its_end(partial(context.run, stack.close))
+    else:
+        await call(stack.close)
+    finally:
+        thread.shutdown(wait=False)
 
 
 @contextmanager
@@ -54,8 +61,7 @@ def on_loop(manager: AbstractAsyncContextManager[Any]) -> Iterator[Any]:
             return error
         return None
 
-    loop = anyio.from_thread.run_sync(asyncio.get_running_loop)
-    left = asyncio.run_coroutine_threadsafe(hold(), loop)
+    left = asyncio.run_coroutine_threadsafe(hold(), threads.calling_loop.get())
     value, context = entered.result()
     _adopt(context)
     failure = None
@@ -67,12 +73,6 @@ def on_loop(manager: AbstractAsyncContextManager[Any]) -> Iterator[Any]:
     for raised in (left.result(), failure):
         if raised is not None:
             raise raised
-
-
-async def _to_its_end(call: Callable[[], Any]) -> Any:
-    """Even if the job is cancelled, or what the call opens would never be closed."""
-    # With a shared limiter, those that wait for a pool could keep out those that would refill it.
-    return await threads.run_to_its_end(call, anyio.CapacityLimiter(1))
 
 
 def _adopt(context: Context) -> None:

@@ -83,8 +83,13 @@ BEGIN
 
     IF has_starts THEN
         INSERT INTO aioqueue.cooldowns (started_at, gate, keys, starts)
-        SELECT clock_timestamp(), gate, array_agg(key), array_agg(started)
-        FROM unnest(tallies) WHERE started > 0 GROUP BY gate;
+        SELECT date_bin(grain, clock_timestamp(), 'epoch') + grain, gate, keys, starts
+        FROM (
+            SELECT gate, array_agg(key) AS keys, array_agg(started) AS starts,
+                   -- Rounded up, so that many end together and one visit to each key serves them all.
+                   (SELECT least(period / 100, '50 ms') FROM aioqueue.gates WHERE name = gate) AS grain
+            FROM unnest(tallies) WHERE started > 0 GROUP BY gate
+        ) AS cooldown;
     END IF;
     IF has_room_left THEN
         -- Each has just had its turn, so it comes after every key with a new waiter.
