@@ -5,12 +5,15 @@ from collections import Counter
 from tests.model.model import ENDINGS
 
 
-def check_totals(model, now):
-    """Needs nothing of the model but the gates' terms, and which rates are paused."""
+def check_totals(model, now, being_settled=()):
+    """Needs nothing of the model but the gates' terms, and which rates are paused. A job that is
+    being settled may be handing its slot to a waiter.
+    """
     _semaphores_add_up(model, now)
     for key, gate in _terms(model).items():
         assert now.held[key] + now.cooling[key] <= gate.size, f"{key} is over its size"
-    for key in _keys_with_room(model, now):
+    changing_hands = {slot["key"] for slot in now.slots if slot["job_id"] in being_settled}
+    for key in _keys_with_room(model, now) - changing_hands:
         assert _will_be_visited(key, now), f"nothing will fill the free slot of {key}"
     for slot in now.slots:
         assert slot["job_id"] in now.unswept or now.states[slot["job_id"]] not in ENDINGS, slot

@@ -32,8 +32,8 @@ def check_claim(model, claimant, taken, left, overlooked):
     for job in taken:
         assert claimant.place_of(job), f"{job} is not for this worker"
         assert job.spec.queue not in model.paused, job
-    # Where there are turns, they come before ids.
-    fair = {job.spec.priority for job in taken + left if job.is_fair}
+    # Turns come before ids, and a job without a key keeps the one that it was given among others.
+    fair = {job.spec.priority for job in model.jobs.values() if job.is_fair}
 
     def place(job):
         return *claimant.place_of(job), 0 if job.spec.priority in fair else job.id
@@ -45,10 +45,25 @@ def check_claim(model, claimant, taken, left, overlooked):
     for job in taken:
         for other in left:
             assert other.id in overlooked or place(job) <= place(other), f"{job} overtook {other}"
+            if job.spec == other.spec and _have_their_first_turns(model, job, other):
+                assert job.id < other.id, f"{job} overtook {other} of its own key"
         if job.is_ordered:
             for other in model.having("scheduled", "due", "claimed"):
                 if other.gates == job.gates and other.id < job.id:
                     assert other.is_late, f"{job} overtook {other}"
+
+
+def _have_their_first_turns(model, *jobs):
+    """Whether they are fair jobs with the turns that they were enqueued with, and no later job can
+    have got the turn of one that was withdrawn.
+    """
+    if model.having("cancelled", "discarded", "deleted"):
+        return False
+    requeued = {claim.job_id for claim in model.old_claims}
+    return all(
+        job.spec.task == "fair" and not (job.spec.delayed or job.is_late or job.id in requeued)
+        for job in jobs
+    )
 
 
 class Turns:

@@ -87,7 +87,8 @@ class Crowd:
             is_all_there = producing.done()
             now = await Snapshot.take(self.system.db)
             self.model.paused_rates = {row["key"] for row in now.semaphores if row["is_paused"]}
-            gates.check_totals(self.model, now)
+            claimed = {job_id for job_id, state in now.states.items() if state == "claimed"}
+            gates.check_totals(self.model, now, being_settled={*claimed, *now.unswept})
             await self.system.db.execute(
                 """UPDATE aioqueue.cooldowns SET started_at = '2000-01-01' WHERE ctid = ANY (ARRAY(
                        SELECT ctid FROM aioqueue.cooldowns FOR UPDATE SKIP LOCKED))"""

@@ -21,7 +21,8 @@ MIXES = {
     "limits": ["limited", "dropping"],
     "rates": ["rated", "both"],
     "ordered": ["ordered_rated", "ordered"],
-    "fair": ["fair", "plain", "fair", "fair_limited"],
+    "fair": ["fair", "fair", "plain"],
+    "fair gate": ["fair_limited", "fair"],
 }
 
 

@@ -5,7 +5,9 @@ import pytest
 from aioqueue import Limit, enqueue, enqueue_many
 from aioqueue._runtime.worker.outcomes import released
 from aioqueue._store import dispatching
+from aioqueue._store.exchanges import Report, Request, exchange
 from tests.store.sessions import (
+    SERIAL,
     Session,
     claim,
     database_of,
@@ -63,9 +65,22 @@ async def test_a_slot_that_is_freed_as_a_waiter_is_turned_away_goes_to_it(
     ids, waiter = await claim(worker, holder, 1), await enqueue(alone)
     async with dispatcher.connection.transaction():
         await dispatch_all(dispatcher)
-        settling = await worker.blocked_in(settle(worker, holder, ids), db)
+        settling = await worker.blocked_in(settle(worker, holder, ids, released(3600)), db)
     await settling
     assert await states(waiter) == ["ready"]
+
+
+async def test_a_slot_is_not_handed_to_a_job_that_is_still_giving_one_up(jobs, worker, dispatcher):
+    task = jobs.task(lambda: None, name="pair", limit=Limit(2))
+    async with jobs:
+        holder = await register(jobs)
+        done, put_back, waiter = await enqueue_many([task.prepare()] * 3)
+        await dispatch_all(dispatcher)
+        await claim(worker, holder, 2)
+        outcome = released().stored(put_back.id, SERIAL, has_started=True)
+        report = Report([done.id], [SERIAL], outcomes=[outcome])
+        await exchange(worker, holder, 0, report, Request(), keeps_finished=True)
+        assert await states(done, put_back, waiter) == ["finished", "ready", "ready"]
 
 
 async def test_a_holder_that_runs_as_it_is_being_displaced_keeps_its_delay(
@@ -123,8 +138,8 @@ async def test_a_job_deleted_as_it_is_let_in_gives_its_slot_back(
     async with worker.connection.transaction():
         await settle(worker, holder, await claim(worker, holder, 1))
         await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", doomed.id)
-        sweep = await dispatcher.blocked_in(dispatching.sweep_deleted_jobs(dispatcher, 100), db)
-    await sweep
+        await dispatch_all(dispatcher)
+    await dispatch_all(dispatcher)
     assert await states(waiter) == ["ready"]
 
 
@@ -141,6 +156,16 @@ async def test_deleted_jobs_that_are_still_running_do_not_hold_up_the_sweep(
     assert await db.fetchval("SELECT array_agg(job_id) FROM aioqueue.blocked_executions") == [
         waiter.id
     ]
+
+
+async def test_a_deleted_job_that_is_dropped_as_a_conflict_leaves_no_row(jobs, dispatcher, db):
+    task = jobs.task(lambda: None, name="single", limit=Limit(1, on_conflict="discard"))
+    async with jobs:
+        await register(jobs)
+        _, doomed = await enqueue_many([task.prepare()] * 2)
+        await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", doomed.id)
+        await dispatch_all(dispatcher)
+    assert await db.fetch("TABLE aioqueue.finished_executions") == []
 
 
 async def test_a_dispatcher_does_not_wait_for_one_that_revisits_a_gate(

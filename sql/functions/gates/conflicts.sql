@@ -21,7 +21,7 @@ BEGIN
     END IF;
 
     INSERT INTO aioqueue.finished_executions (job_id, finished_at, state)
-    SELECT unnest(dropped), clock_timestamp(), 'discarded';
+    SELECT id, clock_timestamp(), 'discarded' FROM aioqueue.jobs WHERE id = ANY (dropped);
     IF cardinality(dropped) = most THEN
         PERFORM aioqueue.request_admission_again(keys);
     END IF;
