@@ -32,10 +32,11 @@ BEGIN
         SELECT ctid FROM aioqueue.slots WHERE (key, rank, job_id) = (gate_key, leaver.rank, leaver.job_id) LIMIT 1
     ) AS slot,
     LATERAL (
-        SELECT ctid, turn FROM aioqueue.blocked_executions WHERE key = gate_key
+        SELECT ctid, turn, job_id FROM aioqueue.blocked_executions WHERE key = gate_key
         ORDER BY rank, turn, job_id LIMIT 1 FOR UPDATE SKIP LOCKED
     ) AS waiter
-    WHERE waiter.turn = 0;
+    -- One that this transaction has put back still holds its old slot.
+    WHERE waiter.turn = 0 AND waiter.job_id NOT IN (SELECT job_id FROM unnest(leavers));
     IF handers IS NULL THEN
         RETURN;
     END IF;
