@@ -11,13 +11,14 @@ from tests.support.waiting import reaches, until
 
 @pytest.mark.parametrize("replace", [False, True])
 async def test_an_enqueue_just_after_a_cancel_makes_a_new_job(jobs, replace):
-    may_end, runs = asyncio.Event(), []
+    interrupted, may_end, runs = asyncio.Event(), asyncio.Event(), []
 
     @jobs.task(unique=Unique(during="unfinished", replace=replace))
     async def sync() -> None:
         runs.append(current_job().id)
         with suppress(asyncio.CancelledError):
             await may_end.wait()
+        interrupted.set()
         await may_end.wait()
 
     async with jobs.running():
@@ -27,6 +28,7 @@ async def test_an_enqueue_just_after_a_cancel_makes_a_new_job(jobs, replace):
         successor = await enqueue(sync.using(delay=3600))
         assert not successor.duplicate
 
+        await interrupted.wait()
         may_end.set()
         await reaches(dying, "cancelled")
         assert (await enqueue(sync.using(delay=3600))).id == successor.id
