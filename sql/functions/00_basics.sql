@@ -2,7 +2,8 @@
 -- plan made for an empty table would be kept. So each function that is called from outside pins the
 -- planner to index scans, for itself and for what it calls. Unlike a session's setting, that is safe
 -- through a pooler and inside a caller's transaction. For the same reason, a list is joined to a
--- table by a LATERAL subquery with a LIMIT or an OFFSET, which the planner cannot turn around.
+-- table by a LATERAL subquery with a LIMIT or an OFFSET, which the planner cannot turn around, and
+-- the first of an order is read with LIMIT 1, since min() may be planned to read them all.
 --
 -- Locks are taken in one order: execution rows, semaphores by key, batches by id. So a transaction
 -- passes all its jobs to one call of release_jobs. Callers' transactions take none of these locks.

@@ -26,8 +26,8 @@ BEGIN
         RETURN listing;
     END IF;
 
-    SELECT max(last_id) INTO listing.crossed_id FROM aioqueue.ready_executions
-    WHERE priority = head_priority AND last_id > 0;
+    SELECT last_id INTO listing.crossed_id FROM aioqueue.ready_executions
+    WHERE priority = head_priority AND last_id > 0 ORDER BY last_id DESC LIMIT 1;
     SELECT coalesce(array_agg(row_id), '{}'), min(priority) INTO listing.row_ids, first_priority
     FROM aioqueue.hop_over_queues(scan, haul.tasks, size);
     listing.is_complete := cardinality(listing.row_ids) < size;
@@ -44,9 +44,9 @@ RETURNS TABLE (row_id tid, priority integer) LANGUAGE plpgsql AS $$
 BEGIN
     RETURN QUERY
     WITH RECURSIVE queues (name) AS (
-        SELECT min(queue) FROM aioqueue.ready_executions WHERE queue >= scan.first_queue
+        (SELECT queue FROM aioqueue.ready_executions WHERE queue >= scan.first_queue ORDER BY queue LIMIT 1)
         UNION ALL
-        SELECT (SELECT min(queue) FROM aioqueue.ready_executions WHERE queue > name)
+        SELECT (SELECT queue FROM aioqueue.ready_executions WHERE queue > name ORDER BY queue LIMIT 1)
         FROM queues WHERE name < scan.last_queue
     ), served AS (
         SELECT name FROM queues
