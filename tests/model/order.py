@@ -14,7 +14,10 @@ class Claimant:
     queues: list[str]
     tasks: set[str]
     behind: set[int] = field(default_factory=set)
-    """Jobs that one of its claims could not have left ready. Only a sweep must find those."""
+    """Jobs that one of its claims could not have taken, or whose run has been remade since. Only a
+    sweep must find those."""
+    runs_left: dict = field(default_factory=dict)
+    """By job, as of its last claim."""
 
     def __post_init__(self):
         self.cursor = Cursor(Worker(self.queues).ranges)

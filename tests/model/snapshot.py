@@ -17,6 +17,7 @@ _QUERY = """
                 UNION ALL SELECT job_id FROM aioqueue.failed_executions
                 UNION ALL SELECT job_id FROM aioqueue.finished_executions) AS own (id)) AS placed,
            (SELECT json_agg(id) FROM aioqueue.deleted_jobs) AS unswept,
+           (SELECT json_agg(own) FROM aioqueue.ready_executions AS own) AS runs,
            (SELECT json_agg(own) FROM aioqueue.scheduled_executions AS own) AS scheduled,
            (SELECT json_agg(own) FROM aioqueue.blocked_executions AS own) AS waiters,
            (SELECT json_agg(own) FROM aioqueue.slots AS own) AS slots,
@@ -39,6 +40,7 @@ class Snapshot:
     """The id in each execution row, but for those of finished groups, which may outlive a job."""
     unswept: list = field(default_factory=list)
     """Jobs that were deleted by hand, and may still hold something."""
+    runs: list = field(default_factory=list)
     scheduled: list = field(default_factory=list)
     waiters: list = field(default_factory=list)
     slots: list = field(default_factory=list)
@@ -49,6 +51,11 @@ class Snapshot:
     def __post_init__(self):
         self.states = {job["id"]: job["state"] for job in self.jobs}
         self.waits_at = {waiter["job_id"]: waiter["key"] for waiter in self.waiters}
+        self.run_of = {
+            job_id: (run["last_id"], run["ready_at"])
+            for run in self.runs
+            for job_id in range(run["first_id"], run["last_id"] + 1)
+        }
         self.held = Counter(slot["key"] for slot in self.slots)
         self.cooling, self.cooled = Counter(), Counter()
         for cooldown in self.cooldowns:

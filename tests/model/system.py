@@ -90,6 +90,6 @@ class System:
 
     async def let_a_period_pass(self):
         await self.db.execute(
-            f"""UPDATE aioqueue.cooldowns SET started_at = started_at - interval '{PERIOD} s';
+            f"""UPDATE aioqueue.cooldowns SET started_at = now() - interval '{PERIOD} s';
                 UPDATE aioqueue.semaphores SET paused_until = now() WHERE paused_until > now()"""
         )

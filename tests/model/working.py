@@ -175,6 +175,9 @@ class WorkerSteps(DispatcherSteps):
             and claimant.place_of(job)
             and job.spec.queue not in model.paused
         ]
+        claimant.behind.update(
+            job_id for job_id, run in claimant.runs_left.items() if now.run_of.get(job_id) != run
+        )
         # It finds whatever its own settling has made ready.
         overlooked = set() if wish.sweeps else claimant.behind - settled
         overlooked = {job_id for job_id in overlooked if before.get(job_id) == "ready"}
@@ -189,6 +192,7 @@ class WorkerSteps(DispatcherSteps):
                 assert len(taken) >= (wish.wanted if wish.most_bytes == PLENTY else 1)
         known = {*model.jobs, *(job_id for job_id, _ in self.uncommitted)}
         claimant.behind |= known - {job.id for job in left}
+        claimant.runs_left = {job.id: now.run_of[job.id] for job in left}
 
     async def put_back_postponed(self, process_id, answer):
         postponed = {each["job_id"] for each in json.loads(answer.postponements or "[]")}
@@ -201,6 +205,19 @@ class WorkerSteps(DispatcherSteps):
                 self.tell(report, job, "is put back")
             await self.system.exchange(process_id, report)
             await self.check()
+
+    @precondition(lambda self: any(job.rates for job in self.model.having("due")))
+    @rule(process=picks)
+    @on_loop
+    async def pause_a_rate_that_others_have_passed(self, process):
+        """Too many steps in a row to be left to chance."""
+        process_id, wish = pick(self.processes, process), Wish(wanted=1)
+        await self.dispatch_all()
+        await self.exchange(process_id, Report(), wish)
+        report = Report()
+        for job in self.running(process_id)[-1:]:
+            self.tell(report, job, "pauses its rate")
+        await self.exchange(process_id, report, wish)
 
     @precondition(lambda self: self.model.old_claims)
     @rule(claim=picks)
