@@ -150,8 +150,8 @@ async def test_deleted_jobs_that_are_still_running_do_not_hold_up_the_sweep(
     await dispatch_all(dispatcher)
     await claim(worker, holder, 1)
     await db.execute("DELETE FROM aioqueue.jobs WHERE id <> $1", waiter.id)
-    for _ in range(2):
-        await dispatching.sweep_deleted_jobs(dispatcher, 1)
+    moves = [await dispatching.sweep_deleted_jobs(dispatcher, 1) for _ in range(3)]
+    assert moves == [True, True, False]
     assert await db.fetchval("SELECT array_agg(id) FROM aioqueue.deleted_jobs") == [running.id]
     assert await db.fetchval("SELECT array_agg(job_id) FROM aioqueue.blocked_executions") == [
         waiter.id

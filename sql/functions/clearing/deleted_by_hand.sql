@@ -40,7 +40,7 @@ WHEN (current_setting('aioqueue_cascade.skip', true) IS DISTINCT FROM 'on')
 EXECUTE FUNCTION aioqueue.cascade_deleted_jobs();
 
 -- Frees what deleted jobs hold. A running one is interrupted, and keeps its slots until it has ended.
--- Returns whether it freed any.
+-- Returns whether it freed or interrupted any.
 CREATE OR REPLACE FUNCTION aioqueue.sweep_deleted_jobs(most integer) RETURNS boolean LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -51,10 +51,10 @@ DECLARE
                    'cancelled', true, NULL)::aioqueue.leaver
         FROM aioqueue.deleted_jobs WHERE (SELECT is_cancelling FROM aioqueue.claim_of(id)) IS NOT TRUE
         ORDER BY id LIMIT most FOR UPDATE SKIP LOCKED);
+    interrupted constant bigint[] := aioqueue.mark_cancelling(ARRAY(SELECT job_id FROM unnest(noted)));
     withdrawn bigint[];
     gone aioqueue.leaver[];
 BEGIN
-    PERFORM aioqueue.mark_cancelling(ARRAY(SELECT job_id FROM unnest(noted)));
     withdrawn := aioqueue.withdraw_jobs(noted);
     -- One statement, so that a job which is moving between states is not missed.
     gone := ARRAY(
@@ -68,7 +68,7 @@ BEGIN
             (SELECT true FROM aioqueue.claim_of(job_id))) IS NULL);
     DELETE FROM aioqueue.deleted_jobs WHERE id = ANY (ARRAY(SELECT job_id FROM unnest(gone)));
     PERFORM aioqueue.release_jobs(gone, aioqueue.keys_of(noted));
-    RETURN gone <> '{}';
+    RETURN gone <> '{}' OR interrupted <> '{}';
 END $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.cascade_truncated_jobs() RETURNS trigger LANGUAGE plpgsql AS $$
