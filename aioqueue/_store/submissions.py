@@ -15,6 +15,7 @@ from aioqueue._tasks.new_jobs import NewJob, stored
 
 _DISPATCHED = frozenset({"due_at", "delay", "gate", "replaces"})
 """The options that can leave a job scheduled or blocked."""
+_NO_JOBS: tuple[tuple[Any, ...], ...] = ((),) * 5
 _SLOWEST_JOBS, _SLOWEST_BYTES = 5000, 2 * 2**20
 """What even a slow server on a slow link is expected to take in each second."""
 
@@ -38,11 +39,9 @@ class Submission:
         batch: int | None = None,
         callbacks: dict[str, NewJob] | None = None,
     ) -> None:
-        self.tasks: Sequence[str]
-        self.queues: Sequence[str]
-        self.tasks, self.queues, priorities, payloads, options = (
-            zip(*jobs, strict=True) if jobs else ((),) * 5
-        )
+        tasks, queues, priorities, payloads, options = zip(*jobs, strict=True) if jobs else _NO_JOBS
+        self.tasks: Sequence[str] = tasks
+        self.queues: Sequence[str] = queues
         has_options = any(options)
         self.is_lone = len(jobs) == 1 and not has_options and batch is None and callbacks is None
         """Whether it is one plain job, for which there is a shorter way."""
@@ -55,16 +54,15 @@ class Submission:
         if self.is_lone:
             self.arguments: tuple[object, ...] = jobs[0][:4]
             return
+        stored_callbacks = {event: stored(job) for event, job in (callbacks or {}).items()}
         self.arguments = (
-            sql.texts(self.tasks),
-            sql.texts(self.queues),
+            sql.texts(tasks),
+            sql.texts(queues),
             sql.integers(priorities),
             joined_payloads,
             sql.json([each or {} for each in options]) if has_options else None,
             batch,
-            None
-            if callbacks is None
-            else sql.json({on: stored(job) for on, job in callbacks.items()}),
+            None if callbacks is None else sql.json(stored_callbacks),
         )
 
 

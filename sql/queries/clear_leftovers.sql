@@ -23,6 +23,12 @@ WITH receipts AS (
         SELECT ctid FROM aioqueue.activity WHERE minute < now() - interval '7 days'
         LIMIT $2 FOR UPDATE SKIP LOCKED))
     RETURNING 1
+), settled_gates AS (
+    UPDATE aioqueue.gates SET has_narrowed = false WHERE name = ANY (ARRAY(
+        SELECT name FROM aioqueue.gates
+        WHERE has_narrowed AND revisited_key IS NULL AND NOT EXISTS (
+            SELECT FROM aioqueue.semaphores WHERE gate = name AND held + cooling > size)
+        FOR NO KEY UPDATE SKIP LOCKED))
 ), declarations AS (
     DELETE FROM aioqueue.gate_declarations WHERE ctid = ANY (ARRAY(
         SELECT ctid FROM aioqueue.gate_declarations
