@@ -10,7 +10,7 @@ from aioqueue._runtime.worker.claiming import Claiming
 from aioqueue._runtime.worker.execution import executions_of
 from aioqueue._runtime.worker.runners import Runners
 from aioqueue._runtime.worker.settling import Settlement, is_awaited
-from aioqueue._runtime.worker.slots import Slots
+from aioqueue._runtime.worker.slots import Capacity
 from aioqueue._runtime.worker.suspects import Suspects
 from aioqueue._store import exchanges, processes
 from aioqueue._store.exchanges import Answer, Pruned, Report, Request
@@ -31,20 +31,25 @@ class Lane(Role):
     def __init__(
         self,
         process: Process,
-        size: int,
+        capacity: Capacity,
         claiming: Claiming,
         runners: Runners,
         suspects: Suspects,
-        on_backlog: Callable[[], None],
+        on_answer: Callable[[], None],
     ) -> None:
         super().__init__(process)
-        self.slots = Slots(size, self.wakeup)
+        self.slots = capacity.add_lane(self.wakeup)
         self.serial: int | None = None
         """That of the exchange under way."""
+        self._capacity = capacity
         self._claiming = claiming
         self._runners = runners
         self._suspects = suspects
-        self._on_backlog = on_backlog
+        self._on_answer = on_answer
+
+    @property
+    def may_claim(self) -> bool:
+        return self._claiming.is_open and self._capacity.room(self.slots) > 0
 
     async def poll(self) -> float:
         process, slots, claiming = self.process, self.slots, self._claiming
@@ -56,31 +61,31 @@ class Lane(Role):
 
         most_jobs, most_bytes = self.budget(_MOST_JOBS), self.budget(_MOST_BYTES)
         settlement = Settlement(process, slots, most_jobs, most_bytes)
-        wanted = min(slots.free + len(settlement.jobs), most_jobs) if claiming.is_open else 0
+        most_claimed = most_jobs if claiming.is_open else 0
+        wanted = self._capacity.reserve(slots, len(settlement.jobs), most_claimed)
         request = claiming.begin(now, wanted, most_bytes)
         serial = self.serial = process.next_serial()
         answer = None
         try:
             answer = await self._exchange(serial, settlement.report, request)
         finally:
-            self.serial = None
+            self.serial, slots.reserved = None, 0
             claiming.end(request, now, answer)
         if answer:
             self._suspects.note_settled(settlement.jobs)
             self._start(serial, answer)
             settlement.confirm(answer.cancelled or ())
-            if answer.has_more:
-                self._on_backlog()
+        self._on_answer()
         return 0
 
     def _next_exchange_at(self, now: float) -> float:
         slots, claiming = self.slots, self._claiming
-        claim_at = claiming.due_at if slots.free and claiming.is_open else now + _IDLE
+        may_claim = self.may_claim
+        claim_at = claiming.due_at if may_claim else now + _IDLE
         if not slots.ended:
             return now if slots.started else claim_at
         is_in_no_hurry = (
-            slots.free
-            and claiming.is_open
+            may_claim
             and not claiming.has_backlog
             and not slots.started
             and not is_awaited(self.process, slots.ended)

@@ -1,4 +1,4 @@
-"""A worker: two lanes, each with half of its slots, so Python and PostgreSQL work side by side."""
+"""A worker: two lanes that share its slots, so Python and PostgreSQL work side by side."""
 
 from collections.abc import Collection
 
@@ -9,6 +9,7 @@ from aioqueue._runtime.worker.execution import Execution, Interruption
 from aioqueue._runtime.worker.lane import Lane
 from aioqueue._runtime.worker.overdue import Overdue
 from aioqueue._runtime.worker.runners import Runners
+from aioqueue._runtime.worker.slots import Capacity
 from aioqueue._runtime.worker.suspects import Suspects
 
 
@@ -19,11 +20,10 @@ class WorkerRole:
         self._worker = worker
         self._claiming = Claiming(process, worker, suspects)
         self._runners = runners = Runners(process, worker.concurrency, self.overdue)
-        half = worker.concurrency // 2
+        capacity = Capacity(worker.concurrency)
         self.lanes = [
-            Lane(process, size, self._claiming, runners, suspects, self._wake_lanes)
-            for size in (worker.concurrency - half, half)
-            if size
+            Lane(process, capacity, self._claiming, runners, suspects, self._wake_lanes)
+            for _ in range(2)
         ]
         process.on_leave.append(lambda: self.interrupt_all(Interruption.PRUNED))
 
@@ -68,7 +68,7 @@ class WorkerRole:
         self._runners.close()
 
     def _wake_lanes(self) -> None:
-        """The first to look does the claim. A busy one looks anyway, once it has its answer."""
+        """One that is busy looks again by itself, once it has its answer."""
         for lane in self.lanes:
-            if lane.serial is None and lane.slots.free:
+            if lane.serial is None and lane.may_claim:
                 lane.wake()

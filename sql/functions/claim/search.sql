@@ -65,7 +65,9 @@ BEGIN
             haul.fair_run_id := NULL;
             CONTINUE;
         END IF;
-        haul.has_more := aioqueue.has_skipped_jobs(stage, listing, haul.tasks);
+        IF head.first_id < head.last_id OR listing.row_ids IS NOT NULL THEN
+            haul.has_more := aioqueue.has_skipped_jobs(stage, listing, haul.tasks);
+        END IF;
         EXIT WHEN haul.has_more OR stage.last_priority = scan.last_priority;
         scan.after_priority := stage.last_priority + 1;
         scan.after_id := 0;
