@@ -2,12 +2,15 @@
 
 import re
 import traceback
+from collections.abc import Callable
 from types import TracebackType
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
-_MOST_STACKS = 256
-_stacks: dict[tuple[object, ...], str] = {}
+_DETAILED = (BaseExceptionGroup, SyntaxError)
+"""Their text says more than their message."""
+_MOST_TEXTS = 256
+_texts: dict[tuple[object, ...], str] = {}
 
 
 def printable(text: str, longest: int | None = None) -> str:
@@ -15,6 +18,8 @@ def printable(text: str, longest: int | None = None) -> str:
     if longest is not None and len(text) > longest:
         half = longest // 2
         text = f"{text[:half]} [{len(text) - 2 * half:,} characters cut] {text[-half:]}"
+    if text.isprintable():  # several times faster than the search
+        return text
     return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -28,26 +33,33 @@ def message_of(error: BaseException) -> str:
 def traceback_of(error: BaseException) -> str:
     """As text: handed an exception, some log renderers print local variables, secrets and all."""
     try:
-        if error.__cause__ or error.__context__ or isinstance(error, BaseExceptionGroup):
-            lines = traceback.format_exception(error)
-        else:
-            lines = [_stack_of(error.__traceback__), *traceback.format_exception_only(error)]
-        return printable("".join(lines), 16_000)
+        if error.__cause__ or error.__context__ or isinstance(error, _DETAILED):
+            return printable("".join(traceback.format_exception(error)), 16_000)
+        path = _path_of(error.__traceback__)
+        key = path, type(error), hash(str(error)), repr(getattr(error, "__notes__", None))
+        return _remembered(key, lambda: _format(error, path))
     except BaseException:
         return "<the traceback cannot be printed>"
 
 
-def _stack_of(start: TracebackType | None) -> str:
-    """Formatting a stack costs far more than a small job, and an outage repeats one many times."""
-    steps, step = [], start
+def _format(error: BaseException, path: tuple[object, ...]) -> str:
+    stack = _remembered(path, lambda: "".join(traceback.format_tb(error.__traceback__)))
+    heading = "Traceback (most recent call last):\n" if stack else ""
+    return printable("".join([heading, stack, *traceback.format_exception_only(error)]), 16_000)
+
+
+def _path_of(step: TracebackType | None) -> tuple[object, ...]:
+    steps = []
     while step:
         steps.append((step.tb_frame.f_code.co_filename, step.tb_lineno, step.tb_lasti))
         step = step.tb_next
-    path = tuple(steps)
-    if path not in _stacks:
-        if len(_stacks) >= _MOST_STACKS:
-            _stacks.clear()
-        _stacks[path] = "".join(
-            ["Traceback (most recent call last):\n", *traceback.format_tb(start)]
-        )
-    return _stacks[path] if path else ""
+    return tuple(steps)
+
+
+def _remembered(key: tuple[object, ...], make: Callable[[], str]) -> str:
+    """Formatting costs far more than a small job, and an outage repeats one error many times."""
+    if (text := _texts.get(key)) is None:
+        if len(_texts) >= _MOST_TEXTS:
+            _texts.clear()
+        text = _texts[key] = make()
+    return text

@@ -39,8 +39,8 @@ CREATE OR REPLACE FUNCTION aioqueue.contested_keys(keys text[]) RETURNS text[] L
 BEGIN
     RETURN ARRAY(
         SELECT key FROM unnest(keys) AS listed (key)
-        WHERE (SELECT min(rank) FROM aioqueue.blocked_executions WHERE key = listed.key)
-            < (SELECT max(rank) FROM aioqueue.slots WHERE key = listed.key));
+        WHERE (SELECT rank FROM aioqueue.blocked_executions WHERE key = listed.key ORDER BY rank LIMIT 1)
+            < (SELECT rank FROM aioqueue.slots WHERE key = listed.key ORDER BY rank DESC LIMIT 1));
 END $$;
 
 -- Sends holders that have not started back to wait, one for each waiter that is more urgent.
