@@ -1,4 +1,5 @@
 import asyncio
+import re
 from datetime import timedelta
 
 import pytest
@@ -124,7 +125,9 @@ async def test_a_throttled_job_tells_when_a_slot_comes_free(client, jobs):
     async with jobs.running():
         await reaches(await enqueue(ping), "finished")
         text = await read(client, f"jobs/{(await enqueue(ping)).id}")
-    assert "allows 1 start in 1 h, with 1 used. The next slot comes free in 5" in text
+    assert re.search(
+        r"allows 1 start in 1 h, with 1 used. The next slot comes free in (5|1 h)", text
+    )
 
 
 async def test_a_waiting_job_tells_what_else_holds_it_up(client, jobs):

@@ -209,3 +209,24 @@ async def test_a_claim_under_way_takes_no_job_that_came_after_a_pause(jobs, conn
             job = await enqueue(late.using(conn=locker))
         await claiming
         assert (await job.info()).state == "ready"
+
+
+@pytest.mark.parametrize("lone_jobs", [0, 1])
+async def test_nothing_less_urgent_replaces_a_run_that_another_claim_is_sharing_out(
+    jobs, db, lone_jobs
+):
+    @jobs.task
+    async def lone(): ...
+
+    @jobs.task
+    async def bulk(): ...
+
+    async with jobs:
+        urgent = await enqueue_many([lone.prepare()] * lone_jobs + [bulk.prepare()] * 20)
+        await enqueue_many([bulk.using(priority=5).prepare()] * 20)
+        first, second = await register(jobs), await register(jobs)
+        async with db.transaction():
+            taken = await sessions.claim(Session(db), first, 5)
+            assert await sessions.claim(database_of(jobs), second, 5) == []
+        taken += await sessions.claim(database_of(jobs), second, 5)
+    assert taken == [job.id for job in urgent[:10]]

@@ -62,7 +62,7 @@ class Claiming:
 
     def _plan_next(self, answer: Answer) -> None:
         cursor = self._cursor
-        if answer.has_more and not answer.ids:  # another claim has the next run locked
+        if answer.has_more and not answer.ids:  # the next jobs were locked, or were suspects
             self.due_at = min(self.due_at, clock.monotonic() + self._retry_after)
             self._retry_after = min(2 * self._retry_after, self._interval)
             return

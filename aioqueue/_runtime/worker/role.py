@@ -23,7 +23,7 @@ class WorkerRole:
         capacity = Capacity(worker.concurrency)
         self.lanes = [
             Lane(process, capacity, self._claiming, runners, suspects, self._wake_lanes)
-            for _ in range(2)
+            for _ in range(min(worker.concurrency, 2))
         ]
         process.on_leave.append(lambda: self.interrupt_all(Interruption.PRUNED))
 

@@ -60,12 +60,11 @@ class Capacity:
 
     def room(self, slots: Slots, settling: int = 0) -> int:
         """How many jobs a lane may claim while it settles this many."""
-        first, second = self._lanes
         share = 0 if self._are_jobs_slow else self._concurrency // 2
-        if slots is first:
+        if slots is self._lanes[0]:
             share = self._concurrency - share
-        free = min(self._concurrency - first.taken - second.taken, share - slots.taken)
-        return max(free + settling, 0)
+        free = self._concurrency - sum([lane.taken for lane in self._lanes])
+        return max(min(free, share - slots.taken) + settling, 0)
 
     def reserve(self, slots: Slots, settling: int, most: int) -> int:
         """Returns how many jobs the lane's next exchange is to claim."""

@@ -53,9 +53,11 @@ BEGIN
             CONTINUE;
         END IF;
 
-        -- Another claim may be sharing out a run of many jobs, and nothing less urgent replaces the rest.
+        -- One priority at a time, so that nothing less urgent replaces jobs that another claim has locked
+        -- and will leave. That costs too much where each priority has only a job or two.
         stage := ROW(scan.first_queue, scan.last_queue, head.priority, head.last_id - 1,
-                     CASE WHEN head.first_id < head.last_id THEN head.priority ELSE scan.last_priority END, NULL);
+                     CASE WHEN passes_left > 96 OR head.first_id < head.last_id THEN head.priority
+                          ELSE scan.last_priority END, NULL);
         haul := aioqueue.take_runs(haul, aioqueue.open_stage(stage, listing.row_ids, haul.tasks), uses_turns);
         EXIT WHEN haul.wanted = 0 OR haul.has_more;
 
@@ -65,9 +67,11 @@ BEGIN
             haul.fair_run_id := NULL;
             CONTINUE;
         END IF;
-        IF head.first_id < head.last_id OR listing.row_ids IS NOT NULL THEN
-            haul.has_more := aioqueue.has_skipped_jobs(stage, listing, haul.tasks);
-        END IF;
+        scan.after_priority := stage.after_priority;
+        scan.after_id := stage.after_id;
+        PERFORM FROM aioqueue.runs_ahead(scan, 1);
+        EXIT WHEN NOT FOUND;
+        haul.has_more := aioqueue.has_skipped_jobs(stage, listing, haul.tasks);
         EXIT WHEN haul.has_more OR stage.last_priority = scan.last_priority;
         scan.after_priority := stage.last_priority + 1;
         scan.after_id := 0;
@@ -124,5 +128,6 @@ BEGIN
     END IF;
     PERFORM FROM aioqueue.ready_executions
     WHERE ctid = ANY (listing.row_ids) AND first_id < last_id AND priority <= stage.last_priority;
-    RETURN FOUND OR NOT listing.is_complete;
+    RETURN FOUND OR NOT listing.is_complete AND NOT EXISTS (
+        SELECT FROM aioqueue.ready_executions WHERE ctid = ANY (listing.row_ids) AND priority > stage.last_priority);
 END $$;

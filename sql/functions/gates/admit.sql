@@ -17,7 +17,7 @@ BEGIN
     RETURN CASE WHEN waiter_rows <> '{}' THEN aioqueue.let_in(waiter_rows) END;
 END $$;
 
--- Works out each key's room, and which waiters get it. Writes nothing.
+-- Works out each key's room, and locks the waiters that get it.
 CREATE OR REPLACE FUNCTION aioqueue.tally_slots(changes aioqueue.slot_change[], most integer)
 RETURNS aioqueue.tally[] LANGUAGE plpgsql AS $$
 DECLARE

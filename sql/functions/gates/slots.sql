@@ -1,4 +1,4 @@
--- Makes those that are missing, so `admit` must follow for each key, and delete the unused ones.
+-- Locks semaphores, and makes those that are missing. `admit` must follow, to delete the unused ones.
 CREATE OR REPLACE FUNCTION aioqueue.lock_semaphores(gates text[], keys text[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
