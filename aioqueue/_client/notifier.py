@@ -91,7 +91,7 @@ class Notifier:
                 await self._send_once()
                 if not (was_watching and self._unsent):
                     await asyncio.sleep(spacing)
-                    spacing = min(2 * spacing, _LONGEST_SPACING)
+                    spacing = min(4 * spacing, _LONGEST_SPACING)
                 if self._transactions and not self._unsent:
                     youngest = max(since for _, since in self._transactions.values())
                     await self._wakeup.wait(min((time.monotonic() - youngest) / 4, 0.25))

@@ -12,22 +12,25 @@ calling_loop: ContextVar[asyncio.AbstractEventLoop] = ContextVar("aioqueue_calli
 
 async def run_to_its_end(call: Callable[[], Any], executor: Executor) -> Any:
     """In a copy of the current context. A cancellation is raised only once the call has ended."""
-    loop, context = asyncio.get_running_loop(), copy_context()
-    context.run(calling_loop.set, loop)
-    thread = loop.run_in_executor(executor, context.run, _catching, call)
+    # Half the cost of a shielded `run_in_executor`, which chains three futures.
+    loop, has_ended = asyncio.get_running_loop(), asyncio.Event()
+    results: list[Any] = []
+    errors: list[BaseException] = []
+
+    def run() -> None:
+        calling_loop.set(loop)
+        try:
+            results.append(call())
+        except BaseException as error:
+            errors.append(error)
+        loop.call_soon_threadsafe(has_ended.set)
+
+    executor.submit(copy_context().run, run)
     try:
-        result, error = await asyncio.shield(thread)
+        await has_ended.wait()
     except asyncio.CancelledError:
-        await asyncio.wait([thread])
+        await has_ended.wait()
         raise
-    if error is not None:
-        raise error
-    return result
-
-
-def _catching(call: Callable[[], Any]) -> tuple[Any, BaseException | None]:
-    """A future would replace a TimeoutError or a CancelledError, and refuses StopIteration."""
-    try:
-        return call(), None
-    except BaseException as error:
-        return None, error
+    if errors:
+        raise errors.pop()
+    return results[0]

@@ -41,3 +41,43 @@ LANGUAGE sql IMMUTABLE AS $$
     SELECT next_gate, next_gate_key, priority, job_id, has_started, rate_pause
     FROM unnest(leavers) WHERE next_gate_key IS NOT NULL
 $$;
+
+-- What job_states shows of these jobs, in the order given. Through the view, stale statistics can make
+-- the planner read a whole table of shared rows for each id.
+CREATE OR REPLACE FUNCTION aioqueue.states_of(job_ids bigint[]) RETURNS TABLE (
+    id bigint, state text, task text, queue text, priority integer, arguments json, attempts integer,
+    errors jsonb, progress jsonb, result json, enqueued_at timestamptz, scheduled_at timestamptz,
+    started_at timestamptz, finished_at timestamptz, process_id bigint, batch_id bigint
+) LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    SELECT id, state, task, queue, priority, arguments, attempts_used + (state IN ('claimed', 'finished'))::integer,
+           errors, progress, result, enqueued_at, coalesce(due_at, scheduled_at), started_at, finished_at,
+           process_id, batch_id
+    FROM unnest(job_ids) AS wanted,
+    LATERAL (SELECT * FROM aioqueue.jobs WHERE id = wanted LIMIT 1) AS job,
+    LATERAL (
+        SELECT 'scheduled' AS state, scheduled_at AS due_at, NULL::timestamptz AS started_at,
+               NULL::timestamptz AS finished_at, NULL::json AS result, NULL::bigint AS process_id
+        FROM aioqueue.scheduled_executions WHERE job_id = job.id
+        UNION ALL
+        SELECT 'blocked', NULL, NULL, NULL, NULL, NULL FROM aioqueue.blocked_executions WHERE job_id = job.id
+        UNION ALL
+        SELECT 'failed', NULL, started_at, failed_at, NULL, NULL FROM aioqueue.failed_executions WHERE job_id = job.id
+        UNION ALL
+        SELECT state, NULL, started_at, finished_at, result, NULL FROM aioqueue.finished_executions
+        WHERE job_id = job.id
+        UNION ALL
+        SELECT 'ready', NULL, NULL, NULL, NULL, NULL FROM aioqueue.run_of(job.id, job.priority)
+        UNION ALL
+        SELECT 'claimed', NULL, claimed_at, NULL, NULL, process_id FROM aioqueue.claimed_executions
+        WHERE block = aioqueue.block_of(job.id) AND job.id = ANY (ids)
+        UNION ALL
+        SELECT 'finished', NULL, started_at, finished_at, NULL, NULL FROM aioqueue.finished_groups
+        WHERE block = aioqueue.block_of(job.id) AND job.id = ANY (ids)
+        LIMIT 1
+    ) AS execution;
+END $$;

@@ -3,10 +3,9 @@
 -- Skips locked rows; locks the jobs' semaphores and batches.
 WITH qualified AS MATERIALIZED (
     SELECT job.id, state, attempts, coalesce(latest.serial, 0) + 1 AS serial
-    FROM unnest($2::text::bigint[]) AS given (id)
-    CROSS JOIN LATERAL (SELECT * FROM aioqueue.job_states WHERE id = given.id LIMIT 1) AS job
+    FROM aioqueue.states_of($2::text::bigint[]) AS job
     LEFT JOIN LATERAL (
-        SELECT serial, at FROM aioqueue.manual_actions WHERE job_id = given.id
+        SELECT serial, at FROM aioqueue.manual_actions WHERE job_id = job.id
         ORDER BY serial DESC LIMIT 1
     ) AS latest ON true
     WHERE state = ANY ($3::text[]) AND ($4::timestamptz IS NULL OR $4 >= greatest(

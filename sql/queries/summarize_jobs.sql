@@ -6,6 +6,5 @@ SELECT job.id, state, task, queue,
        (SELECT coalesce(sum(attempts), 0) FROM aioqueue.manual_actions
         WHERE job_id = job.id AND action = 'retry' AND at >= enqueued_at) AS earlier_attempts,
        enqueued_at, scheduled_at, started_at, finished_at, process_id
-FROM unnest($1::text::bigint[]) WITH ORDINALITY AS wanted (id, place),
-LATERAL (SELECT *, errors -> -1 AS error FROM aioqueue.job_states WHERE id = wanted.id LIMIT 1) AS job
-ORDER BY place
+FROM aioqueue.states_of($1::text::bigint[]) WITH ORDINALITY AS job, LATERAL (SELECT errors -> -1) AS last (error)
+ORDER BY ordinality

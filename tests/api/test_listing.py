@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
-from aioqueue import AioQueue, Worker, enqueue_many
+from aioqueue import AioQueue, Limit, Worker, enqueue, enqueue_many
 from aioqueue._api import filters
 from aioqueue._api.admin import survey
-from tests.support.waiting import until
+from tests.support.waiting import reaches, until
 
 QUEUES = ("plain", "fair", "mixed")
 TERMS = [{}, *({"queue": queue} for queue in QUEUES), {"task": "keyed", "queue": "mixed"}]
@@ -142,3 +142,30 @@ async def test_finished_groups_beside_results_and_deleted_jobs(dsn, db):
             del backlog.expected[job_id]
         await backlog.check("finished")
         await backlog.check("cancelled")
+
+
+async def test_a_lookup_by_ids_agrees_with_the_view_in_every_state(jobs, db):
+    release = asyncio.Event()
+
+    @jobs.task(limit=Limit(1))
+    async def held():
+        await release.wait()
+
+    @jobs.task
+    async def plain(result: int | None = None) -> float | None:
+        return None if result is None else 1 / result
+
+    async with jobs.running():
+        await jobs.admin.pause("paused")
+        for result, state in (None, "finished"), (1, "finished"), (0, "failed"):
+            await reaches(await enqueue(plain, result), state)
+        await reaches(await enqueue(held), "claimed")
+        await enqueue_many([held.prepare(), plain.using(queue="paused").prepare()])
+        await enqueue(plain.using(delay=3600))
+        await (await enqueue(plain.using(delay=3600))).cancel()
+        in_view = await db.fetch("SELECT * FROM aioqueue.job_states ORDER BY id")
+        ids = [row["id"] for row in in_view]
+        looked_up = await db.fetch("SELECT * FROM aioqueue.states_of($1)", ids)
+        release.set()
+    assert len({row["state"] for row in in_view}) == 7
+    assert list(map(dict, looked_up)) == list(map(dict, in_view))

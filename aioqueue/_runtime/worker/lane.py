@@ -21,6 +21,8 @@ _MOST_BYTES = 8 * 2**20
 _IDLE = 3600.0
 _GATHERING = 0.005
 """For how long a success that nothing depends on may wait to share the next claim's round trip."""
+_BRIEF_GATHERING, _FEW_IDLE = 0.001, 32
+"""In a backlog it waits only for a moment, and only while under one slot in this many idles."""
 
 
 class Lane(Role):
@@ -90,7 +92,12 @@ class Lane(Role):
             and not slots.started
             and not is_awaited(self.process, slots.ended)
         )
-        return min(claim_at, slots.first_end_at + _GATHERING) if is_in_no_hurry else now
+        if is_in_no_hurry:
+            return min(claim_at, slots.first_end_at + _GATHERING)
+        is_nearly_full = len(slots.running) > _FEW_IDLE * len(slots.ended)
+        if is_nearly_full and claiming.has_backlog and not slots.started:
+            return slots.first_end_at + _BRIEF_GATHERING
+        return now
 
     async def _declare_tasks(self) -> None:
         process, version = self.process, self.process.declarations.version

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from aioqueue import events
+from aioqueue._core import clock
 from aioqueue._core.logs import logs_each_job
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.execution import Execution
@@ -93,15 +94,23 @@ class Settlement:
     def _needs_dispatcher(self, linked: list[Execution]) -> bool:
         """Before its next regular step, at which it would see the rest in time."""
         soon = self._process.client.settings.dispatch_interval
-        tasks = self._process.declarations.tasks
         return (
             any(job.details.get("next_gate_key") for job in linked)
             or any(map(partial(_is_due_within, soon), self.report.outcomes))
-            or any(
-                len(tasks[name].gates) > 1 or (tasks[name].gates[0].period or soon) < soon
-                for name in {job.task for job in self._started}
-            )
+            or self._starts_need_dispatcher(soon)
         )
+
+    def _starts_need_dispatcher(self, soon: float) -> bool:
+        tasks, slots = self._process.declarations.tasks, self._slots
+        started = [tasks[name] for name in {job.task for job in self._started}]
+        if any(len(task.gates) > 1 for task in started):
+            return True
+        period = min((task.gates[0].period or soon for task in started), default=soon)
+        # Once it knows of one cool-down, it comes back for that, and then sees the later ones.
+        if period < soon and (now := clock.monotonic()) - slots.cooldown_told_at > period / 2:
+            slots.cooldown_told_at = now
+            return True
+        return False
 
     def _announce(self, cancelled: Collection[int]) -> None:
         process = self._process

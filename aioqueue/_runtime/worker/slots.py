@@ -15,6 +15,8 @@ class Slots:
         self.running: set[Execution] = set()
         self.started: list[Execution] = []
         """Running jobs whose rates have yet to hear of their start."""
+        self.cooldown_told_at = 0.0
+        """When a dispatcher was last woken for such a start."""
         self.ended: list[Execution] = []
         """In the order in which they will be settled."""
         self.first_end_at = 0.0

@@ -42,7 +42,7 @@ BEGIN
         FROM (SELECT unnest(ids) AS id, unnest(new_ids) AS new_id, unnest(options) AS option) AS call
         WHERE id = new_id));
 
-    IF duplicates IS NOT NULL THEN
+    IF duplicates IS NOT NULL AND EXISTS (SELECT FROM unnest(options) WHERE replaces) THEN
         PERFORM aioqueue.debounce(ids, duplicates, payloads, options);
     END IF;
 END $$;
@@ -54,6 +54,7 @@ CREATE OR REPLACE FUNCTION aioqueue.insert_ready_jobs(
 DECLARE
     ids bigint[];
     sizes integer[];
+    largest integer;
 BEGIN
     WITH job AS (
         INSERT INTO aioqueue.jobs (task, queue, priority, arguments, bytes, batch_id)
@@ -64,8 +65,19 @@ BEGIN
         ) AS call
         RETURNING id, bytes
     )
-    SELECT coalesce(array_agg(id), '{}'), array_agg(bytes) INTO ids, sizes FROM job;
-    PERFORM aioqueue.insert_runs(ids, tasks, queues, priorities, sizes);
+    SELECT coalesce(array_agg(id), '{}'), array_agg(bytes), max(bytes) INTO ids, sizes, largest FROM job;
+
+    -- Mostly the jobs are alike and their ids unbroken, so only the blocks divide them.
+    IF ids[cardinality(ids)] - ids[1] + 1 = cardinality(ids) AND largest < 10000
+       AND array_remove(tasks, tasks[1]) = '{}' AND array_remove(queues, queues[1]) = '{}'
+       AND array_remove(priorities, priorities[1]) = '{}' THEN
+        INSERT INTO aioqueue.ready_executions (first_id, last_id, ready_at, turn, priority, bytes, queue, task)
+        SELECT greatest(block_end - 63, ids[1]), least(block_end, ids[cardinality(ids)]), clock_timestamp(),
+               '-Infinity', priorities[1], largest, queues[1], tasks[1]
+        FROM generate_series(aioqueue.block_end(ids[1]), aioqueue.block_end(ids[cardinality(ids)]), 64) AS block_end;
+    ELSE
+        PERFORM aioqueue.insert_runs(ids, tasks, queues, priorities, sizes);
+    END IF;
     RETURN ids;
 END $$;
 

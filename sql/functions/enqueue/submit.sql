@@ -19,9 +19,9 @@ BEGIN
 END $$;
 
 -- Any jobs: on their own, as a new batch with `callbacks`, or into the running `batch`. Answers null
--- if that batch is over. `options` is null if no job has any.
+-- if that batch is over. `options` is null if no job has any. The texts are lists, for `split`.
 CREATE OR REPLACE FUNCTION aioqueue.submit_jobs(
-    token text, tasks text[], queues text[], priorities integer[], payloads text[], options json,
+    token text, tasks text, queues text, priorities integer[], payloads text, options json,
     batch bigint, callbacks jsonb
 ) RETURNS aioqueue.enqueue_receipts LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
@@ -43,7 +43,8 @@ BEGIN
 
     -- Its own commit is shared, so it must not wait long for one caller's unique key.
     inserted := aioqueue.insert_jobs(
-        tasks, queues, priorities, payloads, listed_options, batch, is_impatient => token IS NOT NULL);
+        aioqueue.split(tasks), aioqueue.split(queues), priorities, aioqueue.split(payloads), listed_options,
+        batch, is_impatient => token IS NOT NULL);
     IF batch IS NOT NULL THEN
         PERFORM aioqueue.enrol_members(
             batch, cardinality(inserted.ids) - coalesce(cardinality(inserted.duplicates), 0), callbacks);

@@ -5,24 +5,23 @@ BEGIN
         OR EXISTS (SELECT FROM aioqueue.ending_of(job));
 END $$;
 
--- Whether a new job may take over a unique key. Volatile, so that it sees a job that was committed
--- while its caller waited for the key's lock.
-CREATE OR REPLACE FUNCTION aioqueue.is_free(taken aioqueue.unique_keys) RETURNS boolean
-LANGUAGE plpgsql VOLATILE AS $$
+-- Gives locked keys to the new jobs that want them, where the holder will not do a duplicate's work.
+CREATE OR REPLACE FUNCTION aioqueue.take_over_keys(wanted aioqueue.unique_keys[]) RETURNS void
+LANGUAGE plpgsql AS $$
 BEGIN
-    IF taken.started AND NOT taken.until_end THEN
-        RETURN true;
-    END IF;
-    RETURN NOT EXISTS (SELECT FROM aioqueue.jobs WHERE id = taken.job_id)
-        OR EXISTS (SELECT FROM aioqueue.ending_of(taken.job_id))
-        -- A job that is being cancelled will not do the duplicate's work.
-        OR EXISTS (SELECT FROM aioqueue.claim_of(taken.job_id) WHERE is_cancelling)
+    UPDATE aioqueue.unique_keys AS taken SET job_id = new.job_id, until_end = new.until_end, started = new.started
+    FROM unnest(wanted) AS new
+    -- ANY, because the planner could meet a plain equality by reading the whole table.
+    WHERE taken.key = ANY (ARRAY[new.key]) AND taken.job_id <> new.job_id AND (
+        taken.started AND NOT taken.until_end
+        OR (SELECT true FROM aioqueue.jobs WHERE id = taken.job_id) IS NULL
+        OR (SELECT true FROM aioqueue.ending_of(taken.job_id))
+        OR (SELECT is_cancelling FROM aioqueue.claim_of(taken.job_id))
         -- It is due, and only put off for a duplicate. A stream of those must not starve it.
-        OR NOT taken.until_end AND EXISTS (
-            SELECT FROM aioqueue.scheduled_executions
-            WHERE job_id = taken.job_id AND scheduled_at > clock_timestamp()
-              AND (SELECT coalesce(scheduled_at, enqueued_at) FROM aioqueue.jobs WHERE id = taken.job_id)
-                  <= clock_timestamp());
+        OR NOT taken.until_end AND (
+            SELECT (SELECT coalesce(scheduled_at, enqueued_at) FROM aioqueue.jobs WHERE id = taken.job_id)
+                   <= clock_timestamp()
+            FROM aioqueue.scheduled_executions WHERE job_id = taken.job_id AND scheduled_at > clock_timestamp()));
 END $$;
 
 -- Takes the unique keys of jobs about to be inserted. Returns their ids, with a duplicate's replaced
@@ -32,18 +31,26 @@ END $$;
 -- while its key is locked, so it will see what this transaction wrote.
 CREATE OR REPLACE FUNCTION aioqueue.take_unique_keys(ids bigint[], options aioqueue.job_options[])
 RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    wanted constant aioqueue.unique_keys[] := ARRAY(
+        SELECT DISTINCT ON ((option).unique_key COLLATE "C") ROW(
+            (option).unique_key, id, (option).until_end IS TRUE,
+            -- A duplicate of such a job may come while it runs, so it need not wait for any.
+            (option).until_end IS TRUE AND (option).replaces IS NOT TRUE)::aioqueue.unique_keys
+        FROM (SELECT unnest(ids) AS id, unnest(options) AS option) AS call
+        WHERE (option).unique_key IS NOT NULL
+        ORDER BY (option).unique_key COLLATE "C", id);
+    inserted integer;
 BEGIN
-    INSERT INTO aioqueue.unique_keys AS taken (key, job_id, until_end, started)
-    SELECT DISTINCT ON (key) (option).unique_key COLLATE "C" AS key, id, (option).until_end IS TRUE,
-           -- A duplicate of such a job may come while it runs, so it need not wait for any.
-           (option).until_end IS TRUE AND (option).replaces IS NOT TRUE
-    FROM (SELECT unnest(ids) AS id, unnest(options) AS option) AS call
-    WHERE (option).unique_key IS NOT NULL
-    ORDER BY key, id
-    ON CONFLICT (key) DO UPDATE
-    SET job_id = excluded.job_id, until_end = excluded.until_end, started = excluded.started
-    WHERE aioqueue.is_free(taken);
+    INSERT INTO aioqueue.unique_keys AS taken SELECT * FROM unnest(wanted)
+    ON CONFLICT (key) DO UPDATE SET started = taken.started WHERE false;
+    GET DIAGNOSTICS inserted = ROW_COUNT;
+    IF inserted = cardinality(ids) THEN
+        RETURN ids;
+    END IF;
 
+    -- A statement of its own sees the jobs that were committed while this one waited for their keys.
+    PERFORM aioqueue.take_over_keys(wanted);
     RETURN ARRAY(
         SELECT coalesce((SELECT job_id FROM aioqueue.unique_keys WHERE key = (option).unique_key), id)
         FROM (SELECT unnest(ids) AS id, unnest(options) AS option) AS call);

@@ -30,7 +30,7 @@ BEGIN
         SELECT ROW(
             row_id, held + front.size, cooling, paused_until,
             is_changed OR front.size <> freed OR held + front.size = 0 OR front.size = quota AND quota < room,
-            started, front.size = quota AND quota < room, key, gate,
+            started, held + front.size + cooling < semaphore.size / 2, front.size = quota AND quota < room, key, gate,
             CASE WHEN front.has_turns THEN aioqueue.waiters_by_turn(key, front.size) ELSE front.rows END
         )::aioqueue.tally
         FROM (
@@ -87,8 +87,9 @@ BEGIN
         FROM (
             SELECT gate, array_agg(key) AS keys, array_agg(started) AS starts,
                    -- Rounded up, so that many end together and one visit to each key serves them all.
-                   (SELECT least(period / 100, '50 ms') FROM aioqueue.gates WHERE name = gate) AS grain
-            FROM unnest(tallies) WHERE started > 0 GROUP BY gate
+                   (SELECT least(CASE WHEN is_roomy THEN period ELSE period / 100 END, '50 ms')
+                    FROM aioqueue.gates WHERE name = gate) AS grain
+            FROM unnest(tallies) WHERE started > 0 GROUP BY gate, is_roomy
         ) AS cooldown;
     END IF;
     IF has_room_left THEN

@@ -1,6 +1,10 @@
 -- A job's state is the table that its id is in. Ready, claimed and finished jobs share rows, which
 -- never cross a block of 64 ids, so that one job is found by a short scan.
 
+-- Indexes whose predicate is always true are only for the queries that name their first column. A plan
+-- made for an empty table could otherwise read all of one to find a job by its id.
+
+DROP INDEX aioqueue.scheduled_executions_scheduled_at_job_id_idx;
 ALTER TABLE aioqueue.scheduled_executions
     ADD priority integer,
     -- The gates at which it keeps its slot meanwhile.
@@ -12,6 +16,7 @@ SET (priority, may_drop) = (
         SELECT priority, coalesce(gates -> 0 ? 'discard', false) FROM aioqueue.jobs WHERE id = job_id),
     scheduled_at = CASE WHEN awaited_task IS NULL THEN scheduled_at ELSE now() END;
 ALTER TABLE aioqueue.scheduled_executions ALTER priority SET NOT NULL, DROP awaited_task;
+CREATE INDEX ON aioqueue.scheduled_executions (scheduled_at, job_id) WHERE scheduled_at IS NOT NULL;
 CREATE INDEX ON aioqueue.scheduled_executions (queue, priority, scheduled_at);
 
 -- Nobody waits for these rows: one that is locked is being let in or withdrawn.
@@ -39,7 +44,7 @@ SELECT job_id, 0, priority, priority, job.bytes, (slots IS NOT NULL)::integer, d
 FROM aioqueue.blocked_1, LATERAL (SELECT bytes, task FROM aioqueue.jobs WHERE id = job_id LIMIT 1) AS job;
 DROP TABLE aioqueue.blocked_1;
 ALTER TABLE aioqueue.blocked_executions ADD PRIMARY KEY (job_id);
-CREATE INDEX ON aioqueue.blocked_executions (key, rank, turn, job_id);
+CREATE INDEX ON aioqueue.blocked_executions (key, rank, turn, job_id) WHERE key IS NOT NULL;
 CREATE INDEX ON aioqueue.blocked_executions (key) WHERE may_drop;
 
 INSERT INTO aioqueue.pending_admissions (priority, gate, task, keys)

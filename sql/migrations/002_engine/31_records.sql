@@ -33,6 +33,8 @@ CREATE TYPE aioqueue.tally AS (
     row_id tid, held integer, cooling integer, paused_until timestamptz, is_changed boolean,
     -- How many of its slots begin to cool.
     started integer,
+    -- Whether it is so far from its size that they need not end on time.
+    is_roomy boolean,
     -- Whether it has room for more waiters than one step takes.
     is_cut_short boolean,
     key text COLLATE "C", gate text COLLATE "C", waiters tid[]
