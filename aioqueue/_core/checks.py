@@ -32,6 +32,11 @@ def integer(what: str, value: object, lowest: int, highest: int = 2**31 - 1) -> 
     return int(value)
 
 
+def flag(what: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise ConfigError(f"{what} must be True or False, not {value!r}")
+
+
 def priority(value: object) -> int:
     return integer("priority", value, -(2**31))
 

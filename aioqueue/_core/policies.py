@@ -104,7 +104,7 @@ class Limit:
         checks.integer("A Limit's size", self.size, 1, 10_000)
         on_conflict = checks.choice("on_conflict", self.on_conflict, ("block", "discard"))
         object.__setattr__(self, "on_conflict", on_conflict)
-        _check_flag("A Limit's ordered", self.ordered)
+        checks.flag("A Limit's ordered", self.ordered)
         if self.ordered and (self.size != 1 or on_conflict != "block"):
             raise ConfigError('An ordered Limit must have the size 1, and on_conflict="block"')
 
@@ -154,11 +154,6 @@ def checked_weight(weight: object) -> float:
     raise ConfigError(f"A fair weight must be a number from 0.001 to 1000, not {weight!r:.100}")
 
 
-def _check_flag(what: str, value: object) -> None:
-    if not isinstance(value, bool):
-        raise ConfigError(f"{what} must be True or False, not {value!r}")
-
-
 @dataclass(frozen=True)
 class Unique:
     """One job per key (by default, all the arguments) while it is waiting, or unfinished.
@@ -185,7 +180,7 @@ class Snooze(Exception):
 
     def __init__(self, delay: Duration, *, whole_rate: bool = False) -> None:
         super().__init__(delay)
-        _check_flag("Snooze's whole_rate", whole_rate)
+        checks.flag("Snooze's whole_rate", whole_rate)
         self.whole_rate = whole_rate
         # One that is worked out from a deadline may just have passed.
         self.seconds = checks.seconds("Snooze's delay", delay, clamps=True)

@@ -13,6 +13,7 @@ from starlette.staticfiles import StaticFiles
 from starlette.types import Receive, Scope, Send
 
 from aioqueue._api.app import AioQueue
+from aioqueue._core import checks
 from aioqueue._core.errors import AioQueueError, ConfigError
 from aioqueue.dashboard import access, actions, job_actions, job_pages, mounting, pages, protection
 from aioqueue.dashboard.rendering import error_page
@@ -29,8 +30,7 @@ def dashboard(
     """
     if not isinstance(jobs, AioQueue):
         raise ConfigError(f"dashboard() needs an AioQueue, not a {type(jobs).__name__}")
-    if not isinstance(read_only, bool):
-        raise ConfigError(f"read_only must be True or False, not {read_only!r}")
+    checks.flag("read_only", read_only)
     judge = access.guard(auth)
     site = Site(jobs, read_only)
     routed = Starlette(

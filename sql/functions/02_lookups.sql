@@ -1,4 +1,4 @@
--- The shared rows that hold one job. These are inlined into the statements that call them.
+-- The shared rows that hold one job. The SQL functions are inlined into the statements that call them.
 
 CREATE OR REPLACE FUNCTION aioqueue.run_of(job_id bigint, job_priority integer)
 RETURNS TABLE (row_id tid, first_id bigint, last_id bigint) LANGUAGE sql STABLE AS $$

@@ -4,18 +4,13 @@ import pytest
 
 from aioqueue import AioQueue, Limit, Rate, Worker, enqueue, enqueue_many
 from aioqueue._store import dispatching
-from tests.support.turnstile import Turnstile, app_with_slots
+from tests.support.turnstile import app_with_slots
 from tests.support.waiting import reaches, until
 
 
 @pytest.fixture
 def jobs(dsn):
     return app_with_slots(dsn, 4)
-
-
-@pytest.fixture
-def turnstile():
-    return Turnstile()
 
 
 @pytest.fixture

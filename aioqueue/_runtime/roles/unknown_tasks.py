@@ -25,8 +25,6 @@ class UnknownTasks:
     async def claim_abandoned(self) -> list[Row]:
         """Claims those that have waited for `unknown_task_timeout`."""
         process, database = self._process, self._process.client.database
-        if not self._settings.workers:
-            return []
         serial = process.next_serial()
         found = await claims.claim_unknown_jobs(
             database,

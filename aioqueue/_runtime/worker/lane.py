@@ -82,20 +82,19 @@ class Lane(Role):
 
     def _next_exchange_at(self, now: float) -> float:
         slots, claiming = self.slots, self._claiming
+        if slots.started:
+            return now
         may_claim = self.may_claim
         claim_at = claiming.due_at if may_claim else now + _IDLE
         if not slots.ended:
-            return now if slots.started else claim_at
+            return claim_at
         is_in_no_hurry = (
-            may_claim
-            and not claiming.has_backlog
-            and not slots.started
-            and not is_awaited(self.process, slots.ended)
+            may_claim and not claiming.has_backlog and not is_awaited(self.process, slots.ended)
         )
         if is_in_no_hurry:
             return min(claim_at, slots.first_end_at + _GATHERING)
         is_nearly_full = len(slots.running) > _FEW_IDLE * len(slots.ended)
-        if is_nearly_full and claiming.has_backlog and not slots.started:
+        if is_nearly_full and claiming.has_backlog:
             return slots.first_end_at + _BRIEF_GATHERING
         return now
 

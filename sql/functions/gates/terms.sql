@@ -29,8 +29,8 @@ END $$;
 -- The gates whose terms are not what the live workers say. The strictest of those prevails. A gate
 -- that a worker's task has lost is opened wide, and one that no worker knows of stays as it is.
 CREATE OR REPLACE FUNCTION aioqueue.outdated_gates()
-RETURNS TABLE (name text, size integer, period interval, task text) LANGUAGE sql STABLE AS $$
-    SELECT gate.name, coalesce(declared.size, 10000), declared.period, gate.task
+RETURNS TABLE (name text, size integer, period interval) LANGUAGE sql STABLE AS $$
+    SELECT gate.name, coalesce(declared.size, 10000), declared.period
     FROM aioqueue.gates AS gate, LATERAL (
         SELECT min(size) AS size, max(period) AS period FROM aioqueue.gate_declarations
         WHERE gate_declarations.gate = gate.name

@@ -1,16 +1,11 @@
 import pytest
 
-from tests.support.turnstile import Turnstile, app_with_slots
+from tests.support.turnstile import app_with_slots
 
 
 @pytest.fixture
 def jobs(dsn):
     return app_with_slots(dsn, 8)
-
-
-@pytest.fixture
-def turnstile():
-    return Turnstile()
 
 
 @pytest.fixture
