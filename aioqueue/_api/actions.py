@@ -11,9 +11,9 @@ from aioqueue._core import checks
 from aioqueue._core.errors import ConfigError, JobStateError
 from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Seen
 from aioqueue._core.records import ELIGIBLE_STATES, JobState
-from aioqueue._store import inspection
+from aioqueue._store import administration, inspection
+from aioqueue._store.administration import Criteria
 from aioqueue._store.connection.database import Database
-from aioqueue._store.inspection import Criteria
 
 Ids = int | Iterable[int] | None
 OnProgress = Callable[[int], object] | None
@@ -72,7 +72,7 @@ async def _filtered(
     if state is not None and state not in eligible:
         raise JobStateError(f"That applies to {', '.join(eligible)} jobs, not to {state} ones")
     # Not the jobs that come later, such as the callback of a batch that this ends.
-    _, newest = await inspection.search(database, None, Criteria(), None, window=1)
+    _, newest = await administration.search(database, None, Criteria(), None, window=1)
     before = (newest or 0) + 1
     # In the order of a job's travels, so that one which moves on meanwhile is still met.
     for each in [state] if state else eligible:
@@ -96,7 +96,7 @@ async def _apply_to(
     changed: dict[int, JobState] = {}
     deadline = time.monotonic() + database.timeout
     while True:
-        reached, ids = await inspection.act(database, action, ids, seen, actor)
+        reached, ids = await administration.act(database, action, ids, seen, actor)
         changed |= reached
         if not ids or time.monotonic() > deadline:
             return changed, ids

@@ -74,6 +74,7 @@ class AioQueue:
         prune_after: Duration | None = None,
         stall_timeout: Duration = Defaults.stall_timeout,
         unknown_task_timeout: Duration = Defaults.unknown_task_timeout,
+        task_processes: int | None = None,
         pool_size: int = Defaults.pool_size,
         database_timeout: Duration = Defaults.database_timeout,
     ) -> None:
@@ -93,6 +94,7 @@ class AioQueue:
             prune_after=prune_after,
             stall_timeout=stall_timeout,
             unknown_task_timeout=unknown_task_timeout,
+            task_processes=task_processes,
             pool_size=pool_size,
             database_timeout=database_timeout,
         )
@@ -149,6 +151,7 @@ class AioQueue:
             limit=options.get("limit"),
             rate=options.get("rate"),
             fair=options.get("fair"),
+            process=options.get("process", False),
             keyring=self.backend.keyring,
             dependencies=self._declarations.dependencies,
         )

@@ -7,9 +7,9 @@ from typing import Any, TypedDict
 from aioqueue._core import checks
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.records import JobState
-from aioqueue._store import inspection
+from aioqueue._store import administration
+from aioqueue._store.administration import Criteria
 from aioqueue._store.connection.database import Database
-from aioqueue._store.inspection import Criteria
 
 BATCH_SIZE = 1000
 _WIDEST_WINDOW = 16_000
@@ -80,7 +80,7 @@ async def matching_ids(
 ) -> AsyncIterator[list[int]]:
     """Newest first, in batches. Looks at `window` jobs at first, and then at ever more."""
     while True:
-        ids, before = await inspection.search(database, state, criteria, before, window)
+        ids, before = await administration.search(database, state, criteria, before, window)
         for start in range(0, len(ids), BATCH_SIZE):
             yield ids[start : start + BATCH_SIZE]
         if before is None:

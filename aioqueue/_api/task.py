@@ -115,6 +115,7 @@ class TaskOptions(TypedDict, total=False):
     rate: Rate | None
     fair: Fair | Key
     unique: UniqueOption
+    process: bool
 
 
 class TaskDecorator(Protocol):

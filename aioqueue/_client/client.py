@@ -4,6 +4,7 @@ import asyncio
 import time
 from concurrent.futures import Future
 
+from aioqueue._client.activity import Activity
 from aioqueue._client.inserter import Inserter
 from aioqueue._client.notifier import Notifier
 from aioqueue._client.producer import Producer
@@ -34,6 +35,7 @@ class Client:
         self.producer = Producer(Inserter(self.database, self.notifier))
         self.results = Results(self.database)
         self.changes = Changes(self.database)
+        self.activity = Activity(self.database)
         self._is_checked = False
 
     async def check(self, patience: float = 0) -> None:

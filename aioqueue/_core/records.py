@@ -1,13 +1,14 @@
 """What the queue reports about itself: plain, immutable values."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from enum import StrEnum
 from typing import Any
 
 
 class JobState(StrEnum):
+    SUSPENDED = "suspended"
     SCHEDULED = "scheduled"
     BLOCKED = "blocked"
     READY = "ready"
@@ -18,7 +19,7 @@ class JobState(StrEnum):
     CANCELLED = "cancelled"
 
 
-WAITING_STATES = (JobState.SCHEDULED, JobState.BLOCKED, JobState.READY)
+WAITING_STATES = (JobState.SUSPENDED, JobState.SCHEDULED, JobState.BLOCKED, JobState.READY)
 """In the order of a job's travels."""
 
 ENDED_STATES = (JobState.FAILED, JobState.FINISHED, JobState.DISCARDED, JobState.CANCELLED)
@@ -28,6 +29,7 @@ UNFINISHED_STATES = (
     JobState.CLAIMED,
     JobState.SCHEDULED,
     JobState.BLOCKED,
+    JobState.SUSPENDED,
     JobState.FAILED,
 )
 """In the order in which they are shown."""
@@ -58,6 +60,22 @@ class Progress:
 
 
 @dataclass(frozen=True, slots=True)
+class StepInfo:
+    name: str
+    kind: str
+    """run, cursor, once, sleep, wait or children."""
+    started_at: datetime
+    saved_at: datetime | None
+    """None while it waits."""
+    due_at: datetime | None
+    """The end of a sleep, or a wait's timeout."""
+    signals: list[tuple[str, str]]
+    """The name and key of each signal that a wait is for."""
+    signal: str | None
+    """The one that came. A saved wait that has none timed out."""
+
+
+@dataclass(frozen=True, slots=True)
 class JobInfo:
     id: int
     state: JobState
@@ -79,6 +97,12 @@ class JobInfo:
     finished_at: datetime | None
     process_id: int | None
     batch_id: int | None
+    parent_id: int | None = None
+    """The job whose step enqueued this one."""
+    steps: list[StepInfo] = field(default_factory=list)
+    """In the order in which they began."""
+    context: dict[str, Any] = field(default_factory=dict)
+    """As stored: the JSON values of its context variables, by name."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,6 +130,7 @@ class QueueStats:
     failed: int
     oldest_ready_age: timedelta | None
     paused: bool
+    suspended: int = 0
 
 
 @dataclass(frozen=True, slots=True)

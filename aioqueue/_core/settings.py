@@ -132,6 +132,7 @@ class Changes(TypedDict, total=False):
     prune_after: Duration | None
     stall_timeout: Duration
     unknown_task_timeout: Duration
+    task_processes: int | None
     pool_size: int
     database_timeout: Duration
 
@@ -155,6 +156,7 @@ class Settings:
     prune_after: float
     stall_timeout: float
     unknown_task_timeout: float
+    task_processes: int | None
     pool_size: int
     database_timeout: float
     _given: dict[str, Any] = field(repr=False, compare=False)
@@ -265,6 +267,7 @@ _PARSERS: dict[str, _Parser] = {
     "prune_after": _optional(_span),
     "stall_timeout": _span,
     "unknown_task_timeout": _span,
+    "task_processes": _optional(partial(checks.integer, lowest=1, highest=1000)),
     "pool_size": partial(checks.integer, lowest=1, highest=1000),
     "database_timeout": _span,
 }

@@ -12,7 +12,6 @@ from aioqueue._client.client import Client
 from aioqueue._core.logs import log
 from aioqueue._store import processes
 from aioqueue._store.connection.database import Database
-from aioqueue._store.processes import Activity
 from aioqueue._tasks.declarations import Declarations
 
 
@@ -39,7 +38,6 @@ class Process:
         self.registered = asyncio.Event()
         self.stopping = False
         self.state: Any = None
-        self.activity = Activity()
         self.jobs_started = 0
         self.job_quota = math.inf
         """Once it has started this many jobs, it claims no more."""

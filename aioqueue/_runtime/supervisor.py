@@ -200,7 +200,7 @@ class Supervisor:
                 own = await claims.of_process(self._database, process.id)
                 ended = [claim for claim in own if claim["job_id"] not in held]
                 await recovery.put_back(process.client, process.declarations, ended)
-                await self._heartbeat.record_activity()
+                await process.client.activity.record(process.id)
                 if not held:
                     await processes.deregister(self._database, process.id)
             except DatabaseUnavailableError:

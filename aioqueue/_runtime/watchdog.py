@@ -12,7 +12,7 @@ from aioqueue._core.logs import log
 from aioqueue._core.text import printable
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.execution import Execution
-from aioqueue._runtime.worker.runners import Runner
+from aioqueue._runtime.worker.runners.runner import Runner
 from aioqueue._store.connection.database import Database
 from aioqueue.events import LoopStalled
 

@@ -3,7 +3,6 @@
 import os
 import socket
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from aioqueue._core.settings import Settings
@@ -15,16 +14,6 @@ from aioqueue._tasks.declarations import Declarations
 _GRACE = 0.25
 """Of `prune_after`. A process that is cut off for that long interrupts its limited jobs, and
 others wait this much longer, for those to end."""
-
-
-@dataclass
-class Activity:
-    """What a process has done since it last said so."""
-
-    started: int = 0
-    finished: int = 0
-    errored: int = 0
-    seconds_waited: float = 0
 
 
 async def register(
@@ -84,10 +73,6 @@ async def beat(
     is_direct = database.connector.pooled is False
     state = stalled_for, is_direct, instance, is_stopping, sql.integers(overdue_jobs)
     return bool(await database.fetch("beat_heart", process_id, *state))
-
-
-async def record_activity(database: Database, process_id: int, activity: Activity) -> None:
-    await database.fetch("record_activity", process_id, *vars(activity).values())
 
 
 async def prune(database: Database, process_id: int) -> list[Any]:

@@ -36,6 +36,7 @@ class TaskDefinition:
         limit: Limit | None,
         rate: Rate | None,
         fair: Fair | Key,
+        process: bool,
         dependencies: Dependencies,
         keyring: Keyring,
     ) -> None:
@@ -58,6 +59,10 @@ class TaskDefinition:
             )
         self.queue = checks.queue_name(queue)
         self.is_async = inspect.iscoroutinefunction(function)
+        checks.flag("process", process)
+        if process and self.is_async:
+            raise ConfigError(f"Task {self.name}: process=True is for a `def`, not an `async def`")
+        self.in_process = process
         self.codec = Codec(self.name, function, keyring)
         self._dependencies = dependencies
         self._injector = Injector(self.name, function, self.codec, dependencies)

@@ -14,6 +14,8 @@ JOIN (
     UNION ALL
     SELECT job_id, 'blocked', NULL, NULL, NULL, NULL FROM aioqueue.blocked_executions
     UNION ALL
+    SELECT job_id, 'suspended', NULL, NULL, NULL, NULL FROM aioqueue.suspended_executions
+    UNION ALL
     SELECT job_id, 'failed', NULL, started_at, failed_at, NULL FROM aioqueue.failed_executions
     UNION ALL
     SELECT job_id, state, NULL, started_at, finished_at, result FROM aioqueue.finished_executions

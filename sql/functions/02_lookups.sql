@@ -78,6 +78,8 @@ BEGIN
         UNION ALL
         SELECT 'finished', NULL, started_at, finished_at, NULL, NULL FROM aioqueue.finished_groups
         WHERE block = aioqueue.block_of(job.id) AND job.id = ANY (ids)
+        UNION ALL
+        SELECT 'suspended', NULL, NULL, NULL, NULL, NULL FROM aioqueue.suspended_executions WHERE job_id = job.id
         LIMIT 1
     ) AS execution;
 END $$;

@@ -7,6 +7,8 @@ WITH counted (queue, state, jobs, oldest) AS (
     UNION ALL
     SELECT queue, 'blocked', count(*), NULL FROM aioqueue.blocked_executions GROUP BY queue
     UNION ALL
+    SELECT queue, 'suspended', count(*), NULL FROM aioqueue.suspended_executions GROUP BY queue
+    UNION ALL
     SELECT (SELECT queue FROM aioqueue.jobs WHERE id = job_id), 'claimed', 1, NULL
     FROM aioqueue.claimed_executions, unnest(ids) AS job_id
     UNION ALL
@@ -17,6 +19,7 @@ WITH counted (queue, state, jobs, oldest) AS (
 SELECT queue AS name,
        coalesce(sum(jobs) FILTER (WHERE state = 'scheduled'), 0)::bigint AS scheduled,
        coalesce(sum(jobs) FILTER (WHERE state = 'blocked'), 0)::bigint AS blocked,
+       coalesce(sum(jobs) FILTER (WHERE state = 'suspended'), 0)::bigint AS suspended,
        coalesce(sum(jobs) FILTER (WHERE state = 'ready'), 0)::bigint AS ready,
        coalesce(sum(jobs) FILTER (WHERE state = 'claimed'), 0)::bigint AS claimed,
        coalesce(sum(jobs) FILTER (WHERE state = 'failed'), 0)::bigint AS failed,

@@ -22,6 +22,9 @@ WITH RECURSIVE priorities (priority) AS (
     (SELECT job_id, $4 IS NULL OR queue = $4 FROM aioqueue.blocked_executions
      WHERE $1 = 'blocked' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
     UNION ALL
+    (SELECT job_id, $4 IS NULL OR queue = $4 FROM aioqueue.suspended_executions
+     WHERE $1 = 'suspended' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+    UNION ALL
     (SELECT id, true FROM priorities, aioqueue.newest_in_runs($2, $3, priority, NULL) AS id
      WHERE $1 = 'ready' AND ($4 IS NULL OR (TABLE has_turns)) ORDER BY id DESC LIMIT $3)
     UNION ALL

@@ -17,7 +17,7 @@ from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, JobNotFoundError
 from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Effect, Seen
 from aioqueue._core.records import JobInfo, JobState, ProcessInfo, QueueStats, ScheduleInfo
-from aioqueue._store import clearing, inspection, schedules
+from aioqueue._store import administration, clearing, inspection, schedules
 from aioqueue._store.connection.database import Database
 
 if TYPE_CHECKING:
@@ -42,10 +42,10 @@ class Admin:
 
     async def stats(self) -> builtins.list[QueueStats]:
         """Exact counts for each queue that is paused or has unfinished jobs."""
-        return await inspection.queues(self._database)
+        return await administration.queues(self._database)
 
     async def processes(self) -> builtins.list[ProcessInfo]:
-        return await inspection.processes(self._database)
+        return await administration.processes(self._database)
 
     async def list(
         self, *, limit: int = 100, before: int | None = None, **filter: Unpack[Filter]
@@ -108,12 +108,12 @@ class Admin:
     async def pause(self, queue: str) -> None:
         """Stops workers from claiming the queue's jobs. Running ones finish."""
         queue = checks.queue_name(queue)
-        await inspection.pause(self._database, queue)
+        await administration.pause(self._database, queue)
         audit.announce(self._backend, self._actor, "pause", queue=queue)
 
     async def resume(self, queue: str) -> None:
         queue = checks.queue_name(queue)
-        await inspection.resume(self._database, queue)
+        await administration.resume(self._database, queue)
         self._notify("queues")
         audit.announce(self._backend, self._actor, "resume", queue=queue)
 

@@ -17,9 +17,9 @@ from aioqueue._core.survey_records import (
     QueueSurvey,
     Wait,
 )
-from aioqueue._store import estimates, inspection, schedules, summaries
+from aioqueue._store import administration, estimates, schedules, summaries
+from aioqueue._store.administration import Criteria
 from aioqueue._store.connection.database import Database
-from aioqueue._store.inspection import Criteria
 
 _WINDOWS = (2000, 8000, 10_000)
 # Ids rise with time, but a job bears the time at which its statement began.
@@ -59,7 +59,9 @@ class Survey:
         before = None if before is None else checks.row_id(before)
         found: list[int] = []
         for window in _WINDOWS:
-            ids, before = await inspection.search(self._database(), state, criteria, before, window)
+            ids, before = await administration.search(
+                self._database(), state, criteria, before, window
+            )
             found += ids
             if len(found) > limit:
                 return Matches(found[:limit], before=found[limit - 1])

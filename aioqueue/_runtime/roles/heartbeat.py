@@ -4,7 +4,6 @@ from aioqueue._core.logs import log
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._store import processes
-from aioqueue._store.processes import Activity
 
 
 class Heartbeat(Role):
@@ -22,7 +21,7 @@ class Heartbeat(Role):
             process.leave()
             return 0
         process.regain_database()
-        await self.record_activity()
+        await process.client.activity.record(process.id)
         for dead in await processes.prune(self.database, process.id):
             log.warning(
                 "pruned a dead process",
@@ -42,11 +41,6 @@ class Heartbeat(Role):
         )
         process.declared_version = version
         process.join(process_id)
-
-    async def record_activity(self) -> None:
-        activity, self.process.activity = self.process.activity, Activity()
-        if activity != Activity():
-            await processes.record_activity(self.database, self.process.id, activity)
 
     async def _wait_for_turn(self) -> None:
         """The other roles wait for this one to register."""

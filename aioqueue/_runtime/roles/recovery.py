@@ -159,4 +159,5 @@ async def _settle(
             if claim["job_id"] in settled:  # and not by another process, which announces it
                 _, _, job_id, task, queue, attempt = claim
                 ending = outcome.overruled() if settled[job_id] else outcome
+                ending.count(client.activity, task, queue, duration=None)
                 ending.announce(declarations.hooks, job_id, task, queue, attempt, duration=None)

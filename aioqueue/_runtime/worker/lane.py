@@ -8,7 +8,7 @@ from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._runtime.worker.claiming import Claiming
 from aioqueue._runtime.worker.execution import executions_of
-from aioqueue._runtime.worker.runners import Runners
+from aioqueue._runtime.worker.runners.starter import Runners
 from aioqueue._runtime.worker.settling import Settlement, is_awaited
 from aioqueue._runtime.worker.slots import Capacity
 from aioqueue._runtime.worker.suspects import Suspects
@@ -135,5 +135,4 @@ class Lane(Role):
                 self._suspects.note_claimed(executions)
             self._runners.start(executions, self.slots)
             process.jobs_started += len(executions)
-            process.activity.started += len(executions)
-            process.activity.seconds_waited += sum(answer.seconds_waited)
+            process.client.activity.count_starts(executions)

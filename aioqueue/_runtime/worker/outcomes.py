@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from aioqueue import events
+from aioqueue._client.activity import Activity
 from aioqueue._core.errors import ProcessExitError, ProcessPrunedError
 from aioqueue._core.logs import log, logs_each_job
 from aioqueue._core.policies import ErrorTypes, Snooze, exponential_wait
@@ -34,11 +35,15 @@ class Outcome:
         if self.error is not None:
             self.description = describe(self.error)
 
+    @property
+    def state(self) -> str:
+        return _ENDINGS.get(self.kind, "waiting")
+
     def stored(self, job_id: int, claim: int, *, has_started: bool) -> dict[str, Any]:
         return {
             "job_id": job_id,
             "claim": claim,
-            "state": _ENDINGS.get(self.kind, "waiting"),
+            "state": self.state,
             "delay": self.delay,
             "has_started": has_started,
             "error": self.description,
@@ -49,6 +54,9 @@ class Outcome:
     def overruled(self) -> "Outcome":
         """What it comes to if the job has been cancelled meanwhile."""
         return Outcome(events.JobCancelled, self.error)
+
+    def count(self, activity: Activity, task: str, queue: str, duration: float | None) -> None:
+        activity.count_outcome(task, queue, duration, self.state, self.error is not None)
 
     def announce(
         self, hooks: Hooks, job_id: int, task: str, queue: str, attempt: int, duration: float | None

@@ -8,7 +8,7 @@ from aioqueue._runtime.worker.claiming import Claiming
 from aioqueue._runtime.worker.execution import Execution, Interruption
 from aioqueue._runtime.worker.lane import Lane
 from aioqueue._runtime.worker.overdue import Overdue
-from aioqueue._runtime.worker.runners import Runners
+from aioqueue._runtime.worker.runners.starter import Runners
 from aioqueue._runtime.worker.slots import Capacity
 from aioqueue._runtime.worker.suspects import Suspects
 

@@ -72,9 +72,13 @@ class Settlement:
             self._announce(cancelled)
 
     def _count(self) -> None:
-        activity = self._process.activity
-        activity.finished += len(self.report.finished)
-        activity.errored += sum(outcome["error"] is not None for outcome in self.report.outcomes)
+        activity, successes = self._process.client.activity, self.jobs
+        if self.report.outcomes:
+            successes = [job for job in self.jobs if not job.outcome]
+            for job in self.jobs:
+                if job.outcome:
+                    job.outcome.count(activity, job.task, job.queue, job.duration)
+        activity.count_successes(successes)
 
     def _wake_others(self) -> None:
         """For the retries, waiters and callbacks that this has let in, and awaited results."""

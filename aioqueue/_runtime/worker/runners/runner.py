@@ -1,22 +1,19 @@
-"""Runs the jobs of one task, and decides their outcomes. There is a class for each kind of task."""
+"""Runs the jobs of one task, and decides their outcomes."""
 
 import asyncio
 import inspect
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
-from concurrent.futures import Executor, ThreadPoolExecutor
 from contextvars import Context
-from functools import lru_cache, partial
-from itertools import groupby
-from operator import attrgetter
+from functools import partial
 from typing import Any
 
 from structlog.contextvars import bind_contextvars
 
 from aioqueue import events
-from aioqueue._core import errors, threads
-from aioqueue._core.logs import log, logs_each_job
+from aioqueue._core import errors
+from aioqueue._core.logs import log
 from aioqueue._core.text import printable
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker import frames, outcomes
@@ -27,7 +24,6 @@ from aioqueue._runtime.worker.slots import Slots
 from aioqueue._tasks.declarations import TaskDefinition
 
 _logged_job_id = Context().run(bind_contextvars, job_id=None)["job_id"].var
-_log_fields = attrgetter("task", "queue", "attempt")
 _OVERRULING = (Interruption.TIMEOUT, Interruption.CANCEL)
 """These decide the outcome even if the job goes on to return."""
 
@@ -89,7 +85,7 @@ class Runner(ABC):
             if timer:
                 timer.cancel()
                 self._overdue.discard(execution)
-            if is_observed and execution.began is not None:
+            if execution.began is not None:
                 execution.duration = time.monotonic() - execution.began
             if execution.progress:
                 closing = asyncio.ensure_future(execution.progress.close())
@@ -171,91 +167,6 @@ class LoopRunner(Runner):
     def _call(self, execution: Execution, arguments: dict[str, Any]) -> Awaitable[Any]:
         coroutine: Awaitable[Any] = self._task.function(**arguments)
         return coroutine
-
-
-class ThreadRunner(Runner):
-    def __init__(
-        self,
-        process: Process,
-        task: TaskDefinition,
-        overdue: Overdue,
-        executor: Executor,
-    ) -> None:
-        super().__init__(process, task, overdue)
-        self._executor = executor
-
-    async def _call(self, execution: Execution, arguments: dict[str, Any]) -> Any:
-        if execution.interruption:  # a middleware is trying again
-            raise asyncio.CancelledError
-        # From here on, so that what middleware does with finished work is not cut short.
-        execution.can_be_cancelled = False
-        # Even if a middleware cancels the wait, the job holds its slots until it really ends.
-        result = await threads.run_to_its_end(
-            partial(self._in_thread, execution, arguments), self._executor
-        )
-        if not inspect.isawaitable(result):
-            return result
-        execution.can_be_cancelled = True  # an async function under a decorator that is not
-        if execution.interruption and execution.asyncio_task:
-            execution.asyncio_task.cancel()
-        return await result
-
-    def _in_thread(self, execution: Execution, arguments: dict[str, Any]) -> Any:
-        execution.is_in_thread = True
-        try:
-            return self._task.function(**arguments)
-        finally:
-            execution.is_in_thread = False
-
-
-class Runners:
-    """Starts each job as an asyncio task of its own, with its task's runner."""
-
-    def __init__(self, process: Process, concurrency: int, overdue: Overdue) -> None:
-        self._process = process
-        self._overdue = overdue
-        self._threads = ThreadPoolExecutor(concurrency, "aioqueue-job")
-        self._by_task: dict[TaskDefinition, Runner] = {}
-
-    def start(self, executions: list[Execution], slots: Slots) -> None:
-        process = self._process
-        create_task = process.client.loop.create_task
-        is_observed = bool(process.hooks.listeners) or logs_each_job()
-        slots.running.update(executions)
-        for (name, queue, attempt), alike in groupby(executions, _log_fields):
-            runner, context = self._runner_for(name), _blank_context(name, queue, attempt)
-            for execution in alike:
-                if runner:
-                    run = runner.run(execution, slots, is_observed)
-                    execution.asyncio_task = create_task(run, context=context.copy())
-                else:  # it was renamed by hand while it was ready
-                    execution.outcome = outcomes.released()
-                    slots.note_end(execution)
-        if process.stopping:
-            for execution in executions:
-                execution.interrupt(Interruption.SHUTDOWN)
-
-    def close(self) -> None:
-        """Lets the threads go, each once its job has ended."""
-        self._threads.shutdown(wait=False)
-
-    def _runner_for(self, name: str) -> Runner | None:
-        task = self._process.declarations.tasks.get(name)
-        if task and task not in self._by_task:
-            self._by_task[task] = (
-                LoopRunner(self._process, task, self._overdue)
-                if task.is_async
-                else ThreadRunner(self._process, task, self._overdue, self._threads)
-            )
-        return self._by_task[task] if task else None
-
-
-@lru_cache(maxsize=4096)
-def _blank_context(task: str, queue: str, attempt: int) -> Context:
-    """Copying this is several times faster than binding the log fields for each job."""
-    context = Context()
-    context.run(bind_contextvars, task=task, queue=queue, attempt=attempt)
-    return context
 
 
 def _sealed(call: Callable[[], Awaitable[Any]]) -> Callable[[], Awaitable[Any]]:

@@ -1,0 +1,84 @@
+"""Searches and steers jobs and queues on behalf of people."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import asyncpg
+
+from aioqueue._core.manual import Actor, Seen
+from aioqueue._core.records import (
+    ELIGIBLE_STATES,
+    JobState,
+    ProcessInfo,
+    QueueStats,
+)
+from aioqueue._store import sql
+from aioqueue._store.connection.database import Database
+
+_COUNTING_TIMEOUT = 120
+_CONFLICTS = (
+    asyncpg.LockNotAvailableError,
+    asyncpg.DeadlockDetectedError,
+    asyncpg.UniqueViolationError,  # another action on one of the jobs came first
+)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    queue: str | None = None
+    task: str | None = None
+    error_type: str | None = None
+    batch_id: int | None = None
+    since: datetime | None = None
+    until: datetime | None = None
+
+
+async def search(
+    database: Database, state: JobState | None, criteria: Criteria, before: int | None, window: int
+) -> tuple[list[int], int | None]:
+    """Looks at the `window` newest jobs of a state with ids under `before`.
+
+    Returns the ids that match, newest first, and the `before` to go on with, if any.
+    """
+    [(ids, last_seen)] = await database.fetch(
+        "search_jobs", state, before or 2**63 - 1, window, *vars(criteria).values()
+    )
+    return json.loads(ids), last_seen
+
+
+async def act(
+    database: Database, action: str, ids: Sequence[int], seen: Seen, actor: Actor
+) -> tuple[dict[int, JobState], Sequence[int]]:
+    """Retries, discards, cancels or hastens jobs.
+
+    Returns those that it changed, with the states that they had, and those to come back for.
+    """
+    states = [state for state in ELIGIBLE_STATES[action] if state in seen.states]
+    bounds = states, seen.at, seen.count
+    try:
+        rows = await database.fetch(
+            "act_on_jobs", action, sql.integers(ids), *bounds, actor.name, actor.via
+        )
+    except _CONFLICTS:
+        return {}, ids
+    changed = {job_id: JobState(state) for job_id, state, is_changed in rows if is_changed}
+    return changed, [row["id"] for row in rows if not row["is_changed"]]
+
+
+async def queues(database: Database) -> list[QueueStats]:
+    rows = await database.fetch("count_queues", timeout=_COUNTING_TIMEOUT)
+    return [QueueStats(**row) for row in rows]
+
+
+async def processes(database: Database) -> list[ProcessInfo]:
+    return [ProcessInfo(**row) for row in await database.fetch("list_processes")]
+
+
+async def pause(database: Database, queue: str) -> None:
+    await database.fetch("pause_queue", queue)
+
+
+async def resume(database: Database, queue: str) -> None:
+    await database.fetch("resume_queue", queue)
