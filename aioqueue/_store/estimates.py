@@ -3,7 +3,7 @@
 from collections import Counter
 from datetime import timedelta
 
-from aioqueue._core.records import JobState
+from aioqueue._core.records import UNFINISHED_STATES, JobState
 from aioqueue._core.survey_records import Count, FailureGroup, QueueSurvey
 from aioqueue._store import sql
 from aioqueue._store.connection.database import Database, Row
@@ -11,7 +11,7 @@ from aioqueue._store.connection.database import Database, Row
 _MOST_COUNTED = 20_000
 _PAGES_SAMPLED = 128
 _MOST_PROBED = 10
-_SAMPLED_STATES = (JobState.READY, JobState.SCHEDULED, JobState.BLOCKED, JobState.FAILED)
+_SAMPLED_STATES = [state for state in UNFINISHED_STATES if state is not JobState.CLAIMED]
 
 
 async def queues(database: Database) -> list[QueueSurvey]:

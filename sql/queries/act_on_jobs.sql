@@ -17,20 +17,5 @@ WITH qualified AS MATERIALIZED (
     SELECT id, serial, attempts, $1, $6, $7 FROM qualified
     WHERE (id IN (SELECT unnest(aioqueue.act_on_jobs($1, ARRAY(SELECT id FROM qualified))))) IS TRUE
     RETURNING job_id
-), swept AS (
-    -- Actions clear up after cleared jobs, so that clearing pays nothing for this table. They look
-    -- at more rows than they add, from a random place, since some jobs stay for good.
-    DELETE FROM aioqueue.manual_actions WHERE ctid = ANY (ARRAY(
-        SELECT locked.ctid FROM (
-            SELECT job_id, serial FROM aioqueue.manual_actions
-            WHERE job_id >= (SELECT min(job_id) + floor(random() * (max(job_id) - min(job_id)))::bigint
-                             FROM aioqueue.manual_actions)
-            ORDER BY job_id LIMIT 4 * (SELECT count(*) FROM qualified)
-        ) AS old, LATERAL (
-            SELECT ctid FROM aioqueue.manual_actions
-            WHERE (job_id, serial) = (old.job_id, old.serial)
-              AND (SELECT true FROM aioqueue.jobs WHERE id = old.job_id) IS NULL
-            FOR UPDATE SKIP LOCKED
-        ) AS locked))
 )
 SELECT id, state, id IN (TABLE recorded) AS is_changed FROM qualified

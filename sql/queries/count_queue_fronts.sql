@@ -14,6 +14,10 @@ SELECT 'blocked', queue, count(*), NULL, count(*) FROM (
     SELECT queue FROM aioqueue.blocked_executions ORDER BY job_id DESC LIMIT $1
 ) AS front GROUP BY queue
 UNION ALL
+SELECT 'suspended', queue, count(*), NULL, count(*) FROM (
+    SELECT queue FROM aioqueue.suspended_executions ORDER BY job_id DESC LIMIT $1
+) AS front GROUP BY queue
+UNION ALL
 SELECT 'failed', queue, count(*), NULL, count(*) FROM (
     SELECT queue FROM aioqueue.failed_executions ORDER BY job_id DESC LIMIT $1
 ) AS front GROUP BY queue

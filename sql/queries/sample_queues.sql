@@ -15,6 +15,9 @@ FROM sampled, LATERAL (
     SELECT queue, NULL, 1 FROM aioqueue.blocked_executions
     WHERE state = 'blocked' AND ctid BETWEEN first_row AND last_row
     UNION ALL
+    SELECT queue, NULL, 1 FROM aioqueue.suspended_executions
+    WHERE state = 'suspended' AND ctid BETWEEN first_row AND last_row
+    UNION ALL
     SELECT queue, NULL, 1 FROM aioqueue.failed_executions
     WHERE state = 'failed' AND ctid BETWEEN first_row AND last_row
 ) AS job

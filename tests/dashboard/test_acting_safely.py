@@ -7,7 +7,7 @@ from structlog.testing import capture_logs
 
 from aioqueue import Retry, enqueue, events
 from aioqueue.dashboard import Operator, dashboard, job_actions
-from tests.dashboard.support import form_for, hosted, press, read, store, text_of
+from tests.dashboard.support import form_for, hosted, press, store, text_of
 from tests.support.waiting import reaches, until
 
 
@@ -117,18 +117,3 @@ async def test_an_action_is_logged_announced_and_shown(jobs, db, stranger, verdi
         ("retry", actor, [job_id]),
         ("pause", actor, None),
     ]
-
-
-async def test_the_records_of_cleared_jobs_go_with_later_actions(client, jobs, db):
-    kept, *cleared = await store(db, "failed", 21)
-    await jobs.admin.retry(kept)
-    await jobs.admin.discard(cleared)
-    await jobs.admin.clear_finished()
-
-    async def are_swept():
-        await jobs.admin.discard(await store(db, "failed", 5))
-        left = "SELECT count(*) FROM aioqueue.manual_actions WHERE job_id = ANY ($1)"
-        return await db.fetchval(left, cleared) < 10
-
-    await until(are_swept)
-    assert "Done by hand" in await read(client, f"jobs/{kept}")
