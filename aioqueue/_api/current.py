@@ -4,6 +4,7 @@ import asyncio
 import math
 from collections.abc import Callable, Coroutine, Iterable
 from datetime import datetime
+from functools import cached_property
 from typing import Any, TypeVar
 
 from aioqueue._api.handles import Batch, Job, jobs_of
@@ -26,12 +27,21 @@ class CurrentJob:
         self.queue: str = execution.queue
         self.attempt: int = execution.attempt
         """From 1."""
-        self.state: Any = execution.process.state
-        """What `@jobs.resources` yielded."""
         self.metadata: dict[str, Any] = execution.details.get("metadata") or {}
 
     def __repr__(self) -> str:
         return f"<CurrentJob {self.id} of {self.task}>"
+
+    @cached_property
+    def arguments(self) -> dict[str, Any]:
+        """By name, with the defaults. They are a copy: the task does not see a change."""
+        codec = self._backend.declarations.tasks[self.task].codec
+        return codec.defaults | codec.decode(self.execution.arguments)
+
+    @property
+    def state(self) -> Any:
+        """What `@jobs.resources` yielded."""
+        return self.execution.process.state
 
     @property
     def stopping(self) -> bool:
