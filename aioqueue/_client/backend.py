@@ -7,7 +7,8 @@ import os
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar, cast
+from typing import Any, ClassVar, TypeVar, cast
+from weakref import WeakSet
 
 import anyio
 
@@ -27,7 +28,12 @@ _TIME_FOR_LISTENERS = 3.0
 class Backend:
     """All that tasks, handles and admin need of their app."""
 
+    instances: ClassVar["WeakSet[Backend]"] = WeakSet()
+    """Where a child process finds the app that its import has made."""
+    reason_not_to_connect: ClassVar[str | None] = None
+
     def __init__(self, settings: Settings) -> None:
+        self.instances.add(self)
         self.settings = settings
         self.keyring = Keyring(lambda: self.settings.secret_keys)
         self.declarations = Declarations()
@@ -111,6 +117,8 @@ class Backend:
     @asynccontextmanager
     async def held(self) -> AsyncIterator[Client]:
         """This loop's client, which stays open until its last holder leaves."""
+        if self.reason_not_to_connect:
+            raise NotConnectedError(self.reason_not_to_connect)
         self.any_client()
         client = self.current() or Client(self.settings)
         self._by_loop[client.loop] = client

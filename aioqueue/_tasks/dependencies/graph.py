@@ -88,6 +88,7 @@ class Graph:
         self._arguments = arguments
         self._overrides = overrides
         self.order: list[Provider] = []
+        self.overridden: dict[Function, Function] = {}
         self.needs = tuple(
             (each.name, self._provider(each, each.dependency, ()))
             for each in parameters_of(function)
@@ -102,7 +103,8 @@ class Graph:
             raise self._refusal(path, f"{parameter.name!r} needs Depends(function) or a class")
         if type(function).__hash__ is None:
             raise self._refusal((*path, function), "a dependency must be hashable")
-        function = self._overrides.get(function, function)
+        if function in self._overrides:
+            function = self.overridden.setdefault(function, self._overrides[function])
         if function in path:
             raise self._refusal((*path, function), "the dependencies form a circle")
         path = (*path, function)

@@ -1,0 +1,1 @@
+"""The program of a child process that runs tasks with `process=True`."""

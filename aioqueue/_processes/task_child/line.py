@@ -1,0 +1,69 @@
+"""A child's end of the socket to its worker."""
+
+import asyncio
+import itertools
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any
+
+from aioqueue._core.errors import NotConnectedError
+from aioqueue._runtime.children import messages
+from aioqueue._runtime.children.messages import Reply, Request
+
+
+class Line:
+    """Any thread may send and call."""
+
+    def __init__(self, descriptor: int) -> None:
+        self.is_in_fork = False
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.setblocking(True)
+        self._sending = threading.RLock()  # a signal handler or a finalizer may log
+        self._numbers = itertools.count()
+        self._awaited: dict[int, Future[Any]] = {}
+        os.register_at_fork(after_in_child=self._let_go)
+
+    def send(self, message: object) -> None:
+        if self.is_in_fork:
+            raise NotConnectedError("A fork of a job's process cannot reach the worker")
+        encoded = messages.encode(message)
+        with self._sending:
+            self._socket.sendall(encoded)
+
+    def call(self, method: str, *arguments: object) -> Future[Any]:
+        """Calls a method on the worker's loop: see `Request`. Its answer must be picklable too."""
+        number, answer = next(self._numbers), Future[Any]()
+        answer.set_running_or_notify_cancel()  # it cannot be taken back
+        self._awaited[number] = answer
+        self.send(Request(number, method, arguments))
+        return answer
+
+    async def ask(self, method: str, *arguments: object) -> Any:
+        return await asyncio.wrap_future(self.call(method, *arguments))
+
+    def tell(self, method: str, *arguments: object) -> None:
+        self.send(Request(None, method, arguments))
+
+    def orders(self) -> Iterator[Any]:
+        """Until the worker is gone. Meanwhile it hands each reply to its caller."""
+        # No buffered reader, whose lock a fork would inherit in the hands of this thread.
+        received = bytearray()
+        with suppress(OSError):
+            while data := self._socket.recv(2**16):
+                received += data
+                for message in messages.take_from(received):
+                    if not isinstance(message, Reply):
+                        yield message
+                    elif message.error:
+                        self._awaited.pop(message.number).set_exception(message.error.open())
+                    else:
+                        self._awaited.pop(message.number).set_result(message.value)
+
+    def _let_go(self) -> None:
+        """What a fork wrote would be mixed up with this process's messages."""
+        self.is_in_fork = True
+        self._socket.close()

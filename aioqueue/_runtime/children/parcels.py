@@ -1,0 +1,149 @@
+"""Takes any value or error to another process, whether or not it can be pickled."""
+
+import io
+import pickle
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Self
+
+from tblib import Traceback
+
+from aioqueue._core.text import message_of
+from aioqueue._tasks.origins import MAIN_NAMES
+
+_PLAIN = (str, int, float, bool, type(None))
+_LARGEST_VALUE = 2**20
+
+
+class Parcel(NamedTuple):
+    """A value that arrives as its `repr` if it cannot arrive as itself."""
+
+    pickled: bytes | None
+    stand_in: Any
+
+    @classmethod
+    def of(cls, value: object) -> Self:
+        if type(value) in _PLAIN:
+            return cls(None, value)
+        text = f"<{type(value).__name__}>"
+        with suppress(Exception):
+            text = repr(value)[:_LARGEST_VALUE]
+        return cls(_pickled(value), text)
+
+    def open(self) -> Any:
+        return _unpickled(self.pickled, self.stand_in)
+
+
+@dataclass
+class ErrorParcel:
+    """An error with its frames, and those that it was raised from or groups."""
+
+    pickled: bytes | None
+    classes: list[bytes | None]
+    """Its own first."""
+    names: dict[str, str]
+    message: str
+    args: list[Parcel]
+    attributes: dict[str, Parcel]
+    frames: list[tuple[str, str, str, int]]
+    hides_context: bool
+    cause: "ErrorParcel | None" = None
+    context: "ErrorParcel | None" = None
+    members: "list[ErrorParcel]" = field(default_factory=list)
+
+    @classmethod
+    def of(cls, error: BaseException, outer: tuple[int, ...] = ()) -> "ErrorParcel":
+        def linked(other: BaseException | None) -> ErrorParcel | None:
+            is_left_out = other is None or id(other) in chain or len(chain) > 50
+            return None if other is None or is_left_out else cls.of(other, chain)
+
+        kind, chain = type(error), (*outer, id(error))
+        members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
+        frames, step = [], error.__traceback__
+        while step:
+            code, module = step.tb_frame.f_code, step.tb_frame.f_globals.get("__name__")
+            frames.append((code.co_filename, str(module), code.co_name, step.tb_lineno or 0))
+            step = step.tb_next
+        return cls(
+            pickled=None if members else _pickled(error),
+            classes=[_pickled(each) for each in kind.__mro__ if issubclass(each, BaseException)],
+            names={"__qualname__": kind.__qualname__, "__module__": kind.__module__},
+            message=message_of(error),
+            args=[Parcel.of(each) for each in error.args[: 1 if members else None]],
+            attributes={name: Parcel.of(value) for name, value in vars(error).items()},
+            frames=frames,
+            hides_context=error.__suppress_context__,
+            cause=linked(error.__cause__),
+            context=None if error.__suppress_context__ else linked(error.__context__),
+            members=[cls.of(each, chain) for each in members],
+        )
+
+    def open(self) -> BaseException:
+        error = _unpickled(self.pickled, None)
+        # Unpickling calls the class with `args`, which may not be what its `__init__` takes.
+        if not isinstance(error, BaseException) or message_of(error) != self.message:
+            error = self._rebuilt()
+        error.__cause__ = self.cause.open() if self.cause else None
+        error.__context__ = self.context.open() if self.context else None
+        error.__suppress_context__ = self.hides_context
+        return with_frames(error, self.frames)
+
+    def _rebuilt(self) -> BaseException:
+        """Of its own class if that is known here, and else of a namesake of its nearest one."""
+        args = [each.open() for each in self.args]
+        if self.members:
+            args.append([each.open() for each in self.members])
+        known = [_unpickled(each, None) for each in self.classes]
+        with suppress(Exception):
+            if message_of(error := self._instance(known[0], args)) == self.message:
+                return error
+        name, message = self.names["__qualname__"].rpartition(".")[2], self.message
+        namespace = {**self.names, "__str__": lambda _: message}
+        bases = [each for each in known if each]
+        nearest = [a for a in bases if not any(b is not a and issubclass(b, a) for b in bases)]
+        for choice in (nearest, *([each] for each in bases)):
+            with suppress(Exception):  # some classes cannot be subclassed
+                return self._instance(type(name, tuple(choice), namespace), args)
+        return Exception(message)
+
+    def _instance(self, kind: Any, args: list[Any]) -> BaseException:
+        error: BaseException = kind.__new__(kind, *args)
+        error.args = tuple(args)
+        vars(error).update({name: value.open() for name, value in self.attributes.items()})
+        return error
+
+
+def with_frames(error: BaseException, frames: list[tuple[str, str, str, int]]) -> BaseException:
+    """Gives it a real traceback, from the file, module, function and line of each frame."""
+    chain = None
+    for file, module, function, line in reversed(frames):
+        code = {"co_filename": file, "co_name": function}
+        frame = {"f_globals": {"__name__": module}, "f_code": code, "f_lineno": line}
+        chain = {"tb_frame": frame, "tb_lineno": line, "tb_next": chain}
+    return error.with_traceback(Traceback.from_dict(chain).as_traceback() if chain else None)
+
+
+class _Unpickler(pickle.Unpickler):
+    """Imports nothing: that would block the loop, and load what only a child was to load."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        if module in MAIN_NAMES:
+            module = "__main__"
+        if module not in sys.modules:
+            raise pickle.UnpicklingError(module)
+        return super().find_class(module, name)
+
+
+def _pickled(value: object) -> bytes | None:
+    with suppress(Exception):
+        if len(pickled := pickle.dumps(value)) <= _LARGEST_VALUE:
+            return pickled
+    return None
+
+
+def _unpickled(pickled: bytes | None, default: object) -> Any:
+    if pickled is not None:
+        with suppress(Exception):
+            return _Unpickler(io.BytesIO(pickled)).load()
+    return default
