@@ -31,7 +31,7 @@ def _names(context: click.Context, option: click.Parameter, value: str) -> list[
 @click.command(context_settings={"show_default": True})
 @click.option(
     "--only",
-    default="comparison",
+    default="comparison,workflows",
     metavar="NAME,..",
     callback=_names,
     help=f"Scenarios, patterns such as 'drain*', or the groups {', '.join(selection.GROUPS)}.",

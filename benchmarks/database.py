@@ -23,6 +23,14 @@ async def connected(dsn: str) -> AsyncIterator[asyncpg.Connection]:
         await connection.close()
 
 
+async def open_pool(dsn: str, size: int) -> asyncpg.Pool:
+    return await asyncpg.create_pool(dsn, min_size=size, max_size=size, reset=_keep_session)
+
+
+async def _keep_session(connection: asyncpg.Connection) -> None:
+    """Stands in for the pool's reset query, which would double the cost of a small statement."""
+
+
 @asynccontextmanager
 async def old_snapshot(dsn: str) -> AsyncIterator[None]:
     """An open snapshot, such as a report's or a backup's, keeps every dead row in place."""

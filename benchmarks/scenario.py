@@ -3,9 +3,10 @@
 import math
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
-from benchmarks.systems.roster import VERSIONS, System
+from benchmarks.systems.roster import AIOQUEUE, VERSIONS, System
 
 PATIENCE = 30
 
@@ -82,3 +83,7 @@ class Scenario:
     def describe(self, figure: Figure) -> str:
         unit = "" if figure.value == math.inf else figure.unit
         return f"{figure.label} {self.readable(figure.value)} {unit}".strip()
+
+
+# For what neither the release nor a peer can do.
+Alone = partial(Scenario, systems=(AIOQUEUE.name,))

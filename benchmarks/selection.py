@@ -5,14 +5,26 @@ from fnmatch import fnmatch
 
 import click
 
+from benchmarks.comparison.catalog import AMONG_STORED
 from benchmarks.comparison.catalog import SCENARIOS as COMPARISON
+from benchmarks.options.catalog import SCENARIOS as OPTIONS
 from benchmarks.scale.catalog import FAIRNESS, SCALE
 from benchmarks.scenario import Scenario
 from benchmarks.systems.roster import VERSIONS
 from benchmarks.wide.catalog import SCENARIOS as WIDE
 from benchmarks.wide.catalog import STEADY
+from benchmarks.workflows.catalog import COMPARED as WORKFLOWS
 
-BY_NAME = {each.name: each for each in COMPARISON + WIDE + FAIRNESS + SCALE}
+SECTIONS = {
+    "comparison": COMPARISON,
+    "workflows": WORKFLOWS,
+    "options": OPTIONS,
+    "stored": [AMONG_STORED],
+    "wide": WIDE,
+    "fairness": FAIRNESS,
+    "scale": SCALE,
+}
+BY_NAME = {each.name: each for section in SECTIONS.values() for each in section}
 
 # The figures that a change to the engine is judged by, each with only its best peer.
 HEADLINE = [
@@ -34,13 +46,7 @@ HEADLINE = [
     }.items()
 ]
 
-GROUPS = {
-    "headline": HEADLINE,
-    "comparison": COMPARISON,
-    "wide": WIDE,
-    "fairness": FAIRNESS,
-    "scale": SCALE,
-}
+GROUPS = {"headline": HEADLINE, **SECTIONS}
 
 
 def select(names: list[str], skipped: list[str]) -> list[Scenario]:

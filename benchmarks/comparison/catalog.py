@@ -6,13 +6,15 @@ from benchmarks.comparison.drain import drain, drain_behind_snapshot
 from benchmarks.comparison.enqueue import enqueue, enqueue_many
 from benchmarks.comparison.latency import latency
 from benchmarks.comparison.memory import busy_memory, idle_memory
+from benchmarks.comparison.orders import orders_flat_out, orders_paced
 from benchmarks.comparison.stored import drain_among_stored, store_jobs
 from benchmarks.isolation import isolated
 from benchmarks.scenario import Scenario
-from benchmarks.systems.roster import SYSTEMS
+from benchmarks.systems.roster import JOB_QUEUES
 
-Compared = partial(Scenario, systems=tuple(SYSTEMS))
+Compared = partial(Scenario, systems=JOB_QUEUES)
 SLOW_DRAINS = {"pgqueuer": 100_000, "awa": 8000, "oban": 6000, "procrastinate": 1000}
+PYTHON_ONLY = {"graphile": "is not for Python"}
 
 SCENARIOS = [
     Compared(
@@ -85,17 +87,40 @@ SCENARIOS = [
         "Graphile Worker deletes finished jobs.",
         baseline="drain",
     ),
-    Scenario(
-        "drain-stored",
-        "Drain among stored jobs",
-        drain_among_stored,
-        100_000,
-        seed=isolated(store_jobs),
-        time_limit=900,
-        remark="For each drained job, 50 finished, 10 scheduled and 4 blocked ones are stored. "
-        "Their slots' holders are in a paused queue, which also makes each claim dearer.",
-        baseline="drain",
+    Compared(
+        "app",
+        "A web app and its worker, 16 clients",
+        orders_flat_out,
+        4000,
+        "requests",
+        smaller={"awa": 2000, "oban": 3000, "procrastinate": 1500},
+        skips=PYTHON_ONLY,
+        remark="A FastAPI endpoint writes a row and enqueues in one transaction. In another "
+        "process, the job reads the row and waits 20 ms. A request is complete at its job's last "
+        "line. Oban and procrastinate write with psycopg, and the others with asyncpg.",
+    ),
+    Compared(
+        "app-paced",
+        "A web app and its worker, 200 requests a second",
+        partial(orders_paced, per_second=200),
+        800,
+        "requests",
+        skips=PYTHON_ONLY,
+        remark="As `app`, at a rate that every system keeps up with.",
     ),
     Compared("memory-idle", "Memory of an idle worker", idle_memory, 100, rounds=1, shrinks=False),
     Compared("memory-busy", "Memory with every job in flight", busy_memory, 10_000, rounds=1),
 ]
+
+# Apart, since it takes minutes to set up.
+AMONG_STORED = Scenario(
+    "drain-stored",
+    "Drain among stored jobs",
+    drain_among_stored,
+    100_000,
+    seed=isolated(store_jobs),
+    time_limit=900,
+    remark="For each drained job, 50 finished, 10 scheduled and 4 blocked ones are stored. "
+    "Their slots' holders are in a paused queue, which also makes each claim dearer.",
+    baseline="drain",
+)

@@ -32,7 +32,7 @@ def _draw_panel(panel: Axes, row: Row) -> None:
     panel.bar_label(bars, [readable(median) for median in medians], padding=4, fontsize=9)
 
     better = "higher" if row.higher_is_better else "lower"
-    panel.set_title(f"{row.title} ({row.unit}, {better} is better)", loc="left", fontsize=10)
+    panel.set_title(f"{row.title}\n{row.unit}, {better} is better", loc="left", fontsize=10)
     panel.margins(x=0.15)
     panel.set_xticks([])
     panel.spines[["top", "right", "bottom"]].set_visible(False)

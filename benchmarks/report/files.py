@@ -6,7 +6,7 @@ from pathlib import Path
 import orjson
 
 from benchmarks.report import chart, markdown
-from benchmarks.report.summary import Row, summarise
+from benchmarks.report.summary import Row, compared, summarise
 from benchmarks.runner import Entry
 from benchmarks.systems.roster import RELEASE
 
@@ -23,8 +23,8 @@ def write(entries: Sequence[Entry], setting: Mapping[str, str], folder: Path) ->
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "results.md").write_text(text, encoding="utf-8")
     (folder / "results.json").write_bytes(orjson.dumps(results, option=orjson.OPT_INDENT_2))
-    if compared := [row for row in rows if row.best_peer()]:
-        chart.draw(compared, folder / "chart.svg")
+    for kind, part in compared(rows).items():
+        chart.draw(part, folder / f"{kind}.svg")
 
 
 def _figure(row: Row, rows: Sequence[Row]) -> dict[str, object]:

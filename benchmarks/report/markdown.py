@@ -6,7 +6,7 @@ from itertools import groupby
 
 from tabulate import tabulate
 
-from benchmarks.report.summary import Row, summarise
+from benchmarks.report.summary import Row, compared, summarise
 from benchmarks.runner import Entry
 from benchmarks.scenario import readable
 from benchmarks.systems.roster import RELEASE, SYSTEMS
@@ -39,9 +39,8 @@ def brief(entries: Sequence[Entry]) -> str:
 
 
 def _tables(rows: Sequence[Row], heading: Callable[[Row], str], style: str) -> Iterator[str]:
-    compared = [row for row in rows if row.at is None and row.best_peer()]
     alone = [row for row in rows if row.at is None and not row.best_peer()]
-    tables = [_columns(part, rows, heading) for part in (compared, alone) if part]
+    tables = [_columns(part, rows, heading) for part in (*compared(rows).values(), alone) if part]
     for system in SYSTEMS:
         if series := [row for row in rows if row.at is not None and system in row.samples]:
             tables.append(_timeline(series, system))

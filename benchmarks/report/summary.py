@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from benchmarks.runner import Entry
 from benchmarks.scenario import Scenario
-from benchmarks.systems.roster import AIOQUEUE, VERSIONS
+from benchmarks.systems.roster import AIOQUEUE, VERSIONS, WORKFLOW_ENGINES
 
 
 @dataclass
@@ -75,3 +75,12 @@ def summarise(entries: Sequence[Entry]) -> list[Row]:
                 row = rows.setdefault(key, Row(entry.scenario, label, unit, at))
                 row.samples.setdefault(entry.system, []).append(value)
     return list(rows.values())
+
+
+def compared(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """The rows that a peer has too, by the kind of peer."""
+    kinds: dict[str, list[Row]] = {}
+    for row in rows:
+        if peer := row.best_peer():
+            kinds.setdefault("workflows" if peer in WORKFLOW_ENGINES else "jobs", []).append(row)
+    return kinds

@@ -4,21 +4,18 @@ from functools import partial
 
 from benchmarks.isolation import isolated
 from benchmarks.scale import bounded, fairness, growth, order
-from benchmarks.scenario import Run, Scenario
-from benchmarks.systems.roster import AIOQUEUE
+from benchmarks.scenario import Alone, Run, Scenario
 from benchmarks.wide.delay import over_thin_link
 
-Fair = partial(Scenario, systems=(AIOQUEUE.name,))
-
 FAIRNESS = [
-    Fair(
+    Alone(
         "fair-off",
         "No fairness",
         isolated(fairness.fair_drain, keys=1000, fair=False),
         200_000,
     ),
     *(
-        Fair(
+        Alone(
             f"fair-{keys}",
             f"{keys:,} fair keys",
             isolated(fairness.fair_drain, keys=keys),
@@ -28,7 +25,7 @@ FAIRNESS = [
         for keys in (1000, 100_000)
     ),
     *(
-        Fair(
+        Alone(
             f"fair-new-{name}",
             f"A new key on eight slots, behind {backlog}",
             isolated(fairness.newcomers, **parameters),

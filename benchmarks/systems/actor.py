@@ -11,17 +11,24 @@ import uvloop
 
 from benchmarks.logs import discard_stdout
 from benchmarks.systems import sources
-from benchmarks.systems.adapter import Adapter, Setup
+from benchmarks.systems.adapter import Adapter, Handler, Setup
 from benchmarks.systems.roster import AIOQUEUE, SYSTEMS, VERSIONS
+
+ORDER_CONNECTIONS = 4
+API_SECONDS = 0.02
+
+
+def adapter_for(system: str, setup: Setup, handler: Handler) -> Adapter:
+    if system in VERSIONS:
+        sources.check_imported(SYSTEMS[system])
+        system = AIOQUEUE.name
+    return import_module(f"benchmarks.systems.{system}_adapter").ADAPTER(setup, handler)
 
 
 class Actor:
     def __init__(self, system: str, setup: Setup) -> None:
-        if system in VERSIONS:
-            sources.check_imported(SYSTEMS[system])
-            system = AIOQUEUE.name
-        module = import_module(f"benchmarks.systems.{system}_adapter")
-        self.adapter: Adapter = module.ADAPTER(setup, self._handle)
+        handler = self._handle_order if setup.reads_order else self._handle
+        self.adapter = adapter_for(system, setup, handler)
         self._hold = setup.hold
         self._numbers: list[int] = []
         self._starts: list[float] = []
@@ -36,8 +43,19 @@ class Actor:
         if self._hold:
             await asyncio.sleep(3600)
 
+    async def _handle_order(self, number: int) -> None:
+        """Its "start" is noted last, and so is the time at which its work was done."""
+        found = await self._orders.fetchval("SELECT id FROM orders WHERE id = $1", number)
+        await asyncio.sleep(API_SECONDS)
+        await self._handle(found)
+
     async def connect(self, install: bool) -> None:
         await self.adapter.connect(install)
+        if self.adapter.setup.reads_order:
+            # Imported late, so that asyncpg is no part of another worker's memory.
+            from benchmarks.database import open_pool
+
+            self._orders = await open_pool(self.adapter.setup.dsn, ORDER_CONNECTIONS)
 
     async def enqueue(self, count: int, callers: int) -> float:
         numbers = iter(range(count))

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Any, ClassVar
 
 Handler = Callable[[int], Awaitable[None]]
 
@@ -17,6 +18,8 @@ class Setup:
     """If set, job N has the key N % keys, and jobs that share a key run one at a time."""
     hold: bool = False
     """Whether jobs stay in flight for good."""
+    reads_order: bool = False
+    """Whether a job reads the order that has its number, and then waits as if for an API."""
 
 
 class Adapter(ABC):
@@ -24,6 +27,9 @@ class Adapter(ABC):
 
     Nothing is closed: the process is killed once its work has been checked.
     """
+
+    driver: ClassVar[str]
+    """asyncpg or psycopg: whose connections `enqueue_on` takes."""
 
     def __init__(self, setup: Setup, handler: Handler) -> None:
         self.setup = setup
@@ -35,6 +41,10 @@ class Adapter(ABC):
 
     @abstractmethod
     async def enqueue(self, number: int) -> None: ...
+
+    @abstractmethod
+    async def enqueue_on(self, connection: Any, number: int) -> None:
+        """In the caller's open transaction."""
 
     @abstractmethod
     async def enqueue_many(self, numbers: range) -> None: ...

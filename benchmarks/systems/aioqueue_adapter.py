@@ -3,11 +3,15 @@
 import asyncio
 from contextlib import AsyncExitStack
 
+import asyncpg
+
 from aioqueue import AioQueue, Limit, Worker, enqueue, enqueue_many
 from benchmarks.systems.adapter import Adapter
 
 
 class AioQueueAdapter(Adapter):
+    driver = "asyncpg"
+
     async def connect(self, install: bool) -> None:
         setup, handler = self.setup, self.handler
         retention = {} if setup.keep_finished else {"keep_finished": 0}
@@ -31,6 +35,9 @@ class AioQueueAdapter(Adapter):
 
     async def enqueue(self, number: int) -> None:
         await enqueue(self.plain, number)
+
+    async def enqueue_on(self, connection: asyncpg.Connection, number: int) -> None:
+        await enqueue(self.plain.using(conn=connection), number)
 
     async def enqueue_many(self, numbers: range) -> None:
         if keys := self.setup.keys:

@@ -1,8 +1,10 @@
 """awa, whose engine is Rust and calls the handlers on this loop."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from awa import AsyncClient, Job
+from awa.bridge import insert_job
 
 from benchmarks.systems.adapter import Adapter
 
@@ -17,6 +19,8 @@ class Numbered:
 
 
 class AwaAdapter(Adapter):
+    driver = "asyncpg"
+
     async def connect(self, install: bool) -> None:
         self.client = AsyncClient(self.setup.dsn, max_connections=PRODUCER_CONNECTIONS)
         if install:
@@ -26,6 +30,9 @@ class AwaAdapter(Adapter):
 
     async def enqueue(self, number: int) -> None:
         await self.client.insert(Numbered(number))
+
+    async def enqueue_on(self, connection: Any, number: int) -> None:
+        await insert_job(connection, Numbered(number))
 
     async def enqueue_many(self, numbers: range) -> None:
         await self.client.enqueue_many_copy([Numbered(number) for number in numbers])

@@ -1,5 +1,6 @@
 """Oban for Python, the open-source edition."""
 
+import psycopg
 from oban import Job, Oban, worker
 from oban.schema import install as install_schema
 
@@ -7,6 +8,8 @@ from benchmarks.systems.adapter import Adapter
 
 
 class ObanAdapter(Adapter):
+    driver = "psycopg"
+
     async def connect(self, install: bool) -> None:
         handler = self.handler
 
@@ -29,6 +32,9 @@ class ObanAdapter(Adapter):
 
     async def enqueue(self, number: int) -> None:
         await self.oban.enqueue(self.new_job({"number": number}))
+
+    async def enqueue_on(self, connection: psycopg.AsyncConnection, number: int) -> None:
+        await self.oban.enqueue(self.new_job({"number": number}), conn=connection)
 
     async def enqueue_many(self, numbers: range) -> None:
         await self.oban.enqueue_many([self.new_job({"number": number}) for number in numbers])

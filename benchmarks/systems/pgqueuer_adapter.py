@@ -1,23 +1,20 @@
 """pgqueuer, on asyncpg, with its default durable tables."""
 
 import asyncpg
-from pgqueuer import AsyncpgPoolDriver, Job, Queries, QueueManager
+from pgqueuer import AsyncpgDriver, AsyncpgPoolDriver, Job, Queries, QueueManager
 
+from benchmarks.database import open_pool
 from benchmarks.systems.adapter import Adapter
 
 # A small pool beat both one connection and pools of 10 and 32, for enqueueing and for draining.
 POOL_SIZE = 4
 
 
-async def keep_session(connection: asyncpg.Connection) -> None:
-    """Stands in for the pool's reset query, which would double the cost of a small statement."""
-
-
 class PgQueuerAdapter(Adapter):
+    driver = "asyncpg"
+
     async def connect(self, install: bool) -> None:
-        pool = await asyncpg.create_pool(
-            self.setup.dsn, min_size=POOL_SIZE, max_size=POOL_SIZE, reset=keep_session
-        )
+        pool = await open_pool(self.setup.dsn, POOL_SIZE)
         self.queries = Queries(AsyncpgPoolDriver(pool))
         if install:
             await self.queries.install()
@@ -28,6 +25,9 @@ class PgQueuerAdapter(Adapter):
 
     async def enqueue(self, number: int) -> None:
         await self.queries.enqueue("plain", b"%d" % number)
+
+    async def enqueue_on(self, connection: asyncpg.Connection, number: int) -> None:
+        await Queries(AsyncpgDriver(connection)).enqueue("plain", b"%d" % number)
 
     async def enqueue_many(self, numbers: range) -> None:
         await self.queries.enqueue(

@@ -1,11 +1,14 @@
 """procrastinate, on psycopg."""
 
+import psycopg
 from procrastinate import App, PsycopgConnector
 
 from benchmarks.systems.adapter import Adapter
 
 
 class ProcrastinateAdapter(Adapter):
+    driver = "psycopg"
+
     async def connect(self, install: bool) -> None:
         # 4 connections drain faster than 2 or 10. A lone caller is fastest on one.
         size = min(self.setup.concurrency, 4)
@@ -23,6 +26,9 @@ class ProcrastinateAdapter(Adapter):
 
     async def enqueue(self, number: int) -> None:
         await self.task.defer_async(number=number)
+
+    async def enqueue_on(self, connection: psycopg.AsyncConnection, number: int) -> None:
+        await self.task.configure(connection=connection).defer_async(number=number)
 
     async def enqueue_many(self, numbers: range) -> None:
         if keys := self.setup.keys:

@@ -62,8 +62,25 @@ GRAPHILE = System(
     unsettled="SELECT FROM graphile_worker.jobs",
     finished=None,
 )
+DBOS = System(
+    "dbos",
+    "dbos",
+    waiting="SELECT FROM dbos.workflow_status WHERE status = 'ENQUEUED'",
+    unsettled="SELECT FROM dbos.workflow_status WHERE status = 'PENDING'",
+    finished="SELECT FROM dbos.workflow_status WHERE status = 'SUCCESS'",
+)
+ABSURD = System(
+    "absurd",
+    "absurd-sdk",
+    waiting="SELECT FROM absurd.r_default WHERE state = 'pending'",
+    unsettled="SELECT FROM absurd.r_default WHERE state = 'running'",
+    finished="SELECT FROM absurd.t_default WHERE state = 'completed' "
+    "UNION ALL SELECT FROM absurd.t_parents WHERE state = 'completed'",
+)
 
+JOB_QUEUES = (*VERSIONS, PGQUEUER.name, AWA.name, OBAN.name, PROCRASTINATE.name, GRAPHILE.name)
+WORKFLOW_ENGINES = (AIOQUEUE.name, DBOS.name, ABSURD.name)
 SYSTEMS = {
     system.name: system
-    for system in (AIOQUEUE, RELEASE, PGQUEUER, AWA, OBAN, PROCRASTINATE, GRAPHILE)
+    for system in (AIOQUEUE, RELEASE, PGQUEUER, AWA, OBAN, PROCRASTINATE, GRAPHILE, DBOS, ABSURD)
 }

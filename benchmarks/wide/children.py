@@ -2,12 +2,17 @@
 
 import asyncio
 import socket
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from typing import Any
 
+import aiohttp
+
 from benchmarks.database import HOST
 from benchmarks.scenario import CheckFailed
+from benchmarks.systems import sources
+from benchmarks.systems.roster import System
 
 
 def free_port() -> int:
@@ -31,6 +36,23 @@ async def serving(port: int, *command: str, **options: Any) -> AsyncIterator[Non
         with suppress(ProcessLookupError):
             process.kill()
         await process.wait()
+
+
+@asynccontextmanager
+async def web_app(
+    system: System, factory: str, **variables: str
+) -> AsyncIterator[aiohttp.ClientSession]:
+    """Runs an application under uvicorn, and gives a client of it."""
+    port = free_port()
+    uvicorn = [sys.executable, "-m", "uvicorn", "--factory", factory]
+    options = [f"--host={HOST}", f"--port={port}", "--log-level=warning", "--loop=uvloop"]
+    # uvicorn puts this first on the path, and by default it is the working directory.
+    options.append(f"--app-dir={sources.folder(system)}")
+    async with (
+        serving(port, *uvicorn, *options, env=sources.environment(system) | variables),
+        aiohttp.ClientSession(f"http://{HOST}:{port}") as client,
+    ):
+        yield client
 
 
 async def _listens(port: int) -> bool:

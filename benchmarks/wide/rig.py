@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -25,11 +25,29 @@ async def enqueue_in_bulk(prepare: Prepare, count: int, batch: int = 1000) -> No
         await enqueue_many([prepare(number) for number in range(first, min(first + batch, count))])
 
 
+async def from_callers(
+    callers: int, call: Callable[[int], Awaitable[object]], numbers: Iterable[int]
+) -> float:
+    """Has that many callers share the numbers, and gives the seconds that they took."""
+    turns = iter(numbers)
+
+    async def caller() -> None:
+        for number in turns:
+            await call(number)
+
+    began = time.monotonic()
+    await asyncio.gather(*(caller() for _ in range(callers)))
+    return time.monotonic() - began
+
+
 class Rig:
     """An app whose tasks call `ran` with their job's number."""
 
-    def __init__(self, trial: Trial, concurrency: int = 100, queues: str = "*") -> None:
-        self.jobs = AioQueue(trial.dsn, workers=[Worker(queues=[queues], concurrency=concurrency)])
+    def __init__(
+        self, trial: Trial, concurrency: int = 100, queues: str = "*", **settings: Any
+    ) -> None:
+        worker = Worker(queues=[queues], concurrency=concurrency)
+        self.jobs = AioQueue(trial.dsn, workers=[worker], **settings)
         self.numbers: list[int] = []
         self._trial = trial
 

@@ -1,22 +1,20 @@
 """What enqueueing and an embedded worker cost a web application."""
 
 import asyncio
-import os
-import sys
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 import aiohttp
 
 from aioqueue import enqueue_many
 from benchmarks.checks import expect_each_ran
-from benchmarks.database import HOST, connected, settle
+from benchmarks.database import connected, settle
 from benchmarks.percentiles import median_and_p99
 from benchmarks.scenario import Figure, Trial, expect
-from benchmarks.systems import sources
-from benchmarks.wide.children import free_port, serving
+from benchmarks.wide.children import web_app
+from benchmarks.wide.rig import from_callers
 from benchmarks.wide.shop import CONNECTIONS, Shop
 
 WARM_UP = 100
@@ -68,15 +66,7 @@ async def _with_and_without_job(
     order: Callable[[bool], Awaitable[None]], count: int, unit: str
 ) -> list[Figure]:
     async def per_second(with_job: bool, orders: int) -> float:
-        turns = iter(range(orders))
-
-        async def customer() -> None:
-            for _ in turns:
-                await order(with_job)
-
-        began = time.monotonic()
-        await asyncio.gather(*(customer() for _ in range(CONNECTIONS)))
-        return orders / (time.monotonic() - began)
+        return orders / await from_callers(CONNECTIONS, lambda _: order(with_job), range(orders))
 
     await per_second(True, WARM_UP)
     return [
@@ -108,15 +98,5 @@ async def _call(client: aiohttp.ClientSession, method: str, path: str) -> Any:
         return await response.json()
 
 
-@asynccontextmanager
-async def _shop_client(trial: Trial) -> AsyncIterator[aiohttp.ClientSession]:
-    port = free_port()
-    uvicorn = [sys.executable, "-m", "uvicorn", "--factory", "benchmarks.wide.shop:create_app"]
-    options = [f"--host={HOST}", f"--port={port}", "--log-level=warning", "--loop=uvloop"]
-    # uvicorn puts this first on the path, and by default it is the working directory.
-    options.append(f"--app-dir={sources.folder(trial.system)}")
-    async with (
-        serving(port, *uvicorn, *options, env=os.environ | {"AIOQUEUE_DSN": trial.dsn}),
-        aiohttp.ClientSession(f"http://{HOST}:{port}") as client,
-    ):
-        yield client
+def _shop_client(trial: Trial) -> AbstractAsyncContextManager[aiohttp.ClientSession]:
+    return web_app(trial.system, "benchmarks.wide.shop:create_app", AIOQUEUE_DSN=trial.dsn)

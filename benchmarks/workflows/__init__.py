@@ -1,0 +1,1 @@
+"""Durable steps, signals, children and graphs."""
