@@ -3,6 +3,7 @@
 import asyncio
 import os
 import platform
+import signal
 import sys
 from dataclasses import replace
 from datetime import datetime
@@ -82,6 +83,7 @@ def main(
         raise click.UsageError("None of those systems takes part in those scenarios.")
 
     setting = _describe_machine() | _check_systems(entries)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # or the server would be left running
     interrupted = False
     try:
         with server.postgres() as port:
