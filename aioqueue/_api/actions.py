@@ -5,15 +5,16 @@ import time
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from dataclasses import replace
 
-from aioqueue._api.filters import BATCH_SIZE, Filter, has_terms, matching_ids, read_filter
+from aioqueue._api.filters import Filter, read_filter, terms_of
+from aioqueue._api.search import BATCH_SIZE, Search
 from aioqueue._client.client import Client
 from aioqueue._core import checks
 from aioqueue._core.errors import ConfigError, JobStateError
 from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Seen
 from aioqueue._core.records import ELIGIBLE_STATES, JobState
-from aioqueue._store import administration, inspection
-from aioqueue._store.administration import Criteria
+from aioqueue._store import administration, inspection, searching
 from aioqueue._store.connection.database import Database
+from aioqueue._store.searching import Criteria
 
 Ids = int | Iterable[int] | None
 OnProgress = Callable[[int], object] | None
@@ -33,7 +34,7 @@ async def in_batches(
     actor: Actor = ANYONE,
 ) -> AsyncIterator[dict[int, JobState]]:
     """Yields the jobs that each batch has changed, with the states that they had."""
-    if (ids is not None) == has_terms(filter):
+    if (ids is not None) == bool(terms_of(filter)):
         raise ConfigError('Give either ids or a filter, such as state="failed"')
     database = client.database
     if ids is None:
@@ -68,16 +69,18 @@ async def _filtered(
     database: Database, action: str, filter: Filter
 ) -> AsyncIterator[Sequence[int]]:
     eligible = ELIGIBLE_STATES[action]
-    state, criteria = read_filter(filter)
+    criteria = read_filter(filter)
+    state = criteria.state
     if state is not None and state not in eligible:
         raise JobStateError(f"That applies to {', '.join(eligible)} jobs, not to {state} ones")
     # Not the jobs that come later, such as the callback of a batch that this ends.
-    _, newest = await administration.search(database, None, Criteria(), None, window=1)
-    before = (newest or 0) + 1
+    newest = await searching.newest(database, Criteria(), None, window=1)
+    before = (newest.before or 0) + 1
     # In the order of a job's travels, so that one which moves on meanwhile is still met.
     for each in [state] if state else eligible:
-        async for batch in matching_ids(database, each, criteria, before, BATCH_SIZE):
-            yield batch
+        async for matches in Search(database, replace(criteria, state=each)).batches(before):
+            if matches.ids:
+                yield matches.ids
 
 
 async def _refuse_running(database: Database, ids: Sequence[int]) -> None:

@@ -1,25 +1,31 @@
 """The terms by which `jobs.admin` picks jobs."""
 
-from collections.abc import AsyncIterator
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import Any, TypedDict
 
-from aioqueue._core import checks
+from aioqueue._core import checks, where
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.records import JobState
-from aioqueue._store import administration
-from aioqueue._store.administration import Criteria
-from aioqueue._store.connection.database import Database
+from aioqueue._store.searching import Criteria
 
-BATCH_SIZE = 1000
-_WIDEST_WINDOW = 16_000
+TIMES = ("since", "until", "finished_since", "finished_until")
+_LAST = datetime.max.replace(tzinfo=UTC)
 _PHRASES = {
     "task": "of {}",
     "queue": "in the queue {}",
     "error_type": "with the error {}",
+    "where": "with {}",
     "batch_id": "of batch {}",
     "since": "enqueued from {}",
     "until": "enqueued before {}",
+    "finished_since": "ended from {}",
+    "finished_until": "ended before {}",
+}
+_PHRASES_FOR_PARTS = {
+    "task": "of any task with “{}” in its name",
+    "queue": "in any queue with “{}” in its name",
+    "error_type": "with any error that has “{}” in its name",
 }
 
 
@@ -34,55 +40,58 @@ class Filter(TypedDict, total=False):
     """Enqueued at or after."""
     until: datetime | None
     """Enqueued before."""
+    finished_since: datetime | None
+    finished_until: datetime | None
+    where: Mapping[str, object] | None
+    """Values among its arguments or in its context, by name."""
+    exact: bool
+    """If false, letter case is ignored, and a part of a queue, task or error type is enough."""
 
 
-def has_terms(filter: Filter) -> bool:
-    return any(value is not None for value in filter.values())
+def terms_of(filter: Filter) -> dict[str, Any]:
+    """Those that narrow it."""
+    return {
+        name: value
+        for name, value in filter.items()
+        if value is not None and name != "exact" and (name, value) != ("where", {})
+    }
 
 
 def in_words(filter: Filter) -> str:
     """All of it but the state, to follow "3 failed jobs"."""
-    terms = {
-        name: f"{value.astimezone(UTC):%F %T} UTC" if isinstance(value, datetime) else value
-        for name, value in filter.items()
-        if value is not None
-    }
-    phrases = [phrase.format(terms[name]) for name, phrase in _PHRASES.items() if name in terms]
+    terms = terms_of(filter)
+    for name in terms.keys() & TIMES:
+        terms[name] = f"{terms[name].astimezone(UTC):%F %T} UTC"
+    if "where" in terms:
+        terms["where"] = " and ".join(
+            f"the value {value}" if name == where.ANY_NAME else f"{name}={value}"
+            for name, value in terms["where"].items()
+        )
+    known = _PHRASES if filter.get("exact", True) else _PHRASES | _PHRASES_FOR_PARTS
+    phrases = [phrase.format(terms[name]) for name, phrase in known.items() if name in terms]
     return ", ".join(phrases) or "of every task and queue"
 
 
-def read_filter(filter: Filter) -> tuple[JobState | None, Criteria]:
-    terms: dict[str, Any] = {name: value for name, value in filter.items() if value is not None}
+def read_filter(filter: Filter) -> Criteria:
+    terms = terms_of(filter)
     for name, value in terms.items():
-        if name == "queue":
+        if name == "state":
+            terms[name] = JobState(checks.choice(name, value, list(JobState)))
+        elif name == "queue":
             terms[name] = checks.queue_name(value)
         elif name in ("task", "error_type"):
             terms[name] = checks.name(name, value)
         elif name == "batch_id":
             checks.row_id(value)
-        elif name in ("since", "until"):
-            checks.moment(name, value)
-        elif name != "state":
+        elif name == "where":
+            terms[name] = where.read(value)
+        elif name in TIMES:
+            terms[name] = checks.moment(name, value)
+        else:
             raise ConfigError(
                 f"{name!r} is not a filter.{checks.suggestion(name, Filter.__annotations__)}"
             )
-    state = terms.pop("state", None)
-    known = None if state is None else JobState(checks.choice("state", state, list(JobState)))
-    return known, Criteria(**terms)
-
-
-async def matching_ids(
-    database: Database,
-    state: JobState | None,
-    criteria: Criteria,
-    before: int | None = None,
-    window: int = _WIDEST_WINDOW,
-) -> AsyncIterator[list[int]]:
-    """Newest first, in batches. Looks at `window` jobs at first, and then at ever more."""
-    while True:
-        ids, before = await administration.search(database, state, criteria, before, window)
-        for start in range(0, len(ids), BATCH_SIZE):
-            yield ids[start : start + BATCH_SIZE]
-        if before is None:
-            return
-        window = min(4 * window, _WIDEST_WINDOW)
+    if "finished_since" in terms and terms["finished_since"] > terms.get("finished_until", _LAST):
+        raise ConfigError("finished_since must not be later than finished_until")
+    checks.flag("exact", exact := filter.get("exact", True))
+    return Criteria(**terms, exact=exact)

@@ -1,9 +1,6 @@
-"""Searches and steers jobs and queues on behalf of people."""
+"""Steers jobs and queues on behalf of people."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime
 
 import asyncpg
 
@@ -23,29 +20,6 @@ _CONFLICTS = (
     asyncpg.DeadlockDetectedError,
     asyncpg.UniqueViolationError,  # another action on one of the jobs came first
 )
-
-
-@dataclass(frozen=True)
-class Criteria:
-    queue: str | None = None
-    task: str | None = None
-    error_type: str | None = None
-    batch_id: int | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-
-
-async def search(
-    database: Database, state: JobState | None, criteria: Criteria, before: int | None, window: int
-) -> tuple[list[int], int | None]:
-    """Looks at the `window` newest jobs of a state with ids under `before`.
-
-    Returns the ids that match, newest first, and the `before` to go on with, if any.
-    """
-    [(ids, last_seen)] = await database.fetch(
-        "search_jobs", state, before or 2**63 - 1, window, *vars(criteria).values()
-    )
-    return json.loads(ids), last_seen
 
 
 async def act(

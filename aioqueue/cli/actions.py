@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import click
 
 from aioqueue._api.admin.admin import Admin
-from aioqueue._api.filters import Filter, in_words
+from aioqueue._api.filters import Filter, in_words, terms_of
 from aioqueue._core.errors import JobStateError
 from aioqueue._core.manual import Effect, Seen
 from aioqueue._core.records import ELIGIBLE_STATES, JobState
@@ -24,7 +24,7 @@ def _command(action: str, help: str, *, everything: str, destroys: bool) -> clic
     @click.command(action, help=f"{help}\n\nGive their ids, a filter, or --all.")
     @click.argument("ids", metavar="[ID]...", nargs=-1, type=options.ID)
     @click.option("--all", "takes_all", is_flag=True, help=everything)
-    @options.filters
+    @options.filters(exact=True)
     @click.option("--yes", "-y", is_flag=True, hidden=not destroys, help="Do not ask first.")
     @options.as_json
     @options.database
@@ -36,7 +36,7 @@ def _command(action: str, help: str, *, everything: str, destroys: bool) -> clic
         yes: bool,
         as_json: bool,
     ) -> int:
-        if bool(ids) == bool(filter or takes_all):
+        if bool(ids) == bool(terms_of(filter) or takes_all):
             raise click.UsageError("Give either ids, or a filter such as --queue, or --all.")
         asks = destroys and not yes
         if asks:
@@ -112,7 +112,9 @@ async def _by_filter(admin: Admin, action: str, filter: Filter, asks: bool) -> O
         states = (JobState(state),)
     ids: set[int] = set()
     for each in states:
-        ids.update(await _matching(admin, {**filter, "state": each}))
+        in_state: Filter = {**filter, "state": each}
+        async for matches in admin.survey.scan(**in_state):
+            ids.update(matches.ids)
     if not ids:
         return Effect(), {}
     # A failed job that is retried meanwhile and fails again is not the failure that was counted.
@@ -122,16 +124,6 @@ async def _by_filter(admin: Admin, action: str, filter: Filter, asks: bool) -> O
         output.confirm(f"{action.capitalize()} {jobs} {in_words(filter)}?")
     with _progress(action, len(ids)) as advance:
         return await admin.apply(action, ids, seen, advance), {}
-
-
-async def _matching(admin: Admin, filter: Filter) -> list[int]:
-    ids: list[int] = []
-    before = None
-    while True:
-        matches = await admin.survey.search(limit=10_000, before=before, **filter)
-        ids += matches.ids
-        if (before := matches.before) is None:
-            return ids
 
 
 def _report(action: str, effect: Effect) -> None:

@@ -7,7 +7,7 @@ import textwrap
 import click
 
 from aioqueue._api.admin.admin import Admin
-from aioqueue._api.filters import Filter
+from aioqueue._api.filters import Filter, terms_of
 from aioqueue._core.masking.jobs import masked_job
 from aioqueue._core.records import JobInfo, JobState, Progress
 from aioqueue._core.survey_records import ActionInfo
@@ -19,7 +19,7 @@ _reveal = click.option("--reveal", is_flag=True, help="Do not mask secrets.")
 
 
 @click.command("jobs")
-@options.filters
+@options.filters(exact=False)
 @click.option("--limit", default=50, show_default=True, metavar="N", help="At most this many.")
 @click.option("--before", type=options.ID, metavar="ID", help="Only lower ids: the next page.")
 @_reveal
@@ -34,7 +34,7 @@ def list_jobs(
     if as_json:
         output.print_json(found)
     elif not found:
-        output.say("No jobs match." if filter or before else "No jobs.")
+        output.say("No jobs match." if terms_of(filter) or before else "No jobs.")
     else:
         from aioqueue.cli import tables
 

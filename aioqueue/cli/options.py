@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from aioqueue._api.filters import Filter
+from aioqueue._core import where
 from aioqueue._core.records import JobState
 from aioqueue._processes.target import Target
 
@@ -54,24 +55,45 @@ def database(command: Command) -> Command:
     return click.option("--app", metavar="MODULE:ATTR", help=help)(_with_target(command))
 
 
-def filters(command: Command) -> Command:
+def filters(*, exact: bool) -> Callable[[Command], Command]:
     """Passes `filter`, with the terms that were given."""
     states = click.Choice([state.value for state in JobState], case_sensitive=False)
+    time_option = functools.partial(click.option, type=past_moment, metavar="TIME")
+    shared = [
+        click.option("--state", type=states, metavar="STATE", help=f"{', '.join(JobState)}."),
+        click.option("--queue", metavar="NAME", help="In this queue."),
+        click.option("--task", metavar="NAME", help="Of this task."),
+        click.option("--error", "error_type", metavar="CLASS", help="Whose last error was this."),
+        click.option(
+            "--where",
+            multiple=True,
+            metavar="NAME=VALUE",
+            help="With this argument or context. A value alone may have any name.",
+        ),
+        click.option(
+            "--exact/--partial",
+            default=exact,
+            show_default=True,
+            help="Match whole names, or parts of them in any letter case.",
+        ),
+        click.option("--batch", "batch_id", type=int, metavar="ID", help="Members of this batch."),
+        time_option("--since", help="Enqueued since, as in 2h."),
+        time_option("--until", help="Enqueued before."),
+        time_option("--finished-since", help="Ended since."),
+        time_option("--finished-until", help="Ended before."),
+    ]
 
-    @click.option("--state", type=states, metavar="STATE", help=f"{', '.join(JobState)}.")
-    @click.option("--queue", metavar="NAME", help="In this queue.")
-    @click.option("--task", metavar="NAME", help="Of this task.")
-    @click.option("--error", "error_type", metavar="CLASS", help="Whose last error was of this.")
-    @click.option("--batch", "batch_id", type=int, metavar="ID", help="Members of this batch.")
-    @click.option("--since", type=past_moment, metavar="TIME", help="Enqueued since, as in 2h.")
-    @click.option("--until", type=past_moment, metavar="TIME", help="Enqueued before.")
-    @functools.wraps(command)
-    def with_filter(**options: Any) -> Any:
-        terms = {name: options.pop(name) for name in Filter.__annotations__}
-        given = {name: value for name, value in terms.items() if value is not None}
-        return command(filter=given, **options)
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_filter(**options: Any) -> Any:
+            terms = {name: options.pop(name) for name in Filter.__annotations__}
+            terms["where"] = where.parse(terms["where"]) or None
+            given = {name: value for name, value in terms.items() if value is not None}
+            return command(filter=given, **options)
 
-    return with_filter
+        return functools.reduce(lambda inner, option: option(inner), shared[::-1], with_filter)
+
+    return decorate
 
 
 def _with_target(command: Command) -> Command:

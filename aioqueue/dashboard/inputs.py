@@ -6,8 +6,12 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from aioqueue._api.filters import Filter
-from aioqueue._core import checks
+from aioqueue._core import checks, where
 from aioqueue._core.errors import ConfigError
+from aioqueue._core.masking.names import is_secret
+
+# Commas separate them, but not within quotes, which is how a list shows a job's arguments.
+_TERM = re.compile(r'(?:"[^"]*"|[^,])+')
 
 
 @dataclass(frozen=True)
@@ -56,4 +60,19 @@ class Inputs:
             batch_id=self.number("batch_id"),
             since=self.moment("since"),
             until=self.moment("until"),
+            finished_since=self.moment("finished_since"),
+            finished_until=self.moment("finished_until"),
+            where=self._where(),
+            exact=bool(self.text("exact")),
         )
+
+    def filter_fields(self) -> dict[str, str]:
+        """As they were typed, to pass on in links and forms."""
+        return {name: text for name in Filter.__annotations__ if (text := self.text(name))}
+
+    def _where(self) -> dict[str, object]:
+        terms = where.parse(term for term in _TERM.findall(self.text("where")) if term.strip())
+        for name in terms:
+            if any(map(is_secret, name.split("."))):
+                raise ConfigError(f"{name} is masked, so the dashboard cannot search by it")
+        return terms

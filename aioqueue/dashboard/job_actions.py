@@ -15,8 +15,6 @@ from aioqueue.dashboard.visit import Site, Visit
 
 # A server waits for its requests before it shuts down, so a long action takes several.
 _SECONDS_PER_REQUEST = 2
-_JOBS_PER_STEP = 1000
-_JOBS_COUNTED_PER_STEP = 10_000
 
 
 @dataclass(frozen=True)
@@ -75,15 +73,15 @@ async def act_on_all(visit: Visit) -> Response:
     before, seen_at = inputs.number("before"), inputs.seen_at()
     effect = Effect(inputs.number("changed", lowest=0) or 0)
     deadline = time.monotonic() + _SECONDS_PER_REQUEST
-    while True:
-        matches = await visit.admin.survey.search(limit=_JOBS_PER_STEP, before=before, **filter)
+    async for matches in visit.admin.survey.scan(before=before, masked=True, **filter):
         seen = Seen([JobState(filter["state"])], seen_at, max(0, count - effect.changed))
         effect += await visit.admin.apply(action.admin_name, matches.ids, seen)
-        if (before := matches.before) is None or effect.changed >= count:
-            return visit.go_back(done=action.name, **asdict(effect))
-        if time.monotonic() >= deadline:
-            progress = {"before": before, "count": count, "changed": effect.changed}
-            return _go_on(visit, action, seen=seen_at, **filter, **progress)
+        if effect.changed >= count:
+            break
+        if matches.before and time.monotonic() >= deadline:
+            progress = {"before": matches.before, "count": count, "changed": effect.changed}
+            return _go_on(visit, action, seen=seen_at, **progress)
+    return visit.go_back(done=action.name, **asdict(effect))
 
 
 async def _count_and_ask(visit: Visit, action: Action, filter: Filter) -> Response:
@@ -91,29 +89,25 @@ async def _count_and_ask(visit: Visit, action: Action, filter: Filter) -> Respon
     before, counted = visit.inputs.number("before"), visit.inputs.number("counted", lowest=0) or 0
     seen_at = visit.inputs.seen_at() if before else visit.now  # when the counting began
     deadline = time.monotonic() + _SECONDS_PER_REQUEST
-    while True:
-        matches = await visit.admin.survey.search(
-            limit=_JOBS_COUNTED_PER_STEP, before=before, **filter
-        )
+    async for matches in visit.admin.survey.scan(before=before, masked=True, **filter):
         counted += len(matches.ids)
-        if (before := matches.before) is None:
-            break
-        if time.monotonic() >= deadline:
-            return _go_on(visit, action, seen=seen_at, before=before, counted=counted, **filter)
+        if matches.before and time.monotonic() >= deadline:
+            return _go_on(visit, action, seen=seen_at, before=matches.before, counted=counted)
     if not counted:
         return visit.go_back(done=action.name, changed=0)
     return visit.render(
         "question.html",
         action=action,
         filter=filter,
+        fields=visit.inputs.filter_fields(),
         count=counted,
         seen=seen_at,
         back=visit.inputs.text("back"),
     )
 
 
-def _go_on(visit: Visit, action: Action, **fields: object) -> Response:
-    back = visit.inputs.text("back")
+def _go_on(visit: Visit, action: Action, **progress: object) -> Response:
+    back, fields = visit.inputs.text("back"), {**visit.inputs.filter_fields(), **progress}
     return visit.render("working.html", action=action, fields=fields, back=back)
 
 

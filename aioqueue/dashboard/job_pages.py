@@ -1,13 +1,14 @@
 """The list of jobs, and the page of one."""
 
+import re
 from typing import Any
 
 from starlette.responses import Response
 from starlette.routing import Route
 
-from aioqueue._api.filters import Filter, read_filter
+from aioqueue._api.filters import Filter, read_filter, terms_of
 from aioqueue._core.errors import ConfigError, JobNotFoundError
-from aioqueue._core.masking.jobs import Mask, masked_job, masked_summary
+from aioqueue._core.masking.jobs import mask_of, masked_job, masked_summary
 from aioqueue._core.records import JobState
 from aioqueue._core.survey_records import Count
 from aioqueue.dashboard.fleet import Fleet
@@ -23,17 +24,22 @@ def routes(site: Site) -> list[Route]:
 
 
 async def job_list(visit: Visit) -> Response:
-    if job_id := visit.inputs.number("id"):
+    inputs, survey = visit.inputs, visit.jobs.admin.survey
+    typed_id = re.fullmatch(r"(#?) *([1-9][0-9]{0,17})", inputs.text("where"))
+    if job_id := inputs.number("id") or (typed_id and typed_id[1] and typed_id[2]):
         return visit.redirect(f"jobs/{job_id}")
-    survey, before = visit.jobs.admin.survey, visit.inputs.number("before")
+    before = inputs.number("before")
     try:
-        filter = visit.inputs.job_filter()
-        state, _ = read_filter(filter)
+        filter = inputs.job_filter()
+        state = read_filter(filter).state
     except ConfigError as error:
         return _render_list(visit, Filter(), status=400, mistake=str(error))
     actions = [action for action in ACTIONS.values() if state in action.states_in_bulk]
-    limit = _MOST_COUNTED if actions else PAGE_SIZE
-    matches = await survey.search(limit=limit, before=before, **filter)
+    limit = _MOST_COUNTED if actions and not filter["where"] else PAGE_SIZE
+    matches = await survey.search(
+        limit=limit, before=before, masked=True, next_due_first=True, **filter
+    )
+    namesakes = await survey.jobs([int(typed_id[2])]) if typed_id else []
     found = await survey.jobs(matches.ids[:PAGE_SIZE])
     counts = await _counts(visit, filter)
     is_whole = before is None and matches.before is None
@@ -46,6 +52,7 @@ async def job_list(visit: Visit) -> Response:
         counts=counts,
         count=Count(len(matches.ids)) if is_whole else state and counts.get(state),
         actions=actions,
+        namesake=namesakes[0] if namesakes else None,
     )
 
 
@@ -63,7 +70,7 @@ async def job(visit: Visit) -> Response:
     return visit.render(
         "job.html",
         job=masked_job(info, most_values=1000, longest=2000),
-        mask=Mask(info.arguments),
+        mask=mask_of(info),
         wait=wait,
         holders=await admin.survey.jobs(wait.obstacle.holder_ids) if wait and wait.obstacle else [],
         fleet=Fleet.of(await admin.processes()),
@@ -77,10 +84,11 @@ async def job(visit: Visit) -> Response:
 
 
 def _render_list(visit: Visit, filter: Filter, **values: Any) -> Response:
+    fields = visit.inputs.filter_fields()
     return visit.render(
         "jobs.html",
         filter=filter,
-        terms={name: value for name, value in filter.items() if value and name != "state"},
+        terms={name: text for name, text in fields.items() if name != "state"},
         tasks=sorted(visit.jobs.tasks),
         **values,
     )
@@ -88,6 +96,6 @@ def _render_list(visit: Visit, filter: Filter, **values: Any) -> Response:
 
 async def _counts(visit: Visit, filter: Filter) -> dict[JobState, Count]:
     """For the tabs. A filtered page spends its time on the search instead."""
-    if any(value for name, value in filter.items() if name != "state"):
+    if terms_of(filter).keys() - {"state"}:
         return {}
     return totals(await visit.jobs.admin.survey.queues())

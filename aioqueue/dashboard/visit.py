@@ -68,7 +68,7 @@ class Site:
         async def endpoint(request: Request) -> Response:
             if self._read_only:
                 raise HTTPException(403, "This dashboard is read-only.")
-            form = await request.form(max_files=0, max_fields=20)
+            form = await request.form(max_files=0, max_fields=30)
             inputs = Inputs({**form, **request.path_params})
             protection.check_form(request, inputs.text("token"))
             return await self._show(view, request, inputs)

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from aioqueue import AioQueue, Limit, Worker, enqueue, enqueue_many
-from aioqueue._api import filters
+from aioqueue._api import search
 from aioqueue._api.admin import survey
 from tests.support.waiting import reaches, until
 
@@ -19,8 +19,7 @@ TERMS = [{}, *({"queue": queue} for queue in QUEUES), {"task": "keyed", "queue":
 def small_windows(monkeypatch):
     """So that windows end inside runs, groups and blocks."""
     monkeypatch.setattr(survey, "_WINDOWS", (5, 23, 64))
-    monkeypatch.setattr(filters, "_WIDEST_WINDOW", 37)
-    monkeypatch.setattr(filters.matching_ids, "__defaults__", (None, 37))
+    monkeypatch.setattr(search, "_WIDEST_WINDOW", 37)
 
 
 class Backlog:

@@ -112,3 +112,14 @@ async def test_an_action_is_logged_and_shown_with_its_user(shell, submit):
     await shell("run", APP, "--drain")
     text = (await shell("show", job.id)).out
     assert "Retried by ada (command line)" in text and "2, 1 since it was retried" in text
+
+
+async def test_where_and_whole_names(shell, jobs, submit):
+    await submit("mail", order_id=4711)
+    await submit("mail", order_id=47110)
+    await submit("mail_all", order_id=4711)
+    assert len((await shell("jobs", "--where", "4711", "--json")).json()) == 2
+    cancel = "cancel", "--yes", "--where", "order_id=4711", "--task", "mail"
+    assert (await shell(*cancel)).out == "Cancelled 1 job.\n"
+    assert (await shell(*cancel, "--partial")).out == "Cancelled 1 job.\n"
+    assert [job.arguments for job in await jobs.admin.list(state="ready")] == [{"order_id": 47110}]

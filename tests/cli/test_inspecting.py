@@ -56,6 +56,8 @@ async def test_jobs_filters_and_pages(shell, jobs, submit):
     assert await listed("--until", "2001-01-01") == []
     assert await listed("--state", "FAILED", "--error", "ValueError") == [bad]
     assert await listed("--task", "pid", "--queue", "default") == [good]
+    assert await listed("--task", "PI", "--finished-since", "1h") == [good]
+    assert await listed("--task", "PI", "--exact") == []
     assert await listed("--before", late.id, "--limit", 1) == [bad]
     page = await shell("jobs", "--limit", 2)
     assert re.search(rf"{bad.id} +failed +default +fail .* ValueError: no\n", page.out)

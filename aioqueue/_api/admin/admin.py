@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 from aioqueue._api import actions, audit
 from aioqueue._api.actions import Ids, OnProgress
 from aioqueue._api.admin.survey import Survey
-from aioqueue._api.filters import BATCH_SIZE, Filter, has_terms, matching_ids, read_filter
+from aioqueue._api.filters import Filter, read_filter, terms_of
 from aioqueue._api.handles import Job
+from aioqueue._api.search import BATCH_SIZE, Search
 from aioqueue._client.backend import Backend
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
@@ -53,15 +54,16 @@ class Admin:
         """Jobs, newest first. For the next page, pass the last id as `before`."""
         checks.integer("limit", limit, 1, 100_000)
         before = None if before is None else checks.row_id(before)
-        state, criteria = read_filter(filter)
+        search = Search(self._database, read_filter(filter))
+        state = search.criteria.state
         found: builtins.list[JobInfo] = []
-        window = min(limit, BATCH_SIZE)
-        async for ids in matching_ids(self._database, state, criteria, before, window):
+        async for matches in search.batches(before, min(limit, BATCH_SIZE)):
+            ids = matches.ids
             # A job may have moved on since the search, and then the next id takes its place.
             while ids and (room := limit - len(found)):
                 infos = await inspection.jobs(self._database, ids[:room])
                 found += [info for info in infos if state in (None, info.state)]
-                del ids[:room]
+                ids = ids[room:]
             if len(found) == limit:
                 break
         return found
@@ -70,8 +72,8 @@ class Admin:
         return Job(self._backend, checks.row_id(job_id))
 
     async def count(self, **filter: Unpack[Filter]) -> int:
-        state, criteria = read_filter(filter)
-        return sum([len(ids) async for ids in matching_ids(self._database, state, criteria)])
+        search = Search(self._database, read_filter(filter))
+        return sum([len(matches.ids) async for matches in search.batches()])
 
     async def retry(
         self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
@@ -83,7 +85,7 @@ class Admin:
         self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
     ) -> int:
         """Gives up on failed or waiting jobs. A filter without a state takes only failed ones."""
-        if ids is None and has_terms(filter):
+        if ids is None and terms_of(filter):
             filter["state"] = filter.get("state") or JobState.FAILED
         return (await self._act("discard", ids, filter, on_progress)).changed
 

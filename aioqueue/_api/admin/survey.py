@@ -1,13 +1,14 @@
 """Reads that stay cheap however many jobs are stored: `jobs.admin.survey`."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Unpack
 
 from aioqueue._api.filters import Filter, read_filter
+from aioqueue._api.search import Search
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
-from aioqueue._core.records import BatchInfo, ScheduleInfo
+from aioqueue._core.records import BatchInfo, JobState, ScheduleInfo
 from aioqueue._core.survey_records import (
     ActionInfo,
     FailureGroup,
@@ -17,13 +18,10 @@ from aioqueue._core.survey_records import (
     QueueSurvey,
     Wait,
 )
-from aioqueue._store import administration, estimates, schedules, summaries
-from aioqueue._store.administration import Criteria
+from aioqueue._store import estimates, schedules, summaries
 from aioqueue._store.connection.database import Database
 
 _WINDOWS = (2000, 8000, 10_000)
-# Ids rise with time, but a job bears the time at which its statement began.
-_LONGEST_ENQUEUE = timedelta(minutes=1)
 _LARGEST_PAGE = 10_000
 
 
@@ -51,23 +49,36 @@ class Survey:
         return await summaries.activity(self._database(), length, _page_size("steps", steps))
 
     async def search(
-        self, *, limit: int = 50, before: int | None = None, **filter: Unpack[Filter]
+        self,
+        *,
+        limit: int = 50,
+        before: int | None = None,
+        masked: bool = False,
+        next_due_first: bool = False,
+        **filter: Unpack[Filter],
     ) -> Matches:
-        """Looks at no more than 20,000 jobs, so it may find few or none and yet not be done."""
-        _page_size("limit", limit)
-        state, criteria = read_filter(filter)
-        before = None if before is None else checks.row_id(before)
+        """Looks at no more than 20,000 jobs, so it may find few or none and yet not be done.
+
+        With `masked`, `where` does not see secrets. `next_due_first` orders scheduled jobs so.
+        """
+        criteria = read_filter(filter)
+        has_ended = criteria.finished_since or criteria.finished_until
+        by_due_time = next_due_first and criteria.state is JobState.SCHEDULED and not has_ended
+        search = Search(self._database(), criteria, masked, by_due_time, not by_due_time)
         found: list[int] = []
-        for window in _WINDOWS:
-            ids, before = await administration.search(
-                self._database(), state, criteria, before, window
-            )
-            found += ids
+        size = _page_size("limit", limit) + 1
+        async for matches in search.batches(_cursor(before), size, _WINDOWS):
+            found, before = found + matches.ids, matches.before
             if len(found) > limit:
                 return Matches(found[:limit], before=found[limit - 1])
-            if before is None or (before := await self._skip_by_time(before, criteria)) is None:
-                break
         return Matches(found, before)
+
+    def scan(
+        self, *, before: int | None = None, masked: bool = False, **filter: Unpack[Filter]
+    ) -> AsyncIterator[Matches]:
+        """Like `search`, but goes on to the end, in batches that may be empty."""
+        search = Search(self._database(), read_filter(filter), masked, skips_by_time=True)
+        return search.batches(_cursor(before))
 
     async def jobs(self, ids: Sequence[int]) -> list[JobSummary]:
         """In the order given, without those that have been cleared."""
@@ -90,8 +101,9 @@ class Survey:
 
     async def batches(self, *, limit: int = 50, before: int | None = None) -> list[BatchInfo]:
         """Newest first. For the next page, pass the last id as `before`."""
-        before = None if before is None else checks.row_id(before)
-        return await summaries.batches(self._database(), before, _page_size("limit", limit))
+        return await summaries.batches(
+            self._database(), _cursor(before), _page_size("limit", limit)
+        )
 
     async def schedules(
         self, *, containing: str = "", after: str = "", limit: int = 50
@@ -102,15 +114,9 @@ class Survey:
         limit = _page_size("limit", limit)
         return await schedules.listed(self._database(), after, limit, containing)
 
-    async def _skip_by_time(self, before: int, criteria: Criteria) -> int | None:
-        """Jumps over jobs that are too new, and gives None once only too old ones are left."""
-        database = self._database()
-        if criteria.until:
-            before = min(before, await summaries.id_at(database, criteria.until, _LONGEST_ENQUEUE))
-        if criteria.since:
-            lowest = await summaries.id_at(database, criteria.since, -_LONGEST_ENQUEUE)
-            return before if before > lowest else None
-        return before
+
+def _cursor(before: int | None) -> int | None:
+    return None if before is None else checks.row_id(before)
 
 
 def _page_size(what: str, value: int) -> int:

@@ -42,14 +42,27 @@ class Mask:
         return _Copier(self, most_values, longest).copy(value)
 
 
+def mask_of(job: JobInfo) -> Mask:
+    return Mask([job.arguments, job.context])
+
+
 def masked_job(job: JobInfo, **bounds: int) -> JobInfo:
-    mask, progress = Mask(job.arguments), job.progress
+    mask, progress = mask_of(job), job.progress
     if progress and progress.note:
         progress = replace(progress, note=mask.text(progress.note))
     return replace(
         job,
         arguments=mask.value(job.arguments, **bounds),
         result=mask.value(job.result, **bounds),
+        context=mask.value(job.context, **bounds),
+        steps=[
+            replace(
+                step,
+                name=mask.text(step.name),
+                signals=[(signal, mask.text(key)) for signal, key in step.signals],
+            )
+            for step in job.steps
+        ],
         progress=progress,
         errors=[
             replace(error, message=mask.text(error.message), traceback=mask.text(error.traceback))

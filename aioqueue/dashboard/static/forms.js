@@ -17,6 +17,7 @@ addEventListener("submit", (event) => {
 function guardBulkActions() {
   const inputs = [...document.querySelectorAll(".filters input:not([type=hidden])")];
   const isEdited = inputs.some((input) => {
+    if (input.type === "checkbox") return input.checked !== input.defaultChecked;
     const applied = Object.assign(input.cloneNode(), { value: input.defaultValue });
     return input.value !== applied.value; // the browser normalizes a time
   });

@@ -1,7 +1,7 @@
 -- The highest ids under `before` in rows that jobs share: at least `size` of them, if there are so many.
 
 CREATE OR REPLACE FUNCTION aioqueue.newest_in_groups(before bigint, size bigint)
-RETURNS SETOF bigint LANGUAGE plpgsql
+RETURNS TABLE (job_id bigint, ended_at timestamptz) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
@@ -9,11 +9,11 @@ DECLARE
     last_block bigint;
 BEGIN
     FOR finished IN
-        SELECT block, ARRAY(SELECT id FROM unnest(ids) AS id WHERE id < before) AS ids
+        SELECT block, finished_at, ARRAY(SELECT id FROM unnest(ids) AS id WHERE id < before) AS ids
         FROM aioqueue.finished_groups WHERE block <= aioqueue.block_of(before) ORDER BY block DESC
     LOOP
         EXIT WHEN size <= 0 AND finished.block < last_block;
-        RETURN QUERY SELECT unnest(finished.ids);
+        RETURN QUERY SELECT unnest(finished.ids), finished.finished_at;
         size := size - cardinality(finished.ids);
         last_block := finished.block;
     END LOOP;

@@ -1,4 +1,5 @@
--- Filters a window of the newest jobs of a state, so that no search is one long statement.
+-- Looks at the $3 newest jobs under the id $2 that are in the state $1, or have "ended". Returns those
+-- that ended from $7 to $8 and that their state's row does not rule out, and the id to go on from.
 WITH RECURSIVE priorities (priority) AS (
     SELECT min(priority) FROM aioqueue.ready_executions WHERE last_id > 0
     UNION ALL
@@ -35,24 +36,20 @@ WITH RECURSIVE priorities (priority) AS (
     (SELECT id, true FROM aioqueue.claimed_executions, unnest(ids) AS id
      WHERE $1 = 'claimed' AND id < $2 ORDER BY id DESC LIMIT $3)
     UNION ALL
-    (SELECT job_id, ($4 IS NULL OR queue = $4) AND ($5::text IS NULL OR task = $5)
-                    AND ($6::text IS NULL OR error_type = $6)
-     FROM aioqueue.failed_executions
-     WHERE $1 = 'failed' AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
-    UNION ALL
-    ((SELECT job_id, state = $1 FROM aioqueue.finished_executions
-      WHERE $1 IN ('finished', 'discarded', 'cancelled') AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
+    ((SELECT job_id, ($4 IS NULL OR queue = $4) AND ($5::text IS NULL OR task = $5)
+                     AND ($6::text IS NULL OR error_type = $6)
+                     AND failed_at <@ tstzrange($7, $8)
+      FROM aioqueue.failed_executions
+      WHERE $1 IN ('failed', 'ended') AND job_id < $2 ORDER BY job_id DESC LIMIT $3)
      UNION ALL
-     SELECT id, true FROM aioqueue.newest_in_groups($2, $3) AS id WHERE $1 = 'finished'
+     (SELECT job_id, $1 IN (state, 'ended') AND finished_at <@ tstzrange($7, $8)
+      FROM aioqueue.finished_executions
+      WHERE $1 IN ('finished', 'discarded', 'cancelled', 'ended') AND job_id < $2
+      ORDER BY job_id DESC LIMIT $3)
+     UNION ALL
+     SELECT job_id, ended_at <@ tstzrange($7, $8) FROM aioqueue.newest_in_groups($2, $3)
+     WHERE $1 IN ('finished', 'ended')
      ORDER BY 1 DESC LIMIT $3)
 )
-SELECT to_json(ARRAY(
-           SELECT id FROM aioqueue.jobs
-           WHERE id = ANY (ARRAY(SELECT id FROM seen WHERE may_match))
-             AND ($4::text IS NULL OR queue = $4) AND ($5::text IS NULL OR task = $5)
-             AND ($6::text IS NULL OR errors -> -1 ->> 'type' = $6)
-             AND ($7::bigint IS NULL OR batch_id = $7)
-             AND ($8::timestamptz IS NULL OR enqueued_at >= $8)
-             AND ($9::timestamptz IS NULL OR enqueued_at < $9)
-           ORDER BY id DESC))::text,
+SELECT to_json(ARRAY(SELECT id FROM seen WHERE may_match ORDER BY id DESC))::text,
        (SELECT min(id) FROM seen HAVING count(*) = $3)
