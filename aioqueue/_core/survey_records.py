@@ -4,7 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
+from aioqueue._core.histograms import Histogram
 from aioqueue._core.records import JobState
+
+BACKLOG_STATES = (JobState.READY, JobState.BLOCKED, JobState.CLAIMED)
 
 _DEEDS = {
     "retry": "Retried",
@@ -19,19 +22,60 @@ _DEEDS = {
 class Count:
     value: int = 0
     exact: bool = True
+    """Or else a lower bound."""
+    as_of: datetime | None = None
+    """When the counting began, if it took too long to be done for this answer."""
 
     def __add__(self, other: "Count") -> "Count":
-        return Count(self.value + other.value, self.exact and other.exact)
+        is_exact = self.exact and other.exact
+        return Count(self.value + other.value, is_exact, self.as_of or other.as_of)
 
 
 @dataclass(frozen=True, slots=True)
 class QueueSurvey:
     name: str
     counts: dict[JobState, Count]
-    """For the five unfinished states."""
+    """For the unfinished states."""
     oldest_ready_age: timedelta | None
     """Of the jobs that were looked at, so a lower bound if the ready count is not exact."""
     paused: bool
+
+    @property
+    def backlog(self) -> Count:
+        return sum((self.counts[state] for state in BACKLOG_STATES), Count())
+
+
+@dataclass(frozen=True, slots=True)
+class Backlogs:
+    """How many jobs each queue had that were due and had not ended."""
+
+    at: datetime
+    jobs: dict[str, int]
+
+
+@dataclass(frozen=True, slots=True)
+class FairKey:
+    queue: str
+    key: str
+    waiting: Count
+    """Ready and blocked jobs."""
+    job_id: int
+    """One of them."""
+
+
+@dataclass(frozen=True, slots=True)
+class GateKey:
+    """One key of a limit or a rate."""
+
+    key: str
+    gate: str
+    size: int
+    period: float | None
+    """Seconds, for a rate."""
+    used: int
+    waiting: Count
+    job_id: int | None
+    """The next waiter, or else a holder."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,8 +83,6 @@ class FailureGroup:
     task: str
     error_type: str
     count: Count
-    message: str
-    """That of the newest job."""
     messages_differ: bool
     newest_job_id: int
     last_failed_at: datetime
@@ -119,5 +161,24 @@ class Period:
     started: int
     finished: int
     errored: int
+    """Runs that raised an error, or whose process died."""
     seconds_waited: float
     """The total over the jobs that started."""
+    settled: int
+    """Runs that ended in any way."""
+    backlog: int | None
+    """At its start, if a dispatcher took a sample. None for a task."""
+
+
+@dataclass(frozen=True, slots=True)
+class TaskSurvey:
+    name: str
+    finished: int
+    errored: int
+    run_times: Histogram
+    waits: Histogram
+
+    @property
+    def failure_rate(self) -> float | None:
+        runs = self.finished + self.errored
+        return self.errored / runs if runs else None

@@ -9,12 +9,10 @@ from aioqueue._core.records import (
     ELIGIBLE_STATES,
     JobState,
     ProcessInfo,
-    QueueStats,
 )
 from aioqueue._store import sql
 from aioqueue._store.connection.database import Database
 
-_COUNTING_TIMEOUT = 120
 _CONFLICTS = (
     asyncpg.LockNotAvailableError,
     asyncpg.DeadlockDetectedError,
@@ -39,11 +37,6 @@ async def act(
         return {}, ids
     changed = {job_id: JobState(state) for job_id, state, is_changed in rows if is_changed}
     return changed, [row["id"] for row in rows if not row["is_changed"]]
-
-
-async def queues(database: Database) -> list[QueueStats]:
-    rows = await database.fetch("count_queues", timeout=_COUNTING_TIMEOUT)
-    return [QueueStats(**row) for row in rows]
 
 
 async def processes(database: Database) -> list[ProcessInfo]:

@@ -1,11 +1,11 @@
-"""Small reads for people: a page of jobs or batches, recent activity, why a job waits."""
+"""Small reads for people: a page of jobs or batches, why a job waits."""
 
 import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from aioqueue._core.records import BatchInfo, JobState
-from aioqueue._core.survey_records import ActionInfo, Count, JobSummary, Obstacle, Period, Wait
+from aioqueue._core.survey_records import ActionInfo, Count, JobSummary, Obstacle, Wait
 from aioqueue._store import sql
 from aioqueue._store.connection.database import Database, Row
 
@@ -33,10 +33,6 @@ async def id_at(database: Database, moment: datetime, shift: timedelta) -> int:
 async def batches(database: Database, before: int | None, limit: int) -> list[BatchInfo]:
     rows = await database.fetch("list_batches", (before or 2**63) - 1, limit)
     return [BatchInfo(**row) for row in rows]
-
-
-async def activity(database: Database, step: timedelta, steps: int) -> list[Period]:
-    return [Period(**row) for row in await database.fetch("sum_activity", step, steps)]
 
 
 async def wait(database: Database, job_id: int) -> Wait | None:

@@ -15,7 +15,17 @@ from starlette.types import Receive, Scope, Send
 from aioqueue._api.app import AioQueue
 from aioqueue._core import checks
 from aioqueue._core.errors import AioQueueError, ConfigError
-from aioqueue.dashboard import access, actions, job_actions, job_pages, mounting, pages, protection
+from aioqueue.dashboard import (
+    access,
+    actions,
+    job_actions,
+    job_pages,
+    key_pages,
+    mounting,
+    pages,
+    protection,
+    task_pages,
+)
 from aioqueue.dashboard.rendering import error_page
 from aioqueue.dashboard.visit import ACTOR, Site
 
@@ -37,6 +47,8 @@ def dashboard(
         routes=[
             *pages.routes(site),
             *job_pages.routes(site),
+            *task_pages.routes(site),
+            *key_pages.routes(site),
             *job_actions.routes(site),
             *actions.routes(site),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),

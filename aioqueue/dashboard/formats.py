@@ -9,20 +9,26 @@ _UNITS = (("d", 86_400), ("h", 3600), ("min", 60), ("s", 1))
 
 
 def amount(count: Count | float) -> str:
-    """An estimate keeps two digits, so as not to look more exact than it is."""
     if not isinstance(count, Count):
         return f"{count:,.2f}".rstrip("0").removesuffix(".")
-    if count.exact:
-        return f"{count.value:,}"
-    return f"≈{round(count.value, 2 - len(str(count.value))):,}"
+    return f"{'' if count.exact else '≥'}{count.value:,}"
+
+
+def percentage(share: float) -> str:
+    """Neither a few nor nearly all are rounded to none or all."""
+    if 0 < share < 0.001 or 0.999 < share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
 def counted(count: Count | int, noun: str) -> str:
-    return f"{amount(count)} {noun}{'' if count in (1, Count(1)) else 's'}"
+    return f"{amount(count)} {noun}{'' if amount(count) == '1' else 's'}"
 
 
 def duration(span: timedelta | float, units: int = 2) -> str:
     seconds = max(0, span.total_seconds() if isinstance(span, timedelta) else span)
+    if 0 < seconds < 0.001:
+        return "<1 ms"
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     if seconds < 10 and units > 1:

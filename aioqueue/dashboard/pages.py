@@ -1,7 +1,7 @@
 """The pages about the system as a whole."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import Generic, TypeVar
 
@@ -14,6 +14,7 @@ from aioqueue._core.survey_records import Count, QueueSurvey
 from aioqueue.dashboard import charts
 from aioqueue.dashboard.fleet import Fleet
 from aioqueue.dashboard.job_actions import ACTIONS
+from aioqueue.dashboard.trends import Trends
 from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
 
 T = TypeVar("T")
@@ -33,6 +34,7 @@ def routes(site: Site) -> list[Route]:
     return [
         site.page("/", overview),
         site.page("/queues", queues),
+        site.page("/queues/show", queue),
         site.page("/failures", failures),
         site.page("/processes", processes),
         site.page("/recurring", recurring),
@@ -42,14 +44,14 @@ def routes(site: Site) -> list[Route]:
 
 async def overview(visit: Visit) -> Response:
     admin = visit.jobs.admin
-    span = charts.SPANS[visit.inputs.choice("span", charts.SPANS) or "1h"]
+    span = chosen_span(visit)
     queues = await admin.survey.queues()
     return visit.render(
         "overview.html",
-        spans=charts.SPANS,
         span=span,
         charts=charts.of_activity(await admin.survey.activity(span.step, span.steps), span),
         totals=totals(queues),
+        trends=await Trends.of(visit, queues),
         queues=sorted(queues, key=_need_of_attention, reverse=True)[:_QUEUES_ON_OVERVIEW],
         queue_count=len(queues),
         paused_count=sum(queue.paused for queue in queues),
@@ -67,17 +69,35 @@ async def queues(visit: Visit) -> Response:
     served = {name for process in fleet.processes for name in process.queues if "*" not in name}
     return visit.render(
         "queues.html",
-        page=_slice(visit, found),
+        page=page_of(visit, found),
+        trends=await Trends.of(visit, found),
         search=wanted,
         fleet=fleet,
         known=sorted(declared | served),
     )
 
 
+async def queue(visit: Visit) -> Response:
+    admin, span, name = visit.jobs.admin, chosen_span(visit), visit.inputs.text("name")
+    periods = await admin.survey.activity(span.step, span.steps, queue=name)
+    queues = await admin.survey.queues()
+    none = {state: replace(count, value=0) for state, count in totals(queues).items()}
+    found = {each.name: each for each in queues}.get(name, QueueSurvey(name, none, None, False))
+    return visit.render(
+        "queue.html",
+        span=span,
+        queues=[found],
+        trends=await Trends.of(visit, [found]),
+        backlog_charts=charts.of_backlog(periods, span, found.backlog),
+        charts=charts.of_activity(periods, span),
+        fleet=Fleet.of(await admin.processes()),
+    )
+
+
 async def failures(visit: Visit) -> Response:
     groups = await visit.jobs.admin.survey.failures()
     total = sum((group.count for group in groups), Count())
-    page = _slice(visit, groups)
+    page = page_of(visit, groups)
     # From the jobs, whose arguments tell which secrets a message may repeat.
     newest = await visit.jobs.admin.survey.jobs([group.newest_job_id for group in page.items])
     messages = {job.id: (masked_summary(job).last_error or "").partition(": ")[2] for job in newest}
@@ -87,7 +107,7 @@ async def failures(visit: Visit) -> Response:
 async def processes(visit: Visit) -> Response:
     admin = visit.jobs.admin
     registered = await admin.processes()
-    page = _slice(visit, registered)
+    page = page_of(visit, registered)
     ids = [process.id for process in page.items]
     return visit.render(
         "processes.html",
@@ -121,6 +141,10 @@ async def batches(visit: Visit) -> Response:
     )
 
 
+def chosen_span(visit: Visit) -> charts.Span:
+    return charts.SPANS[visit.inputs.choice("span", charts.SPANS) or "1h"]
+
+
 def totals(queues: Sequence[QueueSurvey]) -> dict[JobState, Count]:
     return {
         state: sum((queue.counts[state] for queue in queues), Count())
@@ -134,7 +158,7 @@ def _need_of_attention(queue: QueueSurvey) -> tuple[bool, timedelta, int, bool]:
     return is_busy, queue.oldest_ready_age or timedelta(), jobs, queue.paused
 
 
-def _slice(visit: Visit, items: Sequence[T]) -> Slice[T]:
+def page_of(visit: Visit, items: Sequence[T]) -> Slice[T]:
     """A page past the end gives the last one: the list may have shrunk since the link was made."""
     last_number = max(1, -(-len(items) // PAGE_SIZE))
     number = min(visit.inputs.number("page") or 1, last_number)

@@ -13,7 +13,7 @@ from aioqueue._core.errors import ConfigError, EnqueueError, JobNotFoundError, J
 from aioqueue._core.masking.patterns import masked
 from aioqueue._core.records import UNFINISHED_STATES, WAITING_STATES
 from aioqueue._core.text import printable
-from aioqueue.dashboard import formats, mounting, protection, wording
+from aioqueue.dashboard import charts, formats, mounting, protection, wording
 
 _STATUSES: dict[type[Exception], int] = {
     ConfigError: 400,
@@ -38,11 +38,14 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(unfinished_states=UNFINISHED_STATES, waiting_states=WAITING_STATES)
+_templates.globals.update(
+    spans=charts.SPANS, unfinished_states=UNFINISHED_STATES, waiting_states=WAITING_STATES
+)
 _templates.filters.update(
     amount=formats.amount,
     counted=formats.counted,
     duration=formats.duration,
+    percentage=formats.percentage,
     relative_to=formats.relative_to,
     timestamp=formats.timestamp,
     question=wording.question,

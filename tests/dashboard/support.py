@@ -13,6 +13,7 @@ from tests.support.waiting import until
 CREDENTIALS = ("operator", "pässword:1")
 REFRESH_MS = 5000
 PAGES = ["", "queues", "jobs", "failures", "processes", "recurring", "batches"]
+PAGES += ["tasks", "limits", "fairness", "tasks/show?name=work", "queues/show?name=default"]
 
 
 class Host(uvicorn.Server):
@@ -41,7 +42,7 @@ def text_of(response):
 
 
 async def read(client, path, **query):
-    response = await client.get(path, params=query)
+    response = await client.get(path, params=query or None)
     assert response.status_code == 200, text_of(response)
     return text_of(response)
 

@@ -47,7 +47,7 @@ async def test_a_repeated_request_runs_a_schedule_once(client, jobs):
     assert "Enqueued as an extra run by operator" in text_of(await press(client, page, "/run"))
 
 
-@pytest.mark.parametrize("route", ["failures", "jobs?state=failed&task=work"])
+@pytest.mark.parametrize("route", ["failures", "jobs?state=failed&task=work&exact=1"])
 async def test_jobs_that_fail_after_the_question_are_spared(client, jobs, route):
     @jobs.task(name="work")
     async def work():
@@ -76,7 +76,6 @@ async def test_an_action_never_exceeds_its_count(client, jobs, db):
 
 async def test_more_jobs_than_a_page_counts_are_counted_first(client, jobs, db, monkeypatch):
     monkeypatch.setattr(job_actions, "_SECONDS_PER_REQUEST", 0)
-    monkeypatch.setattr(job_actions, "_JOBS_COUNTED_PER_STEP", 1000)
     await store(db, "failed", 2500, queue="mail")
     await store(db, "failed", 7)
     page = await press(client, await client.get("jobs?state=failed&queue=mail"), "all/discard")

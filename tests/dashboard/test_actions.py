@@ -62,7 +62,7 @@ async def test_10_000_failures_are_one_row_and_are_retried_in_steps(client, jobs
     assert len(list(forms_of(page))) == 3 * 2
 
     page = await press(client, page, "all/retry")
-    assert "1,000 jobs so far" in text_of(page)
+    assert "jobs so far, of 10,000" in text_of(page)
     while "so far" in text_of(page):
         page = await press(client, page, "all/retry")
     assert "Retried 10,000 jobs." in text_of(page) and page.url.path.endswith("/failures")

@@ -1,26 +1,74 @@
 """Past the sizes at which the dashboard counts and searches everything."""
 
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
+from playwright.async_api import expect
 
 from aioqueue import enqueue_many
+from aioqueue._api.admin import census_taker
 from aioqueue._core.survey_records import Count
-from tests.dashboard.support import listed_ids, next_page, read, store, text_of
+from aioqueue._store import census
+from tests.dashboard.support import listed_ids, next_page, press, store, text_of
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def slow_counting(monkeypatch):
+    """So that a few thousand jobs take many steps, and a page waits for only one."""
+    monkeypatch.setattr(census_taker, "_PATIENCE", 0)
+    monkeypatch.setattr(census_taker, "_REST_PER_SECOND_COUNTING", 10_000)
+    for name in ("QUEUES", "FAILURES"):
+        monkeypatch.setattr(census, name, replace(getattr(census, name), pages=5))
 
 
 @pytest.mark.parametrize("state", ["ready", "scheduled", "blocked", "failed"])
-async def test_a_large_count_is_an_estimate_and_says_so(client, jobs, db, state):
-    await store(db, state, 20_000)
-    [queue] = await jobs.admin.survey.queues()
-    assert queue.counts[state] == Count(20_000)
+async def test_small_queues_are_exact_beside_a_large_one(jobs, db, state):
+    await store(db, state, 30_000)
+    for queue, count in ("a", 100), ("b", 120):
+        await store(db, state, count, queue=queue)
+        await store(db, state, 1000)
+    async with jobs:
+        counts = [queue.counts[state] for queue in await jobs.admin.survey.queues()]
+    assert counts == [Count(100), Count(120), Count(32_000)]
 
-    await store(db, state, 40_000)
-    [queue] = await jobs.admin.survey.queues()
-    assert not queue.counts[state].exact
-    assert queue.counts[state].value == pytest.approx(60_000, rel=0.05)
-    for route in ("", "queues", "jobs"):
-        assert "≈ marks an estimate" in await read(client, route)
+
+async def test_a_slow_count_shows_bounds_and_then_its_age(page, db, slow_counting):
+    await store(db, "ready", 3000)
+    await store(db, "ready", 7, queue="small")
+    await store(db, "scheduled", 2)
+    await page.goto("queues")
+    ready, scheduled = (page.locator(f"td[data-label={name}]") for name in ("Ready", "Scheduled"))
+    await expect(ready.first).to_contain_text("≥")
+    await expect(scheduled.first).to_have_text("2")
+    await expect(page.locator("main")).to_contain_text("≥ marks a lower bound")
+    await expect(ready).to_have_text(["3,000", "7"])
+    await expect(page.locator("main")).to_contain_text("These counts are from")
+
+
+async def test_a_count_that_is_not_new_is_not_asked_about(client, jobs, db, slow_counting):
+    await store(db, "failed", 3, error="RareError")
+    await store(db, "failed", 3000)
+
+    async def is_counted():
+        return all(group.count.exact for group in await jobs.admin.survey.failures())
+
+    await until(is_counted)
+    await store(db, "failed", 5)
+    page = await client.get("failures")
+    assert "3,003 failed jobs" in text_of(page) and "Retry 3,000" not in text_of(page)
+    assert "Retry 3,005 failed jobs" in text_of(await press(client, page, "all/retry"))
+
+
+async def test_groups_past_the_most_that_a_step_keeps_are_bounds(jobs, db, monkeypatch):
+    monkeypatch.setattr(census, "FAILURES", replace(census.FAILURES, pages=5, most_groups=1))
+    monkeypatch.setattr(census_taker, "_PATIENCE", 60)
+    for error in ("A", "B", "A"):
+        await store(db, "failed", 600, error=error)
+    async with jobs:
+        groups = await jobs.admin.survey.failures()
+    assert [(each.error_type, each.count.exact) for each in groups] == [("A", False), ("B", False)]
 
 
 async def test_a_bulk_enqueue_is_counted_exactly_in_a_table_that_was_large(jobs, db):
@@ -39,17 +87,8 @@ async def test_a_short_ready_queue_is_not_lost_beside_a_long_one(client, jobs, d
     _, urgent = await jobs.admin.survey.queues()
     assert urgent.counts["ready"] == Count(3)
     assert urgent.oldest_ready_age >= timedelta(minutes=10)
-    page = await client.get("jobs", params={"state": "ready", "queue": "urgent"})
+    page = await client.get("jobs", params={"state": "ready", "queue": "urgent", "exact": 1})
     assert (listed_ids(page), next_page(page)) == (short[::-1], None)
-
-
-async def test_older_failures_are_estimated(client, jobs, db):
-    await store(db, "failed", 40_000, error="OldError")
-    await store(db, "failed", 20_000, error="NewError")
-    old, new = await jobs.admin.survey.failures()
-    assert old.count.value == pytest.approx(40_000, rel=0.05)
-    assert (new.error_type, new.count) == ("NewError", Count(20_000, exact=False))
-    assert "≈ marks an estimate" in await read(client, "failures")
 
 
 async def test_a_search_stops_early_and_offers_to_go_on(client, db):

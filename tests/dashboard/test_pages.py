@@ -19,20 +19,23 @@ async def all_pages(client, route, **query):
 async def test_an_empty_database_has_every_page(client):
     texts = [await read(client, route) for route in PAGES]
     expected = ["No worker is", "caught up", "No jobs", "No failed", "No process", "No recurring"]
-    assert all(part in text for part, text in zip([*expected, "No batches"], texts, strict=True))
+    expected += ["No batches", "No runs", "None in use", "No fair key", "Runs 0", "No sample yet"]
+    assert all(part in text for part, text in zip(expected, texts, strict=True))
 
 
 async def test_the_overview_charts_activity_and_counts_queues(client, db):
     await db.execute(
-        """INSERT INTO aioqueue.activity VALUES
-           (now() - interval '5 minutes', 1, 10, 1200, 3, 20),
-           (now() - interval '5 minutes', 2, 30, 34, 4, 60),
-           (now() - interval '2 days', 1, 0, 5000, 0, 0)"""
+        """INSERT INTO aioqueue.run_totals
+           SELECT length, start, started, finished, errored, finished + errored, waited, 'all', ''
+           FROM (VALUES ('5 minutes', 10, 1200, 3, 20), ('5 hours', 30, 34, 4, 60),
+                        ('2 days', 0, 5000, 0, 0))
+                    AS made (ago, started, finished, errored, waited),
+                aioqueue.periods_at(now() - ago::interval)"""
     )
     await store(db, "ready", 3, queue="mail", age=7200)
     await store(db, "failed", 2, queue="mail")
     text = await read(client, "")
-    for part in ("1,234 jobs finished", "7 runs raised", "2 s from ready to start"):
+    for part in ("1,200 jobs finished", "3 runs raised", "2 s from ready to start"):
         assert part in text
     assert "mail No worker 3 0 0 0 0 2 2 h" in text
     assert "≈" not in text

@@ -22,6 +22,9 @@ ROUTES = [
     *(f"jobs?state={state}&queue=queue_7" for state in ("ready", "scheduled", "failed")),
     *(f"jobs?state={state}&task=none" for state in ("", "ready", "failed", "finished")),
     *(f"jobs?until={EARLIER}", f"jobs?since={EARLIER}&task=none"),
+    *("jobs?where=4711", "jobs?where=order_id=4711&state=scheduled", "jobs?where=abc"),
+    *(f"jobs?finished_since={EARLIER}&task=none", f"jobs?finished_until={EARLIER}"),
+    *("tasks?span=7d", "tasks/show?name=app.task_7&span=7d", "queues/show?name=queue_7&span=7d"),
     *("jobs/10", "jobs/39", "jobs/49994"),
 ]
 

@@ -2,9 +2,10 @@
 -- their ids they are ready (0, 1), scheduled (2, 3), blocked (4), or else failed, running or finished.
 SET search_path = aioqueue;
 
-INSERT INTO jobs (id, enqueued_at, priority, task, queue, arguments, errors)
+INSERT INTO jobs (id, enqueued_at, priority, task, queue, arguments, bytes, fair_key, errors)
 SELECT id, now() - (total - id) * interval '15 ms', id / 10 % 5, 'app.task_' || id / 10 % 40,
-       'queue_' || id / 10 % 1000, json_build_object('order_id', id, 'token', 'abc'),
+       'queue_' || id / 10 % 1000, json_build_object('order_id', id, 'token', 'abc'), 40,
+       CASE WHEN id % 10 = 4 THEN 'tenant_' || id / 10 % 5000 END,
        CASE WHEN id % 30 = 9 THEN jsonb_build_array(jsonb_build_object(
            'type', 'Error' || id % 7, 'message', 'order ' || id, 'attempt', 1, 'at', now(),
            'traceback', repeat('File "x.py", line 3, in run ', 30))) END
@@ -15,7 +16,7 @@ SELECT id, id, enqueued_at, '-Infinity', priority, 40, queue, task FROM jobs WHE
 INSERT INTO scheduled_executions
 SELECT id, now() + interval '1 day' + id * interval '1 ms', queue, priority FROM jobs WHERE id % 10 IN (2, 3);
 INSERT INTO blocked_executions
-SELECT id, 0, priority, priority, 40, 0, false, true, 'limit/one', queue, task
+SELECT id, id / 50000 + 1, priority, priority, 40, 0, false, true, 'limit/one', queue, task
 FROM jobs WHERE id % 10 = 4;
 INSERT INTO semaphores (key, gate, held) VALUES ('limit/one', 'limit/one', 1);
 INSERT INTO slots VALUES (10, 1, 'limit/one');
@@ -42,6 +43,12 @@ SELECT 'digest:' || n, '{"schedule": "0 3 * * *", "timezone": "UTC", "missed": "
        now() + interval '1 day'
 FROM generate_series(1, 10000) AS n;
 INSERT INTO batches (total, succeeded, callbacks) SELECT 100, 50, '{}' FROM generate_series(1, 100000);
-INSERT INTO activity
-SELECT date_trunc('minute', now()) - ago * interval '1 min', process, 100, 100, 1, 3
-FROM generate_series(10079, 0, -1) AS ago, generate_series(1, 16) AS process;
+INSERT INTO run_totals
+SELECT length, start - ago * length, 100, 100, 1, 101, 3, kind, name, histogram, histogram
+FROM periods_at(now()), generate_series(60, 0, -1) AS ago, (
+    SELECT 'all', '', '{}'::jsonb
+    UNION ALL SELECT 'queue', 'queue_' || n, '{}' FROM generate_series(0, 999) AS n
+    UNION ALL SELECT 'task', 'app.task_' || n, (SELECT jsonb_object_agg(b, 2) FROM generate_series(30, 80) AS b)
+    FROM generate_series(0, 39) AS n
+) AS subject (kind, name, histogram);
+INSERT INTO backlogs SELECT length, start, start, 1600, name FROM run_totals WHERE kind <> 'task';

@@ -18,7 +18,7 @@ from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, JobNotFoundError
 from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Effect, Seen
 from aioqueue._core.records import JobInfo, JobState, ProcessInfo, QueueStats, ScheduleInfo
-from aioqueue._store import administration, clearing, inspection, schedules
+from aioqueue._store import administration, clearing, counts, inspection, schedules
 from aioqueue._store.connection.database import Database
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ class Admin:
 
     async def stats(self) -> builtins.list[QueueStats]:
         """Exact counts for each queue that is paused or has unfinished jobs."""
-        return await administration.queues(self._database)
+        return await counts.stats(self._database)
 
     async def processes(self) -> builtins.list[ProcessInfo]:
         return await administration.processes(self._database)

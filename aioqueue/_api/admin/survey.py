@@ -4,21 +4,28 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Unpack
 
+from aioqueue._api.admin.census_taker import CensusTaker
 from aioqueue._api.filters import Filter, read_filter
 from aioqueue._api.search import Search
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
+from aioqueue._core.errors import ConfigError
 from aioqueue._core.records import BatchInfo, JobState, ScheduleInfo
 from aioqueue._core.survey_records import (
     ActionInfo,
+    Backlogs,
     FailureGroup,
+    FairKey,
+    GateKey,
     JobSummary,
     Matches,
     Period,
     QueueSurvey,
+    TaskSurvey,
     Wait,
 )
-from aioqueue._store import estimates, schedules, summaries
+from aioqueue._store import activity, census, counts, schedules, summaries
+from aioqueue._store.census import Census, Subject
 from aioqueue._store.connection.database import Database
 
 _WINDOWS = (2000, 8000, 10_000)
@@ -26,10 +33,11 @@ _LARGEST_PAGE = 10_000
 
 
 class Survey:
-    """Where the exact answer would take long, these estimate or stop early, and say so."""
+    """Where the exact answer would take long, these give a bound or an older answer, and say so."""
 
     def __init__(self, database: Callable[[], Database]) -> None:
         self._database = database
+        self._takers: dict[str, CensusTaker] = {}
 
     async def now(self) -> datetime:
         """By the database's clock, like every time in the records."""
@@ -37,16 +45,46 @@ class Survey:
 
     async def queues(self) -> list[QueueSurvey]:
         """The queues that are paused or have unfinished jobs, by name."""
-        return await estimates.queues(self._database())
+        return await counts.queues(self._database(), await self._census(census.QUEUES))
 
     async def failures(self) -> list[FailureGroup]:
         """Failed jobs by task and type of error, the largest group first."""
-        return await estimates.failures(self._database())
+        return counts.failures(await self._census(census.FAILURES))
 
-    async def activity(self, step: Duration, steps: int) -> list[Period]:
+    async def fair_keys(self) -> list[FairKey]:
+        """The fifty that have the most waiting jobs."""
+        return counts.fair_keys(await self._census(census.FAIR_KEYS))
+
+    async def gate_keys(self) -> list[GateKey]:
+        """Fifty keys of limits and rates: those with the most waiters, and then the fullest."""
+        return await counts.gate_keys(self._database(), await self._census(census.WAITERS))
+
+    async def activity(
+        self, step: Duration, steps: int, *, task: str | None = None, queue: str | None = None
+    ) -> list[Period]:
         """Totals for the last `steps` periods, oldest first. The last one is still under way."""
-        length = timedelta(seconds=checks.seconds("step", step, positive=True))
-        return await summaries.activity(self._database(), length, _page_size("steps", steps))
+        if task is not None and queue is not None:
+            raise ConfigError("Activity is kept for a task or for a queue, not for both")
+        subject = activity.ALL
+        if task is not None:
+            subject = "task", checks.name("task", task)
+        elif queue is not None:
+            subject = "queue", checks.queue_name(queue)
+        return await activity.periods(self._database(), subject, *_periods(step, steps))
+
+    async def tasks(
+        self, step: Duration, steps: int, *, name: str | None = None
+    ) -> list[TaskSurvey]:
+        """Those that ran in those periods, the busiest first. Only a named one has durations."""
+        length, steps = _periods(step, steps)
+        if length not in activity.LENGTHS:
+            raise ConfigError("step must be a minute, half an hour or three hours")
+        name = None if name is None else checks.name("name", name)
+        return await activity.tasks(self._database(), length, steps, name)
+
+    async def backlogs(self, before: datetime) -> Backlogs | None:
+        """The sample that is best for telling the trend up to that moment, if there is one."""
+        return await activity.backlogs(self._database(), checks.moment("before", before))
 
     async def search(
         self,
@@ -113,6 +151,17 @@ class Survey:
         containing = containing and checks.name("The text to look for", containing)
         limit = _page_size("limit", limit)
         return await schedules.listed(self._database(), after, limit, containing)
+
+    async def _census(self, subject: Subject) -> Census:
+        database, taker = self._database(), self._takers.get(subject.query)
+        if taker is None or taker.database is not database:
+            taker = self._takers[subject.query] = CensusTaker(database, subject)
+        return await taker.latest()
+
+
+def _periods(step: Duration, steps: int) -> tuple[timedelta, int]:
+    length = timedelta(seconds=checks.seconds("step", step, positive=True))
+    return length, _page_size("steps", steps)
 
 
 def _cursor(before: int | None) -> int | None:

@@ -21,7 +21,7 @@ class Heartbeat(Role):
             process.leave()
             return 0
         process.regain_database()
-        await process.client.activity.record(process.id)
+        await process.client.activity.record_if_due()
         for dead in await processes.prune(self.database, process.id):
             log.warning(
                 "pruned a dead process",

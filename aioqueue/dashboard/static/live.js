@@ -2,6 +2,7 @@
 // It polls, because an open stream would hold up the host's shutdown.
 
 const REFRESH_MS = 5000;
+const COUNTING_MS = 1500;
 const TIMEOUT_MS = 15000;
 const FOCUSABLE = "a, button, input, summary";
 const main = document.querySelector("main");
@@ -80,8 +81,11 @@ async function keepRefreshing() {
     paused = !paused;
     report("Live");
   });
+  let isFirst = true;
   while (main.hasAttribute("data-live")) {
-    await new Promise((resolve) => setTimeout(resolve, REFRESH_MS));
+    const delay = isFirst && main.querySelector("[data-counting]") ? COUNTING_MS : REFRESH_MS;
+    isFirst = false;
+    await new Promise((resolve) => setTimeout(resolve, delay));
     if (paused || document.hidden) continue;
     try {
       const fresh = await load(location.href);

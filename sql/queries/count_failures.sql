@@ -1,0 +1,1 @@
+SELECT * FROM aioqueue.count_failures($1::text::jsonb, $2)

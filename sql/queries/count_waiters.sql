@@ -1,0 +1,1 @@
+SELECT * FROM aioqueue.count_waiters($1::text::jsonb, $2)
