@@ -81,7 +81,7 @@ async def test_more_jobs_than_a_page_counts_are_counted_first(client, jobs, db, 
     page = await press(client, await client.get("jobs?state=failed&queue=mail"), "all/discard")
     while "Counting" in text_of(page):
         page = await press(client, page, "all/discard")
-    assert "Discard 2,500 failed jobs in the queue mail?" in text_of(page)
+    assert "Discard 2,500 failed jobs in any queue with “mail”" in text_of(page)
     assert await jobs.admin.count(state="discarded") == 0
 
     await store(db, "failed", 3, queue="mail")

@@ -21,7 +21,7 @@ def test_durations(seconds, text):
         (1200, "1,200"),
         (0.5, "0.5"),
         (Count(1234), "1,234"),
-        (Count(1234, False), "≈1,200"),
+        (Count(1234, False), "≥1,234"),
     ],
 )
 def test_amounts(count, text):
