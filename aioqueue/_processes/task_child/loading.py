@@ -1,7 +1,7 @@
 """Imports a task, and finds the app that declares it."""
 
-import importlib
-import runpy
+import importlib.util
+import linecache
 import sys
 from types import ModuleType
 
@@ -9,6 +9,7 @@ from aioqueue._client.backend import Backend
 from aioqueue._core.text import message_of
 from aioqueue._tasks.origins import MAIN_NAMES, Origin
 
+_SCRIPT_NAME = MAIN_NAMES[1]
 _UNGUARDED = (
     "importing it connects to the queue, as if the program were run again. Put that under "
     '`if __name__ == "__main__":`'
@@ -45,16 +46,16 @@ def _import(origin: Origin) -> None:
                 raise
     if origin.module != "__main__":
         importlib.import_module(origin.module)
-    elif not hasattr(sys.modules["__main__"], "__is_script__"):
+    elif sys.modules["__main__"].__name__ != _SCRIPT_NAME:
         _import_script(origin)
 
 
 def _import_script(origin: Origin) -> None:
-    name = MAIN_NAMES[1]
-    if origin.run_as:
-        namespace = runpy.run_module(origin.run_as, run_name=name, alter_sys=True)
-    else:
-        namespace = runpy.run_path(origin.file or "", run_name=name)
-    script = ModuleType(name)
-    vars(script).update(namespace, __is_script__=True)
+    """Under another name, so that what it guards is not run."""
+    script = ModuleType(_SCRIPT_NAME)
+    script.__file__ = origin.file
+    if origin.run_as and (spec := importlib.util.find_spec(origin.run_as)):
+        script.__spec__, script.__package__ = spec, spec.parent
+    source = "".join(linecache.getlines(origin.file or ""))
     sys.modules.update(dict.fromkeys(MAIN_NAMES, script))
+    exec(compile(source, origin.file or "", "exec"), vars(script))

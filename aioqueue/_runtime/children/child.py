@@ -100,7 +100,8 @@ class Child(asyncio.Protocol):
             with suppress(asyncio.CancelledError):
                 await self.has_answered.wait()
                 self.kill()
-                await asyncio.wait([self.life])
+                if not self.life.done():  # waiting would let a stop find the job still running
+                    await asyncio.wait([self.life])
         timer.cancel()
 
     def send(self, message: object) -> None:

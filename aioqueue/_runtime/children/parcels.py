@@ -3,17 +3,18 @@
 import io
 import pickle
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from types import FunctionType, MemberDescriptorType, TracebackType
 from typing import Any, NamedTuple, Self
-
-from tblib import Traceback
 
 from aioqueue._core.text import message_of
 from aioqueue._tasks.origins import MAIN_NAMES
 
 _PLAIN = (str, int, float, bool, type(None))
 _LARGEST_VALUE = 2**20
+_LONGEST_CHAIN = 50
 
 
 class Parcel(NamedTuple):
@@ -55,8 +56,9 @@ class ErrorParcel:
     @classmethod
     def of(cls, error: BaseException, outer: tuple[int, ...] = ()) -> "ErrorParcel":
         def linked(other: BaseException | None) -> ErrorParcel | None:
-            is_left_out = other is None or id(other) in chain or len(chain) > 50
-            return None if other is None or is_left_out else cls.of(other, chain)
+            if other is None or id(other) in chain or len(chain) > _LONGEST_CHAIN:
+                return None
+            return cls.of(other, chain)
 
         kind, chain = type(error), (*outer, id(error))
         members = error.exceptions if isinstance(error, BaseExceptionGroup) else ()
@@ -71,7 +73,7 @@ class ErrorParcel:
             names={"__qualname__": kind.__qualname__, "__module__": kind.__module__},
             message=message_of(error),
             args=[Parcel.of(each) for each in error.args[: 1 if members else None]],
-            attributes={name: Parcel.of(value) for name, value in vars(error).items()},
+            attributes={name: Parcel.of(value) for name, value in _attributes(error).items()},
             frames=frames,
             hides_context=error.__suppress_context__,
             cause=linked(error.__cause__),
@@ -110,18 +112,37 @@ class ErrorParcel:
     def _instance(self, kind: Any, args: list[Any]) -> BaseException:
         error: BaseException = kind.__new__(kind, *args)
         error.args = tuple(args)
-        vars(error).update({name: value.open() for name, value in self.attributes.items()})
+        for name, value in self.attributes.items():
+            with suppress(Exception):
+                object.__setattr__(error, name, value.open())  # it may be a frozen dataclass
         return error
+
+
+def _attributes(error: BaseException) -> dict[str, object]:
+    """With those in slots, such as `errno`. An AttributeError's `obj` may be of any size."""
+    slots = {
+        name: value
+        for kind in type(error).__mro__
+        for name, member in vars(kind).items()
+        if isinstance(member, MemberDescriptorType) and name not in ("obj", "exceptions")
+        if (value := getattr(error, name, None)) is not None
+    }
+    return slots | vars(error)
 
 
 def with_frames(error: BaseException, frames: list[tuple[str, str, str, int]]) -> BaseException:
     """Gives it a real traceback, from the file, module, function and line of each frame."""
-    chain = None
+    step = None
     for file, module, function, line in reversed(frames):
-        code = {"co_filename": file, "co_name": function}
-        frame = {"f_globals": {"__name__": module}, "f_code": code, "f_lineno": line}
-        chain = {"tb_frame": frame, "tb_lineno": line, "tb_next": chain}
-    return error.with_traceback(Traceback.from_dict(chain).as_traceback() if chain else None)
+        code = _empty.__code__.replace(co_filename=file, co_name=function, co_firstlineno=line)
+        frame = FunctionType(code, {"__name__": module})().gi_frame
+        step = TracebackType(step, frame, -1, line)  # with no instruction, no column is marked
+    return error.with_traceback(step)
+
+
+def _empty() -> Iterator[None]:
+    """A generator has a frame without being run."""
+    yield
 
 
 class _Unpickler(pickle.Unpickler):

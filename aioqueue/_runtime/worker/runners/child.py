@@ -48,7 +48,7 @@ class ChildRunner(Runner):
         _seat.set(seat := _Seat())
         is_seated = False
         try:
-            if not execution.interruption:
+            if not execution.interruption and execution.postponed_for is None:
                 execution.can_be_cancelled = True
                 is_seated = await self._pool.seats.acquire()
                 if not self._process.stopping:
