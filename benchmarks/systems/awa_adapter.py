@@ -11,6 +11,8 @@ from benchmarks.systems.adapter import Adapter
 # Enqueues are faster on a small pool than on 10 or 32 connections, but a worker stalls on it.
 PRODUCER_CONNECTIONS = 4
 WORKER_CONNECTIONS = 10
+# Its ring of 16 tables turns every second by default, which drops the records that are checked.
+ROTATION_MS = 30_000
 
 
 @dataclass
@@ -51,7 +53,9 @@ class AwaAdapter(Adapter):
             "deadline_duration_ms": 0,
         }
         # Polling more often than the default 200 ms halves the worst waits when idle.
-        await self.worker.start([queue], poll_interval_ms=10)
+        await self.worker.start(
+            [queue], poll_interval_ms=10, queue_storage_queue_rotate_interval_ms=ROTATION_MS
+        )
 
 
 ADAPTER = AwaAdapter
