@@ -93,7 +93,7 @@ SCENARIOS = [
         orders_flat_out,
         4000,
         "requests",
-        smaller={"awa": 2000, "oban": 3000, "procrastinate": 1500},
+        smaller={"awa": 800, "oban": 3000, "procrastinate": 1500},
         skips=PYTHON_ONLY,
         remark="A FastAPI endpoint writes a row and enqueues in one transaction. In another "
         "process, the job reads the row and waits 20 ms. A request is complete at its job's last "
@@ -101,9 +101,9 @@ SCENARIOS = [
     ),
     Compared(
         "app-paced",
-        "A web app and its worker, 200 requests a second",
-        partial(orders_paced, per_second=200),
-        800,
+        "A web app and its worker, 150 requests a second",
+        partial(orders_paced, per_second=150),
+        600,
         "requests",
         skips=PYTHON_ONLY,
         remark="As `app`, at a rate that every system keeps up with.",
