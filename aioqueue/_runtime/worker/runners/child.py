@@ -123,6 +123,9 @@ class ChildRunner(Runner):
         )
 
     async def _wait(self, child: Child) -> None:
+        loop = self._process.client.loop
+        timer: asyncio.TimerHandle
+
         def check() -> None:
             nonlocal timer
             if self._process.stopping:
@@ -130,8 +133,7 @@ class ChildRunner(Runner):
             else:
                 timer = loop.call_later(_STOP_CHECK_INTERVAL, check)
 
-        loop = self._process.client.loop
-        timer: asyncio.TimerHandle = loop.call_later(_STOP_CHECK_INTERVAL, check)
+        timer = loop.call_later(_STOP_CHECK_INTERVAL, check)
         try:
             await child.has_answered.wait()
         finally:
