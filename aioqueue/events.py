@@ -74,6 +74,16 @@ class JobStarted(JobEvent):
 
 
 @dataclass(frozen=True, slots=True)
+class StepSaved(JobEvent):
+    """A job has got past a step for the first time. For `step.once`, the commit is yet to come."""
+
+    name: str
+    kind: str
+    duration: float
+    """The seconds that this run has spent on it."""
+
+
+@dataclass(frozen=True, slots=True)
 class JobSettled(JobEvent):
     """A claim is over, in one of the ways below."""
 
@@ -103,6 +113,11 @@ class JobRetried(JobSettled):
 @dataclass(frozen=True, slots=True)
 class JobSnoozed(JobSettled):
     pass
+
+
+@dataclass(frozen=True, slots=True)
+class JobSuspended(JobSettled):
+    """It sleeps, or waits for a signal or for children."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -2,17 +2,22 @@
 
 from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
 from contextlib import asynccontextmanager
-from datetime import tzinfo
+from contextvars import ContextVar
+from datetime import timedelta, tzinfo
 from functools import partial
 from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
 from aioqueue._api.admin.admin import Admin
 from aioqueue._api.current import CurrentJob
+from aioqueue._api.failure_handlers import FailureHandler
 from aioqueue._api.handles import Batch, Job
 from aioqueue._api.scheduling import parse_schedule
+from aioqueue._api.steps.signals import Signal
 from aioqueue._api.task import (
     AsyncTask,
     Call,
+    ChunkedDecorator,
+    ChunkedTask,
     Task,
     TaskDecorator,
     TaskOptions,
@@ -23,7 +28,7 @@ from aioqueue._client.backend import Backend
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, NotConnectedError
-from aioqueue._core.policies import RetryRules, retry_rules
+from aioqueue._core.policies import Chunking, RetryRules, retry_rules
 from aioqueue._core.problems import collectable
 from aioqueue._core.records import Health
 from aioqueue._core.settings import (
@@ -38,12 +43,15 @@ from aioqueue._core.settings import (
 )
 from aioqueue._runtime.lifecycle import Lifecycle
 from aioqueue._store import migrations
+from aioqueue._tasks.context import Carrier
 from aioqueue._tasks.declarations import TaskDefinition
 from aioqueue._tasks.hooks import Middleware
 from aioqueue.events import Event
 
 P = ParamSpec("P")
 R = TypeVar("R")
+T = TypeVar("T")
+H = TypeVar("H", bound=Callable[[Call[Any]], object])
 E = TypeVar("E", bound=Event)
 M = TypeVar("M", bound=Middleware)
 G = TypeVar("G", bound=Callable[[], AsyncIterator[Any]])
@@ -64,6 +72,7 @@ class AioQueue:
         workers: Sequence[Worker] = Defaults.workers,
         retry: RetryRules = None,
         secret_keys: SecretKeys = Defaults.secret_keys,
+        context: Sequence[ContextVar[Any]] = Defaults.context,
         listen: bool = Defaults.listen,
         listen_dsn: AnyDsn | None = None,
         keep_finished: Duration | None = Defaults.keep_finished,
@@ -85,6 +94,7 @@ class AioQueue:
             schema=schema,
             workers=workers,
             secret_keys=secret_keys,
+            context=context,
             listen=listen,
             keep_finished=keep_finished,
             shutdown_timeout=shutdown_timeout,
@@ -106,6 +116,7 @@ class AioQueue:
         self._retry = retry_rules(retry)
         self._tasks: dict[str, Task[..., Any]] = {}
         self._without_own_retry: list[TaskDefinition] = []
+        self._carry_context()
 
     def configure(self, **changes: Unpack[Changes]) -> None:
         """Changes any of the app's settings, until it connects: for app factories."""
@@ -119,6 +130,11 @@ class AioQueue:
         self._retry = retry
         for definition in self._without_own_retry:
             definition.retry = retry
+        self._carry_context()
+
+    def _carry_context(self) -> None:
+        variables = self.settings.context
+        self.backend.hooks.context = Carrier(variables, self.backend.keyring) if variables else None
 
     # Declaring
 
@@ -135,11 +151,27 @@ class AioQueue:
     @collectable
     def task(self, function: Any = None, /, **options: Unpack[TaskOptions]) -> Any:
         """Declares a function as a task. An `async def` runs on the loop, a `def` in a thread."""
-        for option in options.keys() - TaskOptions.__annotations__.keys():
-            hint = checks.suggestion(option, TaskOptions.__annotations__)
-            raise ConfigError(f"{option!r} is not an option of a task.{hint}")
+        _check_options(options)
         if function is None:
             return partial(self.task, **options)
+        return self._declare(options, None, function)
+
+    @collectable
+    def chunked(
+        self, *, size: int = 100, within: Duration = 1, **options: Unpack[TaskOptions]
+    ) -> ChunkedDecorator:
+        """Declares a task whose function takes a list. Each job is one item of that list.
+
+        Up to `size` waiting jobs run in one call, or those that there are after `within`.
+        """
+        _check_options(options)
+        chunking = Chunking(
+            checks.integer("size", size, 1, 10_000), checks.seconds("within", within)
+        )
+        return partial(self._declare, options, chunking)
+
+    @collectable
+    def _declare(self, options: TaskOptions, chunking: Chunking | None, function: Any) -> Any:
         retry = options.get("retry")
         definition = TaskDefinition(
             function,
@@ -152,6 +184,8 @@ class AioQueue:
             rate=options.get("rate"),
             fair=options.get("fair"),
             process=options.get("process", False),
+            chunking=chunking,
+            aliases=options.get("aliases", ()),
             keyring=self.backend.keyring,
             dependencies=self._declarations.dependencies,
         )
@@ -162,8 +196,12 @@ class AioQueue:
             queue=definition.queue,
             priority=options.get("priority", 0),
             unique=options.get("unique"),
+            expires=options.get("expires"),
         )
-        task: Task[..., Any] = (AsyncTask if definition.is_async else ThreadTask)(template)
+        if (handler := options.get("on_failure")) is not None:
+            definition.on_failure = FailureHandler(template, definition, handler)
+        kind: Any = ChunkedTask if chunking else AsyncTask if definition.is_async else ThreadTask
+        task = kind(template)
         self._declarations.add_task(definition)
         self._tasks[task.name] = task
         if retry is None:
@@ -182,6 +220,15 @@ class AioQueue:
                 self.backend, None, name=name, queue=queue, priority=priority, unique=unique
             )
         )
+
+    @overload
+    def signal(self, name: str, type: type[T], *, keep: Duration = ...) -> Signal[T]: ...
+    @overload
+    def signal(self, name: str, type: Any = ..., *, keep: Duration = ...) -> Signal[Any]: ...
+    @collectable
+    def signal(self, name: str, type: Any = Any, *, keep: Duration = timedelta(days=7)) -> Any:
+        """Declares a message that jobs can wait for. One that comes early is kept for `keep`."""
+        return Signal(self.backend, name, type, keep)
 
     @collectable
     def recurring(
@@ -209,6 +256,12 @@ class AioQueue:
         """Wraps each run in `async def middleware(job, call_next)`. The first is outermost."""
         self._declarations.hooks.add_middleware(middleware)
         return middleware
+
+    @collectable
+    def before_enqueue(self, hook: H) -> H:
+        """Shows each `Call` to a function, plain or async. It may return another one, or raise."""
+        self._declarations.hooks.add_before_enqueue(hook)
+        return hook
 
     @collectable
     def on(self, kind: type[E]) -> Callable[[Callable[[E], R]], Callable[[Any], R]]:
@@ -276,3 +329,9 @@ class AioQueue:
 
     def batch(self, batch_id: int) -> Batch:
         return Batch(self.backend, checks.row_id(batch_id))
+
+
+def _check_options(options: TaskOptions) -> None:
+    for option in options.keys() - TaskOptions.__annotations__.keys():
+        hint = checks.suggestion(option, TaskOptions.__annotations__)
+        raise ConfigError(f"{option!r} is not an option of a task.{hint}")

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any, ParamSpec, TypeVar
 
+from aioqueue._api.after_commit import Outbox
 from aioqueue._api.handles import Batch, Job, jobs_of
 from aioqueue._api.submitting import (
     announce,
@@ -12,12 +13,12 @@ from aioqueue._api.submitting import (
     listed_calls,
     observed,
     submit,
+    vetted_sync,
 )
 from aioqueue._api.task import Call, Task
 from aioqueue._core.errors import EnqueueError
 from aioqueue._store import submissions
 from aioqueue._store.submissions import Submission
-from aioqueue._tasks.new_jobs import without_uniqueness
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -32,7 +33,9 @@ async def enqueue(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job
     template = task.template
     job, backend = template.new_job(args, kwargs), template.backend
     hooks = backend.hooks
-    if template.conn is None and not hooks.around_enqueue and not hooks.listeners:
+    if template.conn is None and not (
+        hooks.before_enqueue or hooks.around_enqueue or hooks.listeners
+    ):
         answer = backend.client().producer.submit_one(job, template.unique is not None)
         return Job(backend, *await answer)
     receipt = await submit(backend, [Call(task, job)], template.conn)
@@ -66,9 +69,7 @@ async def enqueue_batch(
     if not listed and not callbacks:
         raise EnqueueError("A batch needs at least one call or callback")
     backend, conn = destination([*listed, *callbacks.values()], conn)
-    # Each is enqueued exactly once, so none can be the duplicate of another job.
-    stored = {event: without_uniqueness(call.job) for event, call in callbacks.items()}
-    receipt = await submit(backend, listed, conn, callbacks=stored)
+    receipt = await submit(backend, listed, conn, callbacks=callbacks)
     assert receipt.batch is not None
     return Batch(backend, receipt.batch, jobs_of(backend, receipt))
 
@@ -85,7 +86,9 @@ def enqueue_sync(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[
         work = partial(enqueue, task, *args, **kwargs)
         return backend.run_sync(work)
 
-    with observed(backend, [task.prepare(*args, **kwargs)]) as jobs:
+    with observed(backend, vetted_sync(backend, [task.prepare(*args, **kwargs)])) as jobs:
+        if isinstance(outbox := template.conn, Outbox):
+            return jobs_of(backend, outbox.add(backend.run_sync(partial(outbox.reserve, jobs))))[0]
         submission = Submission(jobs)
         receipt = submissions.submit_on_sync(template.conn, backend.settings.schema, submission)
     if client := backend.any_client():

@@ -1,29 +1,43 @@
 """Handles on jobs and batches that have been enqueued."""
 
 import json
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
+from functools import partial
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 from aioqueue._api import actions
+from aioqueue._api.after_commit import Promise
 from aioqueue._client.backend import Backend
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
-from aioqueue._core.errors import JobFailedError, JobNotFoundError, ResultError
+from aioqueue._core.errors import ConfigError, JobFailedError, JobNotFoundError, ResultError
 from aioqueue._core.records import ENDED_STATES, BatchInfo, JobInfo, JobState
-from aioqueue._store import inspection
+from aioqueue._store import inspection, submissions
 from aioqueue._store.connection.database import Row
 from aioqueue._store.submissions import Receipt
+from aioqueue._tasks.declarations import Declarations
 
 R_co = TypeVar("R_co", covariant=True)
 
+MOST_PREREQUISITES = 10_000
+
 
 class Job(Generic[R_co]):
-    __slots__ = ("_backend", "_id", "_is_duplicate")
+    __slots__ = ("_backend", "_id", "_is_duplicate", "_origin")
 
-    def __init__(self, backend: Backend, job_id: int, is_duplicate: bool = False) -> None:
+    def __init__(
+        self,
+        backend: Backend,
+        job_id: int,
+        is_duplicate: bool = False,
+        origin: Receipt | None = None,
+    ) -> None:
         self._backend = backend
         self._id = job_id
         self._is_duplicate = is_duplicate
+        self._origin = origin
+        """The receipt of an enqueue that had yet to be committed."""
 
     @property
     def id(self) -> int:
@@ -56,7 +70,9 @@ class Job(Generic[R_co]):
         """
         seconds = None if timeout is None else checks.seconds("timeout", timeout)
         ending = await self._backend.client().results.ending_of(self.id, seconds)
-        result: R_co = self._result_in(ending)
+        if ending["task"] is None:
+            raise self._not_found()
+        result: R_co = outcome_of(ending, self._backend.declarations)
         return result
 
     async def watch(self) -> AsyncIterator[JobInfo]:
@@ -68,22 +84,20 @@ class Job(Generic[R_co]):
                 raise self._not_found()
             yield info
 
-    async def cancel(self) -> bool:
-        """Cancels a waiting job, or has a running one interrupted. False if it had ended."""
-        return await actions.apply(self._backend.client(), "cancel", self.id, {}) == 1
+    async def cancel(self, *, conn: object = None) -> bool:
+        """Cancels a waiting job, or has a running one interrupted. False if it had ended.
 
-    def _result_in(self, ending: Row) -> Any:
-        if ending["task"] is None:
-            raise self._not_found()
-        if ending["state"] != JobState.FINISHED:
-            error = ending["error"] and inspection.error_info(json.loads(ending["error"]))
-            raise JobFailedError(self.id, JobState(ending["state"]), error)
-        if ending["result_error"]:
-            raise ResultError(ending["result_error"])
-        if ending["result"] is None:
-            return None
-        task = self._backend.declarations.tasks.get(ending["task"])
-        return task.codec.decode_result(ending["result"]) if task else json.loads(ending["result"])
+        With `conn`, that happens when its transaction commits.
+        """
+        backend = self._backend
+        if conn is None:
+            return await actions.apply(backend.client(), "cancel", self.id, {}) == 1
+        had_not_ended, transaction = await submissions.cancel_on(
+            conn, backend.settings.schema, self.id
+        )
+        if client := backend.current():
+            client.notifier.send_after(transaction, {"dispatcher"})
+        return had_not_ended
 
     def _not_found(self) -> JobNotFoundError:
         return JobNotFoundError(
@@ -92,11 +106,42 @@ class Job(Generic[R_co]):
         )
 
 
+def outcome_of(ending: Row, declarations: Declarations) -> Any:
+    """The result of a job that has ended, or its error."""
+    if ending["state"] != JobState.FINISHED:
+        error = ending["error"] and inspection.error_info(json.loads(ending["error"]))
+        raise JobFailedError(ending["id"], JobState(ending["state"]), error)
+    if ending["result_error"]:
+        raise ResultError(ending["result_error"])
+    if ending["result"] is None:
+        return None
+    task = declarations.tasks.get(ending["task"])
+    return task.codec.decode_result(ending["result"]) if task else json.loads(ending["result"])
+
+
 def jobs_of(backend: Backend, receipt: Receipt) -> list[Job[Any]]:
-    jobs: list[Job[Any]] = [Job(backend, job_id) for job_id in receipt.ids]
-    for place in receipt.duplicates:
-        jobs[place] = Job(backend, receipt.ids[place], is_duplicate=True)
+    origin = receipt if receipt.transaction or isinstance(receipt, Promise) else None
+    jobs: list[Job[Any]] = [Job(backend, job_id, False, origin) for job_id in receipt.ids]
+    _mark_duplicates(jobs, receipt)
+    if isinstance(receipt, Promise):
+        receipt.on_kept = partial(_mark_duplicates, jobs.copy())
     return jobs
+
+
+def _mark_duplicates(jobs: list[Job[Any]], receipt: Receipt) -> None:
+    for place in receipt.duplicates:
+        jobs[place]._id, jobs[place]._is_duplicate = receipt.ids[place], True  # noqa: SLF001
+
+
+def prerequisites(after: object, backend: Backend) -> dict[int, Receipt | None]:
+    """The ids of the jobs that `after=` names, each with the receipt of an open enqueue."""
+    given: Iterable[Any] = after if isinstance(after, Iterable) else [after]
+    listed = list(islice(given, MOST_PREREQUISITES + 1))
+    if len(listed) > MOST_PREREQUISITES:
+        raise ConfigError(f"after takes at most {MOST_PREREQUISITES:,} jobs. Use a batch.")
+    if not all(isinstance(job, Job) and job._backend is backend for job in listed):  # noqa: SLF001
+        raise ConfigError("after takes jobs of this app: what enqueue returns, or jobs.job(id)")
+    return {job.id: job._origin for job in listed}  # noqa: SLF001
 
 
 class Batch:

@@ -5,6 +5,8 @@ from aioqueue._api.app import AioQueue
 from aioqueue._api.current import CurrentJob, current_job
 from aioqueue._api.enqueuing import enqueue, enqueue_batch, enqueue_many, enqueue_sync
 from aioqueue._api.handles import Batch, Job
+from aioqueue._api.steps import step
+from aioqueue._api.steps.signals import Signal
 from aioqueue._api.task import Call, Task
 from aioqueue._core.depends import Depends
 from aioqueue._core.errors import (
@@ -22,6 +24,7 @@ from aioqueue._core.errors import (
     ProcessPrunedError,
     ResultError,
     SchemaError,
+    StepError,
     UnknownTaskError,
 )
 from aioqueue._core.masking.names import add_secret_names
@@ -57,7 +60,9 @@ __all__ = [
     "ResultError",
     "Retry",
     "SchemaError",
+    "Signal",
     "Snooze",
+    "StepError",
     "Task",
     "Unique",
     "UnknownTaskError",
@@ -69,4 +74,5 @@ __all__ = [
     "enqueue_many",
     "enqueue_sync",
     "events",
+    "step",
 ]

@@ -16,10 +16,10 @@ def parse_schedule(
     key = checks.name("A schedule's key", key)
     if (
         not isinstance(call, Call)
-        or call.task.template.conn is not None
+        or not call.task.template.can_be_stored
         or "due_at" in call.task.template.time
     ):
-        raise ConfigError(f"Schedule {key!r} needs task.prepare(...), without conn or at")
+        raise ConfigError(f"Schedule {key!r} needs task.prepare(...), without conn, after or at")
     try:
         return Schedule(key, Timing.parse(schedule, timezone, missed), call.job)
     except ConfigError as error:

@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
+from inspect import isawaitable, iscoroutinefunction
 from itertools import islice
 from typing import Any, TypeVar
 
+from aioqueue._api.after_commit import Outbox
 from aioqueue._api.task import Call
 from aioqueue._client.backend import Backend
 from aioqueue._client.inserter import topics_of
 from aioqueue._core.errors import EnqueueError
 from aioqueue._store import submissions
 from aioqueue._store.submissions import Receipt, Submission
-from aioqueue._tasks.new_jobs import NewJob, with_options
+from aioqueue._tasks.new_jobs import NewJob, with_metadata, without_uniqueness
 from aioqueue.events import JobEnqueued
 
 R = TypeVar("R")
@@ -52,10 +55,16 @@ async def submit(
     conn: object,
     *,
     batch: int | None = None,
-    callbacks: dict[str, NewJob] | None = None,
+    callbacks: dict[str, Call[Any]] | None = None,
 ) -> Receipt:
+    calls = await vetted(backend, calls)
+    stored = None if callbacks is None else await _stored_callbacks(backend, callbacks)
     with observed(backend, calls) as jobs:
-        submission = Submission(jobs, batch, callbacks)
+        if isinstance(conn, Outbox):
+            if batch is not None or callbacks is not None:
+                raise EnqueueError("A batch cannot be enqueued with after_commit")
+            return conn.add(await conn.reserve(jobs))
+        submission = Submission(jobs, batch, stored)
         if conn is not None:
             receipt = await submissions.submit_on(conn, backend.settings.schema, submission)
         elif len(jobs) == 1 and batch is None and callbacks is None:
@@ -68,6 +77,52 @@ async def submit(
     return receipt
 
 
+async def vetted(backend: Backend, calls: Sequence[Call[Any]]) -> Sequence[Call[Any]]:
+    """The calls as the `before_enqueue` hooks would have them."""
+    for hook in backend.hooks.before_enqueue:
+        changed = []
+        for call in calls:
+            answer = hook(call)
+            changed.append(_in_place_of(call, await answer if isawaitable(answer) else answer))
+        calls = changed
+    return calls
+
+
+def vetted_sync(backend: Backend, calls: Sequence[Call[Any]]) -> Sequence[Call[Any]]:
+    if any(map(iscoroutinefunction, backend.hooks.before_enqueue)):
+        return backend.run_sync(partial(vetted, backend, calls))
+    for hook in backend.hooks.before_enqueue:
+        calls = [_in_place_of(call, hook(call)) for call in calls]
+    return calls
+
+
+def _in_place_of(call: Call[Any], answer: object) -> Call[Any]:
+    if answer is None:
+        return call
+    if isinstance(answer, Call) and answer.task.template.backend is call.task.template.backend:
+        return answer
+    raise EnqueueError(
+        "@jobs.before_enqueue must return None, or task.prepare(...) of this app, "
+        f"not a {type(answer).__name__}"
+    )
+
+
+async def _stored_callbacks(backend: Backend, callbacks: dict[str, Call[Any]]) -> dict[str, NewJob]:
+    calls = await vetted(backend, list(callbacks.values()))
+    if any(call.task.template.after for call in calls):
+        raise EnqueueError("A batch's callback cannot have after=")
+    # Each is enqueued exactly once, so none can be the duplicate of another job.
+    jobs = _with_context(backend, [without_uniqueness(call.job) for call in calls])
+    return dict(zip(callbacks, jobs, strict=True))
+
+
+def _with_context(backend: Backend, jobs: list[NewJob]) -> list[NewJob]:
+    """For the calls that were prepared outside any context, such as at import."""
+    if not (backend.hooks.context and (metadata := backend.hooks.context.capture())):
+        return jobs
+    return [job if "metadata" in (job[4] or ()) else with_metadata(job, metadata) for job in jobs]
+
+
 @contextmanager
 def observed(backend: Backend, calls: Sequence[Call[Any]]) -> Iterator[list[NewJob]]:
     """Runs the hooks around an enqueue, and yields its jobs with the metadata that they add."""
@@ -75,8 +130,8 @@ def observed(backend: Backend, calls: Sequence[Call[Any]]) -> Iterator[list[NewJ
         metadata: dict[str, Any] = {}
         for hook in backend.declarations.hooks.around_enqueue:
             metadata |= stack.enter_context(hook(calls))
-        jobs = [call.job for call in calls]
-        yield [with_options(job, {"metadata": metadata}) for job in jobs] if metadata else jobs
+        jobs = _with_context(backend, [call.job for call in calls])
+        yield [with_metadata(job, metadata) for job in jobs] if metadata else jobs
 
 
 def announce(backend: Backend, submission: Submission, receipt: Receipt) -> None:

@@ -1,10 +1,11 @@
 """Tasks, and calls of them that are ready to enqueue."""
 
 import functools
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable, Sequence
 from datetime import datetime
 from typing import (
     Any,
+    Concatenate,
     Generic,
     ParamSpec,
     Protocol,
@@ -14,15 +15,17 @@ from typing import (
     overload,
 )
 
+from aioqueue._api.handles import Job
 from aioqueue._api.templates import JobTemplate, UniqueOption
 from aioqueue._core.checks import Duration
-from aioqueue._core.errors import AioQueueError
+from aioqueue._core.errors import AioQueueError, EnqueueError
 from aioqueue._core.policies import ErrorTypes, Fair, Key, Limit, Rate, RetryRules
 from aioqueue._core.problems import collect
 from aioqueue._tasks.new_jobs import NewJob
 
 P = ParamSpec("P")
 R = TypeVar("R")
+T = TypeVar("T")
 R_co = TypeVar("R_co", covariant=True)
 
 
@@ -37,6 +40,11 @@ class Call(Generic[R_co]):
 
     def __repr__(self) -> str:
         return f"<Call of {self.task.name}>"
+
+    @property
+    def arguments(self) -> dict[str, Any]:
+        """By name, as the task will receive them. Changing them changes nothing."""
+        return self.task.template.decoded(self.job[3])
 
 
 class Task(Generic[P, R_co]):
@@ -71,12 +79,24 @@ class Task(Generic[P, R_co]):
         queue: str | None = None,
         priority: int | None = None,
         unique: UniqueOption = None,
+        expires: Duration | None = None,
+        after: Job[Any] | Iterable[Job[Any]] | None = None,
+        on_failure: Call[Any] | None = None,
+        after_commit: object = None,
     ) -> Self:
-        """A copy with other options. With `conn`, jobs join that connection's transaction."""
+        """A copy with other options.
+
+        With `conn`, jobs join that connection's transaction. With `after_commit`, they are
+        enqueued once that SQLAlchemy session has committed. With `after`, they start once those
+        jobs have finished.
+        """
         task = object.__new__(type(self))
         task.__dict__ = self.__dict__.copy()
         try:
-            task.template = self.template.changed(conn, delay, at, queue, priority, unique)
+            handler = None if on_failure is None else self._handler(on_failure)
+            task.template = self.template.changed(
+                conn, delay, at, queue, priority, unique, expires, after, handler, after_commit
+            )
         except AioQueueError as error:
             task = collect(error)
         return task
@@ -88,6 +108,16 @@ class Task(Generic[P, R_co]):
         except AioQueueError as error:
             placeholder: Call[R_co] = collect(error)
             return placeholder
+
+    def _handler(self, call: object) -> NewJob:
+        if isinstance(call, Call):
+            template = call.task.template
+            if template.backend is self.template.backend and template.can_be_stored:
+                return call.job
+        raise EnqueueError(
+            f"{self.name}: in using, on_failure takes task.prepare(...) of this app, without conn "
+            "or after"
+        )
 
 
 class AsyncTask(Task[P, R_co]):
@@ -104,6 +134,14 @@ class ThreadTask(Task[P, R_co]):
         return function(*args, **kwargs)
 
 
+class ChunkedTask(Task[Concatenate[T, P], R_co], Generic[T, P, R_co]):
+    """Each of its jobs is one item of the list that its function takes."""
+
+    def __call__(self, items: list[T], /, *args: P.args, **kwargs: P.kwargs) -> Any:
+        """Calls the plain function, here and now."""
+        return self.__dict__["__wrapped__"](items, *args, **kwargs)
+
+
 class TaskOptions(TypedDict, total=False):
     name: str
     queue: str
@@ -116,6 +154,9 @@ class TaskOptions(TypedDict, total=False):
     fair: Fair | Key
     unique: UniqueOption
     process: bool
+    expires: Duration | None
+    on_failure: Task[..., Any] | None
+    aliases: Sequence[str]
 
 
 class TaskDecorator(Protocol):
@@ -123,3 +164,20 @@ class TaskDecorator(Protocol):
     def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> AsyncTask[P, R]: ...  # type: ignore[overload-overlap]
     @overload
     def __call__(self, function: Callable[P, R], /) -> ThreadTask[P, R]: ...
+
+
+class ChunkedDecorator(Protocol):
+    @overload
+    def __call__(
+        self,
+        function: Callable[Concatenate[list[T], P], Coroutine[Any, Any, Sequence[R | Exception]]],
+        /,
+    ) -> ChunkedTask[T, P, R]: ...
+    @overload
+    def __call__(
+        self, function: Callable[Concatenate[list[T], P], Sequence[R | Exception]], /
+    ) -> ChunkedTask[T, P, R]: ...
+    @overload
+    def __call__(
+        self, function: Callable[Concatenate[list[T], P], Coroutine[Any, Any, None] | None], /
+    ) -> ChunkedTask[T, P, None]: ...

@@ -9,6 +9,7 @@ from aioqueue._client.inserter import Inserter
 from aioqueue._client.notifier import Notifier
 from aioqueue._client.producer import Producer
 from aioqueue._client.results import Results
+from aioqueue._client.sender import Sender
 from aioqueue._client.watching import Changes
 from aioqueue._core.errors import DatabaseUnavailableError
 from aioqueue._core.logs import log
@@ -32,7 +33,9 @@ class Client:
             connector, settings.schema, settings.pool_size, settings.database_timeout
         )
         self.notifier = Notifier(self.database, notifies=settings.listen)
-        self.producer = Producer(Inserter(self.database, self.notifier))
+        inserter = Inserter(self.database, self.notifier)
+        self.producer = Producer(inserter)
+        self.sender = Sender(self.database, self.notifier, inserter)
         self.results = Results(self.database)
         self.changes = Changes(self.database)
         self.activity = Activity(self.database)
@@ -60,6 +63,7 @@ class Client:
             self.results.close()
             self.changes.close()
             await self.producer.close()
+            await self.sender.close()
             await self.notifier.close()
             await self.database.close()
         finally:

@@ -33,9 +33,12 @@ class Inserter:
     def deadline(self) -> float:
         return time.monotonic() + self._database.timeout
 
+    def new_token(self) -> str:
+        return f"{time.time_ns() // 1_000_000:x}{self._token_suffix}{next(self._token_numbers):x}"
+
     async def insert(self, submission: Submission, deadline: float) -> Receipt:
         """Tries until the deadline. The token makes a repeat harmless."""
-        token = f"{time.time_ns() // 1_000_000:x}{self._token_suffix}{next(self._token_numbers):x}"
+        token = self.new_token()
         # Short enough to leave time for a second try, if a connection has gone silent.
         timeout = self._database.timeout / 2 + submission.extra_time
         in_doubt = has_spare_try = False

@@ -14,7 +14,7 @@ class Wakeup:
 
     def set(self) -> None:
         while self._sleepers:
-            if _wake(self._sleepers.pop()):
+            if wake(self._sleepers.pop()):
                 return
         self._is_pending = True
 
@@ -27,7 +27,7 @@ class Wakeup:
         sleeper = loop.create_future()
         self._sleepers.append(sleeper)
         # uvloop rounds to milliseconds, and would turn a shorter sleep into a spin.
-        timer = loop.call_later(max(seconds, 0.001), _wake, sleeper)
+        timer = loop.call_later(max(seconds, 0.001), wake, sleeper)
         try:
             await sleeper
         finally:
@@ -43,7 +43,7 @@ async def until(condition: Callable[[], bool], timeout: float = float("inf")) ->
         await asyncio.sleep(0.005)
 
 
-def _wake(sleeper: asyncio.Future[None]) -> bool:
+def wake(sleeper: asyncio.Future[None]) -> bool:
     if sleeper.done():
         return False
     sleeper.set_result(None)

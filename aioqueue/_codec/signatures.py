@@ -105,7 +105,7 @@ class Codec:
         return [each.name for each in parameters if each.kind is each.POSITIONAL_OR_KEYWORD]
 
     @cached_property
-    def _required(self) -> frozenset[str]:
+    def required(self) -> frozenset[str]:
         return frozenset(self._signature.parameters.keys() - self._optional.keys() - {self.rest})
 
     def default_of(self, name: str) -> Any:
@@ -131,7 +131,7 @@ class Codec:
         arguments = dict(zip(self._positional, args))  # noqa: B905 - the keyword doubles the cost
         if kwargs:
             arguments.update(kwargs)
-        if len(arguments) != len(args) + len(kwargs) or not arguments.keys() >= self._required:
+        if len(arguments) != len(args) + len(kwargs) or not arguments.keys() >= self.required:
             raise self._misfit(args, kwargs)
 
         codecs = self._codecs

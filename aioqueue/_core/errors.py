@@ -31,6 +31,10 @@ class ArgumentError(AioQueueError):
     """A job's stored arguments do not fit its task's signature."""
 
 
+class StepError(AioQueueError):
+    """A step was misused, or what it has saved does not fit today's code. It fails the job."""
+
+
 class UnknownTaskError(AioQueueError):
     """No worker that knows a job's task appeared within `unknown_task_timeout`."""
 

@@ -31,12 +31,15 @@ class Retry:
     """Runs a job up to `attempts` times in all while it raises one of `on`.
 
     `wait` is a duration, or a function of the number of the attempt that failed and, if it takes
-    a second argument, the error.
+    a second argument, the error. With `queue` or `priority`, the job moves there for its retry.
     """
 
     attempts: int = 5
     wait: Duration | Callable[[int], Duration] | Callable[[int, Any], Duration] = exponential_wait
     on: ErrorTypes = Exception
+    _: KW_ONLY
+    queue: str | None = None
+    priority: int | None = None
 
     @collectable
     def __post_init__(self) -> None:
@@ -46,6 +49,16 @@ class Retry:
         else:
             checks.seconds("Retry's wait", self.wait)
         object.__setattr__(self, "on", checks.error_types("Retry's on", self.on))
+        if self.queue is not None:
+            object.__setattr__(self, "queue", checks.queue_name(self.queue))
+        if self.priority is not None:
+            checks.priority(self.priority)
+
+    @cached_property
+    def name(self) -> str:
+        """What its errors are counted under, so that rules can be added and reordered."""
+        kinds = checks.error_types("on", self.on)
+        return " ".join(sorted(f"{kind.__module__}.{kind.__qualname__}" for kind in kinds))
 
     def seconds_after(self, attempt: int, error: BaseException) -> float:
         wait: Any = self.wait
@@ -152,6 +165,14 @@ def checked_weight(weight: object) -> float:
         if is_number and 0.001 <= (number := float(cast(float, weight))) <= 1000:
             return number
     raise ConfigError(f"A fair weight must be a number from 0.001 to 1000, not {weight!r:.100}")
+
+
+@dataclass(frozen=True)
+class Chunking:
+    """Up to `size` waiting jobs run in one call, or those that there are after `within` seconds."""
+
+    size: int
+    within: float
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property, partial
@@ -101,6 +102,7 @@ class Defaults:
     schema = "aioqueue"
     workers = (Worker(),)
     secret_keys = ()
+    context = ()
     listen = True
     keep_finished = timedelta(days=1)
     shutdown_timeout = 20
@@ -122,6 +124,7 @@ class Changes(TypedDict, total=False):
     workers: Sequence[Worker]
     retry: RetryRules
     secret_keys: SecretKeys
+    context: Sequence[ContextVar[Any]]
     listen: bool
     listen_dsn: AnyDsn | None
     keep_finished: Duration | None
@@ -145,6 +148,7 @@ class Settings:
     listen_dsn: str | None = field(repr=False)
     password: PasswordFunction | None = field(repr=False)
     secret_keys: tuple[bytes, ...] = field(repr=False)
+    context: tuple[ContextVar[Any], ...]
     schema: str
     workers: tuple[Worker, ...]
     listen: bool
@@ -231,6 +235,21 @@ def _secret_keys(what: str, value: object) -> tuple[bytes, ...]:
     return usable
 
 
+def _context(what: str, value: object) -> tuple[ContextVar[Any], ...]:
+    variables = tuple(value) if isinstance(value, Sequence) else (value,)
+    if not all(isinstance(each, ContextVar) for each in variables):
+        raise ConfigError(f"{what} must be a list of ContextVar")
+    taken = {"job_id", "task", "queue", "attempt", "event", "error", "exception"}
+    for variable in variables:
+        if checks.name("A ContextVar's name", variable.name) in taken:
+            raise ConfigError(
+                f"The name {variable.name!r} in {what} is taken, by another variable or by a field "
+                "of the log"
+            )
+        taken.add(variable.name)
+    return variables
+
+
 def _schema(what: str, value: object) -> str:
     name = checks.name(what, value)
     # The name ends up inside function bodies and string literals, so quoting is not enough.
@@ -256,6 +275,7 @@ _PARSERS: dict[str, _Parser] = {
     "listen_dsn": _optional(_dsn),
     "password": _optional(_password),
     "secret_keys": _secret_keys,
+    "context": _context,
     "schema": _schema,
     "workers": _workers,
     "listen": lambda what, value: bool(value),

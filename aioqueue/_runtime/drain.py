@@ -38,6 +38,7 @@ class Drain:
             with suppress(DatabaseUnavailableError):
                 if not await self.work_remains():
                     return
+                await self._hurry_chunks()
             self._allow_claims(True)
             await asyncio.sleep(0.02)
 
@@ -50,6 +51,14 @@ class Drain:
             list(process.declarations.tasks),
             dispatches="dispatcher" in process.roles,
         )
+
+    async def _hurry_chunks(self) -> None:
+        """Nothing more is coming to fill them."""
+        client, tasks = self._process.client, self._process.declarations.tasks
+        chunked = [name for name, task in tasks.items() if task.chunks]
+        size = client.settings.dispatch_batch_size
+        if chunked and await dispatching.visit_chunks(client.database, size, chunked):
+            client.notifier.send(("queues", "dispatcher"))
 
     def _looks_over(self) -> bool:
         return (

@@ -6,13 +6,18 @@ import os
 import time
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from aioqueue._client.activity import Run
 from aioqueue._client.client import Client
 from aioqueue._core.logs import log
+from aioqueue._runtime.steps.ledger import Ledger
 from aioqueue._store import processes
 from aioqueue._store.connection.database import Database
 from aioqueue._tasks.declarations import Declarations
+
+if TYPE_CHECKING:
+    from aioqueue._runtime.children.pool import ChildPool
 
 
 class Process:
@@ -53,11 +58,20 @@ class Process:
         self.on_leave: list[Callable[[], None]] = []
         self.last_void_serial = 0
         """Claims up to this one were made under an id that has been pruned."""
+        self.serials_under_way: set[int] = set()
+        """Those of the claims that have been asked for, and not answered yet."""
+        self.children: ChildPool | None = None
+        """For tasks with `process=True`, from their first job on."""
+        self.ledger = Ledger(client, lambda: self.id)
         self._last_serial = 0
 
     def next_serial(self) -> int:
         self._last_serial += 1
         return self._last_serial
+
+    def count_starts(self, runs: Sequence[Run]) -> None:
+        self.jobs_started += len(runs)
+        self.client.activity.count_starts(runs)
 
     def join(self, process_id: int) -> None:
         self.id = process_id

@@ -64,9 +64,14 @@ class Stragglers:
             )
             self._beat_at = time.monotonic()
         if ended:
+            declarations = process.declarations
             outcomes = [
-                recovery.after_stop(process.declarations, claim, overdue).stored(
-                    claim["job_id"], claim["claim"], has_started=True
+                await recovery.stored_outcome(
+                    database,
+                    declarations,
+                    claim,
+                    recovery.after_stop(declarations, claim, overdue),
+                    has_started=True,
                 )
                 for claim in await claims.of_process(database, process.id)
                 if claim["job_id"] in ended

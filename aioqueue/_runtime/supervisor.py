@@ -97,8 +97,11 @@ class Supervisor:
             self._fence.stop()
             for worker in self._workers:
                 worker.close()
+            self.process.ledger.close()
             self.process.client.notifier.subscribers.remove(self._wake)
         await asyncio.wait([self._runner])
+        if self.process.children:
+            await self.process.children.close()
         stragglers = [
             each for each in self._running() if each.claim > self.process.last_void_serial
         ]

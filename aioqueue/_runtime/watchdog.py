@@ -16,6 +16,8 @@ from aioqueue._runtime.worker.runners.runner import Runner
 from aioqueue._store.connection.database import Database
 from aioqueue.events import LoopStalled
 
+_RUNNING = Runner.run.__code__, Runner._perform.__code__  # noqa: SLF001
+
 
 class Watchdog:
     def __init__(self, process: Process) -> None:
@@ -75,6 +77,6 @@ class Watchdog:
 
 
 def _execution_in(frame: FrameType | None) -> Execution | None:
-    while frame and frame.f_code is not Runner.run.__code__:
+    while frame and frame.f_code not in _RUNNING:
         frame = frame.f_back
     return frame.f_locals["execution"] if frame else None

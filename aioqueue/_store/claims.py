@@ -27,6 +27,10 @@ async def settle(
     return dict(await database.fetch("settle_jobs", process_id, sql.json(outcomes)))
 
 
+async def arguments_of(database: Database, job_id: int) -> str:
+    return str(await database.fetch_value("get_arguments", job_id) or "{}")
+
+
 async def write_progress(
     database: Database, job_id: int, process_id: int, claim: int, progress: dict[str, Any]
 ) -> None:

@@ -17,6 +17,10 @@ class Step(NamedTuple):
     contested_keys: list[str] | None
     has_deleted_jobs: bool
     has_closing_batches: bool
+    has_resumptions: bool | None
+    has_cancellations: bool | None
+    has_expiries: bool | None
+    has_chunks: bool | None
 
 
 async def dispatch(
@@ -39,6 +43,24 @@ async def sweep_deleted_jobs(database: Database, most: int) -> bool:
 
 async def close_batches(database: Database, most: int) -> bool:
     return bool(await database.fetch_value("close_batches", most))
+
+
+async def resume_jobs(database: Database, most: int) -> bool:
+    return bool(await database.fetch_value("resume_jobs", most))
+
+
+async def apply_cancellations(database: Database, most: int) -> bool:
+    return bool(await database.fetch_value("apply_cancellations", most))
+
+
+async def expire_jobs(database: Database, most: int) -> bool:
+    return bool(await database.fetch_value("expire_jobs", most))
+
+
+async def visit_chunks(
+    database: Database, most: int, hurried_tasks: Sequence[str] | None = None
+) -> bool:
+    return bool(await database.fetch_value("visit_chunks", most, hurried_tasks))
 
 
 async def reconcile_gates(database: Database) -> bool:

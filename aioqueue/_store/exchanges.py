@@ -48,9 +48,12 @@ class Request(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """The settled jobs that ended as `cancelled`, and the database's type `claim`."""
+    """The settled jobs that ended as `cancelled`, whether another job was waiting for one
+    that finished, and the database's type `claim`.
+    """
 
     cancelled: list[int] | None
+    was_awaited: bool | None
     ids: list[int] | None
     tasks: list[str]
     queues: list[str]
@@ -98,4 +101,17 @@ async def exchange(
         )
     except asyncpg.NoDataFoundError:
         raise Pruned from None
+    return Answer(*row)
+
+
+async def fill_chunk(
+    database: Database,
+    process_id: int,
+    leader: tuple[int, int],
+    serial: int,
+    wanted: int,
+    most_bytes: int,
+) -> Answer:
+    """Claims the jobs that run with a leader, which is given as its id and claim."""
+    [row] = await database.fetch("fill_chunk", process_id, *leader, serial, wanted, most_bytes)
     return Answer(*row)

@@ -1,6 +1,7 @@
 """Inserts jobs."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +14,8 @@ from aioqueue._store.connection import callers
 from aioqueue._store.connection.database import Database
 from aioqueue._tasks.new_jobs import NewJob, stored
 
-_DISPATCHED = frozenset({"due_at", "delay", "gate", "replaces"})
-"""The options that can leave a job scheduled or blocked."""
+_DISPATCHED = frozenset({"due_at", "delay", "gate", "replaces", "chunk_size", "prerequisites"})
+"""The options that can leave a job scheduled, blocked or suspended."""
 _NO_JOBS: tuple[tuple[Any, ...], ...] = ((),) * 5
 _SLOWEST_JOBS, _SLOWEST_BYTES = 5000, 2 * 2**20
 """What even a slow server on a slow link is expected to take in each second."""
@@ -26,6 +27,11 @@ class KeyIsLocked(Exception):
 
 class Refused(EnqueueError):
     """PostgreSQL answered with an error, so nothing was stored."""
+
+
+def extra_time(rows: int, size: int) -> float:
+    """The seconds that so many rows and bytes may add to a statement."""
+    return rows / _SLOWEST_JOBS + size / _SLOWEST_BYTES
 
 
 class Submission:
@@ -49,8 +55,8 @@ class Submission:
             has_options and any(not _DISPATCHED.isdisjoint(each or ()) for each in options)
         )
         joined_payloads = sql.texts(payloads)
-        self.extra_time = len(jobs) / _SLOWEST_JOBS + len(joined_payloads) / _SLOWEST_BYTES
-        """The seconds that its size may add to a statement."""
+        self.extra_time = extra_time(len(jobs), len(joined_payloads))
+
         if self.is_lone:
             self.arguments: tuple[object, ...] = jobs[0][:4]
             return
@@ -92,29 +98,45 @@ async def submit(database: Database, submission: Submission, token: str, timeout
     return _receipt(submission, row[0])
 
 
+async def reserve_ids(database: Database, count: int) -> list[int]:
+    return list(await database.fetch_value("reserve_job_ids", count))
+
+
 async def submit_on(connection: Any, schema: str, submission: Submission) -> Receipt:
-    query = _query_in_transaction(submission, schema)
-    try:
+    with explained(schema):
+        query = _query_in_transaction(submission, schema)
         answer, transaction = await callers.fetch_row(connection, query, submission.arguments)
-    except Exception as error:
-        _explain(error, schema)
-        raise
     return _receipt(submission, answer, int(transaction))
 
 
 def submit_on_sync(connection: Any, schema: str, submission: Submission) -> Receipt:
-    query = _query_in_transaction(submission, schema)
-    try:
+    with explained(schema):
+        query = _query_in_transaction(submission, schema)
         answer, transaction = callers.fetch_row_sync(connection, query, submission.arguments)
-    except Exception as error:
-        _explain(error, schema)
-        raise
     return _receipt(submission, answer, int(transaction))
+
+
+async def cancel_on(connection: Any, schema: str, job_id: int) -> tuple[bool, int]:
+    """Returns whether the job had yet to end, and the caller's transaction."""
+    with explained(schema):
+        query = sql.query("cancel_in_transaction", schema)
+        is_accepted, transaction = await callers.fetch_row(connection, query, [job_id])
+    return is_accepted, int(transaction)
 
 
 def _query_in_transaction(submission: Submission, schema: str) -> str:
     name = "submit_job_in_transaction" if submission.is_lone else "submit_jobs_in_transaction"
     return sql.query(name, schema)
+
+
+@contextmanager
+def explained(schema: str) -> Iterator[None]:
+    """For a statement on a caller's connection."""
+    try:
+        yield
+    except Exception as error:
+        _explain(error, schema)
+        raise
 
 
 def _explain(error: Exception, schema: str) -> None:

@@ -2,23 +2,31 @@
 
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Protocol, Self
 
 from aioqueue._codec.keyring import Keyring
 from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
-from aioqueue._core.policies import ErrorTypes, Fair, Key, Limit, Rate, Retry
+from aioqueue._core.policies import Chunking, ErrorTypes, Fair, Key, Limit, Rate, Retry
 from aioqueue._tasks.dependencies.injection import Dependencies, Injector, ThreadHook
 from aioqueue._tasks.hooks import Hooks, is_reimport
 from aioqueue._tasks.new_jobs import JobOptions, NewJob
+from aioqueue._tasks.origins import Origin
 from aioqueue._tasks.timing import Timing
 
 if TYPE_CHECKING:
     from aioqueue._tasks.keys import Gate
+
+
+class Handler(Protocol):
+    def check(self) -> None: ...
+
+    def job_for(self, stored: str) -> NewJob:
+        """From the stored arguments of a job that has failed."""
 
 
 class TaskDefinition:
@@ -37,6 +45,8 @@ class TaskDefinition:
         rate: Rate | None,
         fair: Fair | Key,
         process: bool,
+        chunking: Chunking | None,
+        aliases: Sequence[str],
         dependencies: Dependencies,
         keyring: Keyring,
     ) -> None:
@@ -44,8 +54,9 @@ class TaskDefinition:
             hint = "Is name= missing?" if isinstance(function, str) else "Call it from one."
             raise ConfigError(f"A task must be a function, not {function!r}. {hint}")
         # These load pydantic, which a command that only reads the database can do without.
+        from aioqueue._codec.members import MemberCodec
         from aioqueue._codec.signatures import Codec
-        from aioqueue._tasks.keys import FairRule, Gate
+        from aioqueue._tasks.keys import ChunkRule, FairRule, Gate
 
         self.declared = function
         self.name = checks.name("A task's name", name or _default_name(function))
@@ -63,7 +74,11 @@ class TaskDefinition:
         if process and self.is_async:
             raise ConfigError(f"Task {self.name}: process=True is for a `def`, not an `async def`")
         self.in_process = process
-        self.codec = Codec(self.name, function, keyring)
+        self.origin = Origin.of_declaration() if process else None
+        listed = [aliases] if isinstance(aliases, str) else aliases
+        self.aliases = {checks.name("An alias", alias) for alias in listed} - {self.name}
+        self.keyring = keyring
+        self.codec = (MemberCodec if chunking else Codec)(self.name, function, keyring)
         self._dependencies = dependencies
         self._injector = Injector(self.name, function, self.codec, dependencies)
         self.parameters = None if self.codec.rest else self.codec.names
@@ -82,6 +97,16 @@ class TaskDefinition:
         self.fair = FairRule(fair, self.name, self.parameters) if fair else None
         self.shares_fair_gate = False
         """Whether its jobs wait among others that have fair keys, and so count as one more key."""
+        self.chunks = ChunkRule(chunking, self.name, self.codec.names) if chunking else None
+        if chunking and process:
+            raise ConfigError(f"Task {self.name}: a chunk cannot run in a child process")
+        if chunking and any(gate.is_ordered or gate.drops for gate in gates):
+            raise ConfigError(
+                f"Task {self.name}: a chunk takes one slot for all its jobs, so its Limit cannot "
+                "order or discard them one by one"
+            )
+        self.needs_admission = bool(self.gates or self.fair or self.chunks)
+        self.on_failure: Handler | None = None
 
     @cached_property
     def function(self) -> Callable[..., Any]:
@@ -95,9 +120,13 @@ class TaskDefinition:
         self.codec.check()
         if self.codec.injected:
             self._injector.graph()
+        if self.origin:
+            self.origin.check(self.name)
+        if self.on_failure:
+            self.on_failure.check()
 
     def admission(self, arguments: dict[str, Any], *, may_drop: bool) -> JobOptions:
-        """The options that decide when a job may start: its gates and its fair key."""
+        """The options that decide when a job may start: its gates, fair key and chunk."""
         options: JobOptions = self.fair.options(arguments) if self.fair else {}
         if self.shares_fair_gate and not self.fair:
             options["fair_key"] = ""
@@ -111,6 +140,8 @@ class TaskDefinition:
         if len(self.gates) > 1:
             second = self.gates[1]
             options["next_gate"], options["next_gate_key"] = second.name, second.key(arguments)
+        if self.chunks:
+            options |= self.chunks.options(arguments)
         return options
 
 
@@ -124,6 +155,7 @@ class Schedule:
 @dataclass
 class Declarations:
     tasks: dict[str, TaskDefinition] = field(default_factory=dict)
+    """By name, and by each alias."""
     remote_tasks: set[str] = field(default_factory=set)
     version: int = 0
     """Rises with each change to those two."""
@@ -132,10 +164,14 @@ class Declarations:
     dependencies: Dependencies = field(default_factory=Dependencies)
 
     def add_task(self, task: TaskDefinition) -> None:
-        known = self.tasks.get(task.name)
-        if known and not is_reimport(known.declared, task.declared):
-            raise ConfigError(f"Two tasks are named {task.name!r}. Give one another name=.")
-        self.tasks[task.name] = task
+        names = [task.name, *task.aliases]
+        for name in names:
+            known = self.tasks.get(name)
+            if known and not is_reimport(known.declared, task.declared):
+                is_alias = not known.name == task.name == name
+                remedy = "Drop the alias." if is_alias else "Give one another name=."
+                raise ConfigError(f"Two tasks are named {name!r}. {remedy}")
+        self.tasks.update(dict.fromkeys(names, task))
         self.version += 1
         if any(gate.policy.group for gate in task.gates):
             self._find_fair_gates()
@@ -180,7 +216,7 @@ class Declarations:
         """What keeps these tasks from running, beyond what declaring them refuses."""
         problems = []
         groups: dict[str, tuple[str, Gate]] = {}
-        for task in self.tasks.values():
+        for task in dict.fromkeys(self.tasks.values()):
             try:
                 task.check()
             except ConfigError as error:

@@ -7,11 +7,12 @@ from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
     asynccontextmanager,
+    nullcontext,
     suppress,
 )
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from aioqueue._core import functions
 from aioqueue._core.errors import ConfigError
@@ -21,13 +22,20 @@ from aioqueue._core.text import traceback_of
 from aioqueue._tasks.deliveries import Deliveries
 from aioqueue.events import Event, InternalError
 
+if TYPE_CHECKING:
+    from aioqueue._tasks.context import Carrier
+
 Listener = Callable[[Any], object]
 Middleware = Callable[[Any, Callable[[], Awaitable[Any]]], Awaitable[Any]]
 EnqueueHook = Callable[[Any], AbstractContextManager[dict[str, Any]]]
 """Wraps an enqueue of some calls, and yields metadata to store with their jobs."""
+StepHook = Callable[[str, str], AbstractContextManager[object]]
+"""Wraps a step that has not been saved, given its name and kind."""
 
 L = TypeVar("L", bound=Listener)
 T = TypeVar("T")
+
+_UNWRAPPED = nullcontext()
 
 
 class Hooks:
@@ -35,6 +43,9 @@ class Hooks:
         self.resources: Callable[[], AbstractAsyncContextManager[Any]] | None = None
         self.middleware: list[Middleware] = []
         self.around_enqueue: list[EnqueueHook] = []
+        self.before_enqueue: list[Callable[[Any], Any]] = []
+        self.around_step: StepHook = lambda name, kind: _UNWRAPPED
+        self.context: Carrier | None = None
         self.listeners: list[tuple[type[Event], Listener]] = []
         self._deliveries: dict[tuple[asyncio.AbstractEventLoop, int], Deliveries] = {}
 
@@ -49,6 +60,11 @@ class Hooks:
         if not (inspect.iscoroutinefunction(middleware) and functions.takes(middleware, 2)):
             raise ConfigError("@jobs.around needs an `async def middleware(job, call_next)`")
         _add(self.middleware, middleware, lambda known: is_reimport(known, middleware))
+
+    def add_before_enqueue(self, hook: Callable[[Any], Any]) -> None:
+        if not callable(hook) or functions.is_generator(hook) or not functions.takes(hook, 1):
+            raise ConfigError("@jobs.before_enqueue needs a function that takes just the call")
+        _add(self.before_enqueue, hook, lambda known: is_reimport(known, hook))
 
     def listening_for(self, kind: type[Event]) -> Callable[[L], L]:
         """A decorator that adds a listener."""

@@ -3,14 +3,14 @@
 import inspect
 import re
 import string
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 from aioqueue._codec.canonical import VERBATIM_TYPES, digest, exact, readable
 from aioqueue._codec.secrets import SECRET_TYPES, check_not_masked, holds_secret
 from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
-from aioqueue._core.policies import Fair, Limit, Rate, Unique, checked_weight
+from aioqueue._core.policies import Chunking, Fair, Limit, Rate, Unique, checked_weight
 from aioqueue._tasks.new_jobs import JobOptions
 
 Arguments = dict[str, Any]
@@ -60,6 +60,26 @@ class FairRule:
         if (weight := self._weight(arguments)) != 1:
             options["fair_weight"] = weight
         return options
+
+
+class ChunkRule:
+    """A task's first parameter takes the items. Jobs run together only if the others are equal."""
+
+    def __init__(self, policy: Chunking, task: str, names: Sequence[str]) -> None:
+        if not names:
+            raise ConfigError(f"Task {task} is chunked, so its first parameter must take a list")
+        self.size = policy.size
+        self.parameter = names[0]
+        self._within = policy.within
+
+    def group(self, arguments: Arguments) -> str:
+        if len(arguments) == 1:
+            return ""
+        return _all_arguments(**{**arguments, self.parameter: None})
+
+    def options(self, arguments: Arguments) -> JobOptions:
+        group = self.group(arguments)
+        return {"chunk_group": group, "chunk_size": self.size, "chunk_within": self._within}
 
 
 class UniqueRule:

@@ -20,6 +20,16 @@ class JobOptions(TypedDict, total=False):
     fair_key: str
     fair_weight: float
     metadata: dict[str, Any]
+    expires_after: float
+    on_failure: dict[str, Any]
+    chunk_group: str
+    chunk_size: int
+    chunk_within: float
+    parent_id: int
+    parent_step: str
+    reserved_id: int
+    prerequisites: list[int]
+    prerequisite_transactions: list[int | None]
 
 
 NewJob = tuple[str, str, int, str, JobOptions | None]
@@ -42,6 +52,11 @@ def stored(job: NewJob) -> dict[str, Any]:
 def with_options(job: NewJob, changes: JobOptions) -> NewJob:
     task, queue, priority, arguments, options = job
     return task, queue, priority, arguments, {**(options or {}), **changes}
+
+
+def with_metadata(job: NewJob, metadata: dict[str, Any]) -> NewJob:
+    """What the job has already stays."""
+    return with_options(job, {"metadata": metadata | (job[4] or {}).get("metadata", {})})
 
 
 def without_uniqueness(job: NewJob) -> NewJob:

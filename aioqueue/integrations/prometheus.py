@@ -28,6 +28,7 @@ _OUTCOMES: dict[type[events.JobSettled], str] = {
     events.JobFailed: "failed",
     events.JobRetried: "retried",
     events.JobSnoozed: "snoozed",
+    events.JobSuspended: "suspended",
     events.JobDiscarded: "discarded",
     events.JobCancelled: "cancelled",
     events.JobReleased: "released",

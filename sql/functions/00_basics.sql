@@ -26,3 +26,6 @@ AS $$ SELECT coalesce(options.due_at, statement_timestamp() + make_interval(secs
 -- The key of an advisory lock on something of this schema.
 CREATE OR REPLACE FUNCTION aioqueue.lock_id(subject text, id bigint DEFAULT 0) RETURNS bigint
 LANGUAGE sql IMMUTABLE AS $$ SELECT hashtextextended('aioqueue.' || subject, id) $$;
+
+CREATE OR REPLACE FUNCTION aioqueue.expiry(enqueued_at timestamptz, scheduled_at timestamptz, expires_after interval)
+RETURNS timestamptz LANGUAGE sql STABLE AS $$ SELECT greatest(enqueued_at, scheduled_at) + expires_after $$;

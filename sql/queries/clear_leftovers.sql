@@ -23,6 +23,16 @@ WITH receipts AS (
         SELECT ctid FROM aioqueue.activity WHERE minute < now() - interval '7 days'
         LIMIT $2 FOR UPDATE SKIP LOCKED))
     RETURNING 1
+), signals AS (
+    -- A little late, for a wait that began in time and whose job is just being suspended.
+    DELETE FROM aioqueue.signals WHERE id = ANY (ARRAY(
+        SELECT id FROM (
+            SELECT id, sum(pg_column_size(value)) OVER (ROWS UNBOUNDED PRECEDING) AS bytes FROM (
+                SELECT id, value FROM aioqueue.signals WHERE kept_until < now() - interval '1 minute' AND NOT is_new
+                ORDER BY kept_until LIMIT $2 FOR UPDATE SKIP LOCKED
+            ) AS expired
+        ) AS summed WHERE bytes <= 64 * 1024 * 1024))
+    RETURNING 1
 ), settled_gates AS (
     UPDATE aioqueue.gates SET has_narrowed = false WHERE name = ANY (ARRAY(
         SELECT name FROM aioqueue.gates
@@ -35,5 +45,6 @@ WITH receipts AS (
         WHERE process_id NOT IN (SELECT id FROM aioqueue.processes) FOR UPDATE SKIP LOCKED))
 )
 SELECT greatest(
-    aioqueue.clear_clocks($2),
+    aioqueue.clear_clocks($2), (SELECT count(*) FROM signals),
+    CASE WHEN aioqueue.clear_remains($2, 64 * 1024 * 1024) THEN $2 END,
     (SELECT count(*) FROM receipts), (SELECT count(*) FROM batches), (SELECT count(*) FROM activity))

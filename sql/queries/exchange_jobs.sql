@@ -1,10 +1,10 @@
 -- A worker's one round trip: settles its last jobs, then claims more. Locks the settled claims, then
 -- their semaphores and batches; skips locked ready rows.
-SELECT cancelled, (claim).ids, (claim).tasks, (claim).queues, (claim).arguments, (claim).attempts,
+SELECT cancelled, was_awaited, (claim).ids, (claim).tasks, (claim).queues, (claim).arguments, (claim).attempts,
        (claim).seconds_waited, (claim).gate_keys, (claim).details,
        (claim).postponements, (claim).has_more, (claim).search_seconds, (claim).marks
 FROM (
-    SELECT (settled).cancelled, aioqueue.claim_jobs(
+    SELECT (settled).cancelled, (settled).was_awaited, aioqueue.claim_jobs(
                $1, $10, $11, $12, $13, $14, $15, $16, $17, (settled).lowest_placed, $18, $19) AS claim
     FROM (SELECT aioqueue.settle_jobs($1, $2, $3, $4, $5, $6::text::json, $7, $8, $9) AS settled OFFSET 0) AS settling
     OFFSET 0

@@ -8,6 +8,8 @@ WITH moving (key) AS NOT MATERIALIZED (
     SELECT key FROM aioqueue.semaphores WHERE $5 AND (cooling > 0 OR paused_until IS NOT NULL)
     UNION ALL
     SELECT unnest(keys) FROM aioqueue.pending_admissions WHERE $5
+    UNION ALL
+    SELECT key FROM aioqueue.chunk_visits WHERE $5
 ), waiting AS NOT MATERIALIZED (
     SELECT queue FROM aioqueue.ready_executions WHERE task = ANY ($4)
     UNION ALL
@@ -28,6 +30,9 @@ SELECT EXISTS (SELECT FROM aioqueue.claimed_executions WHERE process_id = $1)
     OR $5 AND EXISTS (SELECT FROM aioqueue.gates WHERE revisited_key IS NOT NULL)
     OR $5 AND EXISTS (SELECT FROM aioqueue.outdated_gates())
     OR $5 AND EXISTS (SELECT FROM aioqueue.deleted_jobs)
+    OR $5 AND EXISTS (SELECT FROM aioqueue.next_resumption() WHERE due_at <= now())
+    OR $5 AND EXISTS (SELECT FROM aioqueue.first_pending_ending('cancelled'))
+    OR $5 AND EXISTS (SELECT FROM aioqueue.first_pending_ending('discarded') WHERE due_at <= now())
     OR EXISTS (
         SELECT FROM unnest($2::text[], $3::text[]) AS served (first_queue, last_queue), LATERAL (
             SELECT FROM waiting

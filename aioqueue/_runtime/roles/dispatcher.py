@@ -1,4 +1,4 @@
-"""Moves due jobs on, and admits blocked ones."""
+"""Moves due jobs on, admits blocked ones and resumes suspended ones."""
 
 import asyncio
 
@@ -23,12 +23,20 @@ class Dispatcher(Role):
         has_moved = step.has_moved
         if step.contested_keys:
             await dispatching.displace_holders(database, step.contested_keys, size)
-        if step.has_deleted_jobs:
-            has_moved |= await dispatching.sweep_deleted_jobs(database, size)
-        if step.has_closing_batches:
-            has_moved |= await dispatching.close_batches(database, size)
+        for is_needed, follow_up in (
+            (step.has_deleted_jobs, dispatching.sweep_deleted_jobs),
+            (step.has_closing_batches, dispatching.close_batches),
+            (step.has_cancellations, dispatching.apply_cancellations),
+            (step.has_expiries, dispatching.expire_jobs),
+            (step.has_resumptions, dispatching.resume_jobs),
+            (step.has_chunks, dispatching.visit_chunks),
+        ):
+            if is_needed:
+                has_moved |= await follow_up(database, size)
         if has_moved:
-            self.process.client.notifier.send(("queues",))
+            self.process.client.notifier.send(
+                ("queues", "canceller") if step.has_cancellations else ("queues",)
+            )
         await asyncio.sleep(_SPACING - (clock.monotonic() - began))
         if has_moved:
             return 0

@@ -4,6 +4,10 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import orjson
 
 from aioqueue._client.client import Client
 from aioqueue._core.errors import JobTimeoutError, ProcessExitError, ProcessPrunedError
@@ -15,7 +19,7 @@ from aioqueue._runtime.worker import outcomes
 from aioqueue._runtime.worker.outcomes import Outcome
 from aioqueue._runtime.worker.role import WorkerRole
 from aioqueue._store import claims, dispatching, processes
-from aioqueue._store.connection.database import Row
+from aioqueue._store.connection.database import Database, Row
 from aioqueue._tasks.declarations import Declarations
 
 _BATCH_SIZE = 1000
@@ -73,7 +77,7 @@ class Recovery(Role):
         """
         # Noted before asking, so whatever the workers do meanwhile is left alone.
         next_serial = self.process.next_serial()
-        under_way = {lane.serial for worker in self._workers for lane in worker.lanes}
+        under_way = self.process.serials_under_way.copy()
         known = {claim for worker in self._workers for claim in worker.claims()}
         return [
             row
@@ -126,7 +130,8 @@ def after_stop(declarations: Declarations, claim: Row, overdue: Collection[int])
 
 def _after_crash(declarations: Declarations, claim: Row, error: Exception) -> Outcome:
     if task := declarations.tasks.get(claim["task"]):
-        return outcomes.judge(task, error, claim["attempt"], declarations.hooks)
+        counted = orjson.loads(claim["errors_by_rule"] or "{}")
+        return outcomes.judge(task, error, claim["attempt"], declarations.hooks, counted)
     return outcomes.unjudged(error)
 
 
@@ -135,6 +140,15 @@ def _pruned_error(process_id: int) -> ProcessPrunedError:
     return ProcessPrunedError(
         f"The process that ran this job ({process_id}) stopped showing signs of life"
     )
+
+
+async def stored_outcome(
+    database: Database, declarations: Declarations, claim: Row, outcome: Outcome, has_started: bool
+) -> dict[str, Any]:
+    task = declarations.tasks.get(claim["task"])
+    if task and task.on_failure and outcome.state == "failed":
+        outcome.add_handler(task, await claims.arguments_of(database, claim["job_id"]))
+    return outcome.stored(claim["job_id"], claim["claim"], has_started=has_started)
 
 
 async def _settle(
@@ -150,14 +164,17 @@ async def _settle(
         by_process[claim["process_id"]].append((claim, decide(claim)))
     for process_id, decisions in by_process.items():
         stored = [
-            outcome.stored(claim["job_id"], claim["claim"], has_started=has_started)
+            await stored_outcome(client.database, declarations, claim, outcome, has_started)
             for claim, outcome in decisions
         ]
         settled = await claims.settle(client.database, process_id, stored)
         client.notifier.send(("queues", "dispatcher"))
         for claim, outcome in decisions:
             if claim["job_id"] in settled:  # and not by another process, which announces it
-                _, _, job_id, task, queue, attempt = claim
+                job_id, task, queue, attempt = itemgetter("job_id", "task", "queue", "attempt")(
+                    claim
+                )
                 ending = outcome.overruled() if settled[job_id] else outcome
                 ending.count(client.activity, task, queue, duration=None)
-                ending.announce(declarations.hooks, job_id, task, queue, attempt, duration=None)
+                metadata = orjson.loads(claim["metadata"] or "{}")
+                ending.announce(declarations.hooks, job_id, task, queue, attempt, None, metadata)

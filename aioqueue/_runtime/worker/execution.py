@@ -1,6 +1,7 @@
 """One claimed job, from its claim to its outcome."""
 
 import asyncio
+import concurrent.futures
 from contextvars import ContextVar
 from enum import Enum, auto
 from functools import partial
@@ -9,7 +10,10 @@ from typing import Any
 
 import orjson
 
+from aioqueue._core.errors import JobStateError
+from aioqueue._core.records import JobInfo
 from aioqueue._runtime.process import Process
+from aioqueue._runtime.steps.journal import Journal
 from aioqueue._runtime.worker.outcomes import Outcome
 from aioqueue._runtime.worker.progress import ProgressWriter
 from aioqueue._store import claims
@@ -25,13 +29,15 @@ class Interruption(Enum):
     SHUTDOWN = auto()
     PRUNED = auto()
     CUT_OFF = auto()
+    SUSPEND = auto()
+    """For its waits or, with none, to go on from its saved steps as soon as it can."""
 
 
 class Execution:
     __slots__ = (
-        "arguments", "asyncio_task", "attempt", "began", "can_be_cancelled", "claim", "details",
-        "duration", "gate_key", "id", "interruption", "is_in_thread", "outcome", "postponed_for",
-        "process", "progress", "queue", "result", "task", "waited",
+        "arguments", "asyncio_task", "attempt", "began", "can_be_cancelled", "cause", "chunk",
+        "claim", "details", "duration", "gate_key", "id", "interruption", "is_in_thread", "journal",
+        "outcome", "postponed_for", "process", "progress", "queue", "result", "task", "waited",
     )  # fmt: skip
 
     def __init__(
@@ -62,6 +68,11 @@ class Execution:
         self.interruption: Interruption | None = None
         self.can_be_cancelled = self.is_in_thread = False
         self.progress: ProgressWriter | None = None
+        self.journal: Journal | None = None
+        self.chunk: Execution | None = None
+        """The call that it is a part of, if its task is chunked."""
+        self.cause: JobInfo | None = None
+        """For a failure handler, the job that failed."""
         self.began: float | None = None
         """When its task was called."""
         self.duration: float | None = None
@@ -80,17 +91,67 @@ class Execution:
     def has_timed_out(self) -> bool:
         return self.interruption is Interruption.TIMEOUT
 
+    @property
+    def is_interrupted(self) -> bool:
+        return self.interruption is not None
+
+    @property
+    def is_ending(self) -> bool:
+        return self.interruption in (Interruption.TIMEOUT, Interruption.CANCEL)
+
+    @property
+    def is_stopping(self) -> bool:
+        return self.process.stopping or self.is_interrupted
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        return self.details.get("metadata") or {}
+
     def interrupt(self, reason: Interruption) -> None:
         """Cancels the job once, so that its clean-up can await. A thread is only told."""
         if self.interruption is None:
             self.interruption = reason
             if self.can_be_cancelled and self.asyncio_task:
                 self.asyncio_task.cancel()
+            if self.journal:
+                self.journal.waits.cancel()
+            if self.chunk:
+                self.chunk.interrupt(reason)
+
+    def suspend(self) -> None:
+        """Unlike a stop, this holds even if the job goes on to return."""
+        if asyncio.current_task() is self.asyncio_task:
+            self.can_be_cancelled = False  # the step that asks for it raises by itself
+        self.interrupt(Interruption.SUSPEND)
+        if not self.is_ending:
+            self.interruption = Interruption.SUSPEND
 
     def time_out(self) -> None:
         self.interrupt(Interruption.TIMEOUT)
         if self.interruption is not Interruption.CANCEL:
             self.interruption = Interruption.TIMEOUT  # no earlier interruption excuses it
+
+    def open_journal(self) -> Journal:
+        if self.journal is None:
+            if self.asyncio_task is None:
+                raise JobStateError("A step was called after its job's run had ended")
+            self.journal = Journal(self, self.process.ledger, self.process.hooks)
+        return self.journal
+
+    @property
+    def is_on_its_loop(self) -> bool:
+        return asyncio._get_running_loop() is self.process.client.loop
+
+    def call_from_thread(self, method: str, *arguments: Any) -> Any:
+        """Calls a coroutine of its journal, and blocks until that has returned."""
+
+        async def call() -> Any:
+            return await getattr(self.open_journal(), method)(*arguments)
+
+        try:
+            return asyncio.run_coroutine_threadsafe(call(), self.process.client.loop).result()
+        except concurrent.futures.CancelledError:  # which `except Exception` would catch
+            raise asyncio.CancelledError from None
 
     async def report_progress(self, progress: dict[str, Any]) -> None:
         database, process_id = self.process.client.database, self.process.id

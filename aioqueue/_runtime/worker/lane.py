@@ -64,19 +64,21 @@ class Lane(Role):
         most_jobs, most_bytes = self.budget(_MOST_JOBS), self.budget(_MOST_BYTES)
         settlement = Settlement(process, slots, most_jobs, most_bytes)
         most_claimed = most_jobs if claiming.is_open else 0
-        wanted = self._capacity.reserve(slots, len(settlement.jobs), most_claimed)
+        wanted = self._capacity.reserve(slots, settlement.slots_freed, most_claimed)
         request = claiming.begin(now, wanted, most_bytes)
         serial = self.serial = process.next_serial()
+        process.serials_under_way.add(serial)
         answer = None
         try:
             answer = await self._exchange(serial, settlement.report, request)
         finally:
             self.serial, slots.reserved = None, 0
+            process.serials_under_way.remove(serial)
             claiming.end(request, now, answer)
         if answer:
             self._suspects.note_settled(settlement.jobs)
             self._start(serial, answer)
-            settlement.confirm(answer.cancelled or ())
+            settlement.confirm(answer)
         self._on_answer()
         return 0
 
@@ -134,5 +136,4 @@ class Lane(Role):
             if answer.details:
                 self._suspects.note_claimed(executions)
             self._runners.start(executions, self.slots)
-            process.jobs_started += len(executions)
-            process.client.activity.count_starts(executions)
+            process.count_starts(executions)

@@ -1,7 +1,9 @@
 """What a claim can come to, and how a task's rules turn an error into one of those."""
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from aioqueue import events
@@ -11,14 +13,16 @@ from aioqueue._core.logs import log, logs_each_job
 from aioqueue._core.policies import ErrorTypes, Snooze, exponential_wait
 from aioqueue._core.text import message_of, printable, traceback_of
 from aioqueue._runtime.worker import frames
+from aioqueue._tasks import new_jobs
 from aioqueue._tasks.declarations import TaskDefinition
 from aioqueue._tasks.hooks import Hooks
 
-_ENDINGS: dict[type[events.JobSettled], str] = {
+_STATES: dict[type[events.JobSettled], str] = {
     events.JobFinished: "finished",
     events.JobFailed: "failed",
     events.JobDiscarded: "discarded",
     events.JobCancelled: "cancelled",
+    events.JobSuspended: "suspended",
 }
 
 
@@ -37,7 +41,7 @@ class Outcome:
 
     @property
     def state(self) -> str:
-        return _ENDINGS.get(self.kind, "waiting")
+        return _STATES.get(self.kind, "waiting")
 
     def stored(self, job_id: int, claim: int, *, has_started: bool) -> dict[str, Any]:
         return {
@@ -51,6 +55,11 @@ class Outcome:
             **self.extras,
         }
 
+    def add_handler(self, task: TaskDefinition, arguments: str) -> None:
+        """Has the task's failure handler enqueued, if this is a failure."""
+        if task.on_failure and self.kind is events.JobFailed:
+            self.extras["on_failure"] = new_jobs.stored(task.on_failure.job_for(arguments))
+
     def overruled(self) -> "Outcome":
         """What it comes to if the job has been cancelled meanwhile."""
         return Outcome(events.JobCancelled, self.error)
@@ -59,11 +68,26 @@ class Outcome:
         activity.count_outcome(task, queue, duration, self.state, self.error is not None)
 
     def announce(
-        self, hooks: Hooks, job_id: int, task: str, queue: str, attempt: int, duration: float | None
+        self,
+        hooks: Hooks,
+        job_id: int,
+        task: str,
+        queue: str,
+        attempt: int,
+        duration: float | None,
+        metadata: Mapping[str, Any],
     ) -> None:
-        about = {"job_id": job_id, "task": task, "queue": queue, "attempt": attempt}
+        event = self.kind(job_id, task, queue, attempt, duration, self.error, self.delay)
+        if hooks.context and metadata:
+            hooks.context.run(metadata, partial(self._announce, hooks, event))
+        else:
+            self._announce(hooks, event, {})
+
+    def _announce(self, hooks: Hooks, event: events.JobSettled, context: dict[str, Any]) -> None:
+        job = {"job_id": event.job_id, "task": event.task, "queue": event.queue}
+        about = context | job | {"attempt": event.attempt}
         if error := self.description:
-            about["task"] = printable(task)
+            about["task"] = printable(event.task)
             summary = f"{error['type']}: {error['message']}"
             if self.kind is events.JobFailed:
                 log.error("job failed", **about, error=summary, exception=error["traceback"])
@@ -72,9 +96,8 @@ class Outcome:
             elif self.kind is events.JobDiscarded:
                 log.info("job discarded", **about, error=summary)
         elif self.kind is events.JobFinished and logs_each_job():
-            log.debug("job finished", **about, duration=duration)
-        if hooks.listeners:
-            hooks.emit(self.kind(job_id, task, queue, attempt, duration, self.error, self.delay))
+            log.debug("job finished", **about, duration=event.duration)
+        hooks.emit(event)
         if self.error is not None:  # once async listeners have begun, for those that read locals
             asyncio.get_running_loop().call_soon(frames.release, self.error)
 
@@ -91,22 +114,38 @@ def released(delay: float = 0, **extras: Any) -> Outcome:
     return Outcome(events.JobReleased, delay=delay, extras=extras)
 
 
+def suspended(awaited_steps: list[str]) -> Outcome:
+    return Outcome(events.JobSuspended, extras={"awaited_steps": awaited_steps})
+
+
 def unjudged(crash: BaseException) -> Outcome:
     """Leaves it to a worker that knows the task to apply its rules to this error."""
     error = {"type": type(crash).__name__, "message": str(crash)}
     return Outcome(events.JobTaskUnknown, extras={"unjudged_crash": error})
 
 
-def judge(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks) -> Outcome:
+def judge(
+    task: TaskDefinition,
+    error: BaseException,
+    attempt: int,
+    hooks: Hooks,
+    errors_by_rule: Mapping[str, int] | None = None,
+) -> Outcome:
     """Never raises: a job left without an outcome would pass for a success."""
     try:
-        return _apply_rules(task, error, attempt, hooks)
+        return _apply_rules(task, error, attempt, hooks, errors_by_rule or {})
     except BaseException as broken_rule:
         hooks.report(f"the retry rule of {task.name}", broken_rule)
         return Outcome(events.JobFailed, error)
 
 
-def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int, hooks: Hooks) -> Outcome:
+def _apply_rules(
+    task: TaskDefinition,
+    error: BaseException,
+    attempt: int,
+    hooks: Hooks,
+    errors_by_rule: Mapping[str, int],
+) -> Outcome:
     causes = _leaves(error)
     snoozes = [cause for cause in causes if isinstance(cause, Snooze)]
     if len(snoozes) == len(causes):
@@ -114,14 +153,20 @@ def _apply_rules(task: TaskDefinition, error: BaseException, attempt: int, hooks
     if _matches(error, causes, task.discard_on):
         return Outcome(events.JobDiscarded, error)
     rule = next((rule for rule in task.retry if _matches(error, causes, rule.on)), None)
-    if rule is None or attempt >= rule.attempts:
+    if rule is None:
+        return Outcome(events.JobFailed, error)
+    extras: dict[str, Any] = {"queue": rule.queue, "priority": rule.priority}
+    if len(task.retry) > 1:  # else every attempt so far has been this rule's
+        attempt = errors_by_rule.get(rule.name, 0) + 1
+        extras["errors_by_rule"] = {**errors_by_rule, rule.name: attempt}
+    if attempt >= rule.attempts:
         return Outcome(events.JobFailed, error)
     try:
         wait = rule.seconds_after(attempt, error if isinstance(error, rule.on) else causes[0])
     except BaseException as broken_wait:
         hooks.report(f"the retry rule of {task.name}", broken_wait)
         wait = exponential_wait(attempt)
-    return Outcome(events.JobRetried, error, wait)
+    return Outcome(events.JobRetried, error, wait, extras)
 
 
 def _snoozed(task: TaskDefinition, snoozes: list[Snooze]) -> Outcome:

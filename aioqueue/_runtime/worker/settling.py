@@ -11,7 +11,7 @@ from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.execution import Execution
 from aioqueue._runtime.worker.outcomes import Outcome
 from aioqueue._runtime.worker.slots import Slots
-from aioqueue._store.exchanges import Report
+from aioqueue._store.exchanges import Answer, Report
 
 _SUCCESS = Outcome(events.JobFinished)
 
@@ -22,8 +22,11 @@ def is_awaited(process: Process, jobs: Iterable[Execution]) -> bool:
     return any(job.outcome or job.gate_key or job.details or job.id in awaited for job in jobs)
 
 
-def _is_due_within(seconds: float, outcome: dict[str, Any]) -> bool:
-    return bool(outcome["state"] == "waiting" and (outcome["delay"] or 0) < seconds)
+def _calls_for_dispatcher(soon: float, outcome: dict[str, Any]) -> bool:
+    """Any ending but a failure may cancel or start other jobs."""
+    if outcome["state"] == "waiting":
+        return bool((outcome["delay"] or 0) < soon)
+    return outcome["state"] != "failed" or "on_failure" in outcome
 
 
 class Settlement:
@@ -62,14 +65,20 @@ class Settlement:
                 report.results.append(execution.result)
                 size += len(execution.result)
 
-    def confirm(self, cancelled: Collection[int]) -> None:
-        """`cancelled` are the jobs that ended so, whatever their outcome said."""
+    @property
+    def slots_freed(self) -> int:
+        followers = self._slots.followers
+        return len(self.jobs) - (len(followers.intersection(self.jobs)) if followers else 0)
+
+    def confirm(self, answer: Answer) -> None:
+        if self._slots.followers:
+            self._slots.followers.difference_update(self.jobs)
         del self._slots.ended[: len(self.jobs)]
         del self._slots.started[: len(self._started)]
         if self.jobs or self._started:
             self._count()
-            self._wake_others()
-            self._announce(cancelled)
+            self._wake_others(answer)
+            self._announce(answer.cancelled or ())
 
     def _count(self) -> None:
         activity, successes = self._process.client.activity, self.jobs
@@ -80,11 +89,11 @@ class Settlement:
                     job.outcome.count(activity, job.task, job.queue, job.duration)
         activity.count_successes(successes)
 
-    def _wake_others(self) -> None:
+    def _wake_others(self, answer: Answer) -> None:
         """For the retries, waiters and callbacks that this has let in, and awaited results."""
         client = self._process.client
         linked = [job for job in self.jobs if job.gate_key or job.details]
-        if self._needs_dispatcher(linked):
+        if answer.was_awaited or answer.cancelled or self._needs_dispatcher(linked):
             client.notifier.send(("queues", "dispatcher"))
         elif (
             self.report.outcomes
@@ -99,8 +108,8 @@ class Settlement:
         """Before its next regular step, at which it would see the rest in time."""
         soon = self._process.client.settings.dispatch_interval
         return (
-            any(job.details.get("next_gate_key") for job in linked)
-            or any(map(partial(_is_due_within, soon), self.report.outcomes))
+            any(job.details.get("next_gate_key") or job.details.get("parent_id") for job in linked)
+            or any(map(partial(_calls_for_dispatcher, soon), self.report.outcomes))
             or self._starts_need_dispatcher(soon)
         )
 
@@ -117,6 +126,7 @@ class Settlement:
         return False
 
     def _announce(self, cancelled: Collection[int]) -> None:
+        """`cancelled` are the jobs that ended so, whatever their outcome said."""
         process = self._process
         is_observed = process.hooks.listeners or logs_each_job()
         for job in self.jobs if is_observed or self.report.outcomes else ():
@@ -124,6 +134,5 @@ class Settlement:
                 outcome = job.outcome or _SUCCESS
                 if job.id in cancelled:
                     outcome = outcome.overruled()
-                outcome.announce(
-                    process.hooks, job.id, job.task, job.queue, job.attempt, job.duration
-                )
+                about = job.id, job.task, job.queue, job.attempt, job.duration
+                outcome.announce(process.hooks, *about, job.metadata)

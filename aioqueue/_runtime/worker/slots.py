@@ -19,6 +19,8 @@ class Slots:
         """When a dispatcher was last woken for such a start."""
         self.ended: list[Execution] = []
         """In the order in which they will be settled."""
+        self.followers: set[Execution] = set()
+        """Those of the running and ended jobs that share the slot of their chunk's leader."""
         self.first_end_at = 0.0
         self.reserved = 0
         """Free ones that the exchange under way may fill."""
@@ -29,7 +31,7 @@ class Slots:
 
     @property
     def taken(self) -> int:
-        return len(self.running) + len(self.ended) + self.reserved
+        return len(self.running) + len(self.ended) + self.reserved - len(self.followers)
 
     def note_start(self, execution: Execution) -> None:
         if not self.started:

@@ -66,6 +66,15 @@ def fetch_row_sync(connection: Any, query: str, arguments: Sequence[object]) -> 
     )
 
 
+def commits_at_once(connection: Any) -> bool:
+    """Whether it is outside a transaction, and its next statement would not begin one."""
+    if isinstance(connection, asyncpg.Connection):
+        return not connection.is_in_transaction()
+    if _is(connection, "psycopg", "Connection", "AsyncConnection"):
+        return bool(connection.autocommit and connection.info.transaction_status.name == "IDLE")
+    return hasattr(connection, "get_autocommit") and bool(connection.get_autocommit())
+
+
 def _kind(connection: object) -> str:
     return f"a {type(connection).__module__}.{type(connection).__name__}"
 

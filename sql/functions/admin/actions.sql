@@ -14,21 +14,27 @@ BEGIN
         WHEN 'retry' THEN RETURN aioqueue.retry_jobs(ids);
         WHEN 'run_now' THEN RETURN aioqueue.hasten_jobs(ids);
         WHEN 'discard' THEN RETURN aioqueue.discard_failed_jobs(ids) || aioqueue.end_waiting_jobs(ids, 'discarded');
-        WHEN 'cancel' THEN RETURN aioqueue.mark_cancelling(ids) || aioqueue.end_waiting_jobs(ids, 'cancelled');
+        WHEN 'cancel' THEN RETURN aioqueue.cancel_jobs(ids);
     END CASE;
+END $$;
+
+CREATE OR REPLACE FUNCTION aioqueue.cancel_jobs(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN aioqueue.mark_cancelling(ids) || aioqueue.end_waiting_jobs(ids, 'cancelled');
 END $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.end_waiting_jobs(ids bigint[], new_state text)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE
     jobs constant aioqueue.leaver[] := ARRAY(
-        SELECT ROW(id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, NULL, NULL, NULL, NULL, NULL)
+        SELECT ROW(id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, NULL, NULL, NULL, NULL, NULL, NULL)
                ::aioqueue.leaver
         FROM aioqueue.jobs WHERE id = ANY (ids));
     withdrawn constant bigint[] := aioqueue.withdraw_jobs(jobs);
 BEGIN
     INSERT INTO aioqueue.finished_executions (job_id, finished_at, state)
     SELECT unnest(withdrawn), clock_timestamp(), new_state;
+    PERFORM aioqueue.leave_notice('abandoned', withdrawn);
     -- Read again, since a debounce or a worker may have changed a job's gates meanwhile.
     PERFORM aioqueue.release_jobs(aioqueue.leavers_of(withdrawn, new_state), aioqueue.keys_of(jobs));
     RETURN withdrawn;
@@ -42,6 +48,7 @@ BEGIN
     WITH failed AS (DELETE FROM aioqueue.failed_executions WHERE job_id = ANY (locked) RETURNING *)
     INSERT INTO aioqueue.finished_executions (job_id, started_at, finished_at, state)
     SELECT job_id, started_at, clock_timestamp(), 'discarded' FROM failed;
+    PERFORM aioqueue.leave_notice('abandoned', locked);
     RETURN locked;
 END $$;
 
@@ -52,7 +59,8 @@ DECLARE
         SELECT job_id FROM aioqueue.failed_executions WHERE job_id = ANY (ids) FOR UPDATE SKIP LOCKED);
 BEGIN
     DELETE FROM aioqueue.failed_executions WHERE job_id = ANY (retried);
-    UPDATE aioqueue.jobs SET attempts_used = 0 WHERE id = ANY (retried);
+    UPDATE aioqueue.jobs SET attempts_used = 0, errors_by_rule = NULL WHERE id = ANY (retried);
+    PERFORM aioqueue.reopen_children(retried);
     PERFORM aioqueue.place_jobs(ARRAY(SELECT ROW(unnest(retried), NULL, 0, false)::aioqueue.placement));
     PERFORM aioqueue.count_members(batch_id, 0, -members) FROM (
         SELECT batch_id, count(*) AS members FROM aioqueue.jobs

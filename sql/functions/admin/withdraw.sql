@@ -18,12 +18,14 @@ BEGIN
         DELETE FROM aioqueue.blocked_executions WHERE job_id = ANY (ARRAY(
             SELECT job_id FROM aioqueue.blocked_executions
             -- IS TRUE makes it a hashed filter, not a join that could walk each key's waiters.
-            WHERE job_id = ANY (ids) AND (key IN (SELECT key FROM aioqueue.slots_of(jobs))) IS TRUE
+            WHERE job_id = ANY (ids) AND (gates_passed < 0 OR key IN (SELECT key FROM aioqueue.slots_of(jobs))) IS TRUE
             FOR UPDATE SKIP LOCKED))
         RETURNING job_id
     )
     SELECT ARRAY(TABLE scheduled UNION ALL TABLE blocked) INTO withdrawn;
-    RETURN withdrawn || aioqueue.cut_from_runs(jobs);
+    RETURN withdrawn || aioqueue.cut_from_runs(jobs) || ARRAY(
+        SELECT job_id FROM aioqueue.unsuspend(ARRAY(
+            SELECT job_id FROM aioqueue.suspended_executions WHERE job_id = ANY (ids) FOR UPDATE SKIP LOCKED)));
 END $$;
 
 -- Takes jobs out of their runs, and puts back what is left of those.

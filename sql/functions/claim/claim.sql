@@ -15,14 +15,16 @@ DECLARE
     haul aioqueue.haul := ROW(NULL, wanted, most_bytes, '{}', false, '{}', NULL, NULL);
     has_pauses boolean;
     uses_turns boolean;
+    has_cancellations boolean;
     scans aioqueue.scan[];
     scan aioqueue.scan;
     searched_until timestamptz;
     claim aioqueue.claim;
 BEGIN
     SELECT tasks, EXISTS (SELECT FROM aioqueue.pauses),
-           (SELECT true FROM aioqueue.fair_clocks ORDER BY set_at DESC LIMIT 1) IS NOT NULL
-    INTO haul.tasks, has_pauses, uses_turns
+           (SELECT true FROM aioqueue.fair_clocks ORDER BY set_at DESC LIMIT 1) IS NOT NULL,
+           (SELECT true FROM aioqueue.first_pending_ending('cancelled'))
+    INTO haul.tasks, has_pauses, uses_turns, has_cancellations
     FROM aioqueue.processes WHERE id = holder;
     IF NOT FOUND THEN
         RAISE no_data_found USING MESSAGE = 'this process has been pruned';
@@ -46,6 +48,9 @@ BEGIN
 
     IF haul.runs <> '{}' THEN
         claim := aioqueue.hold_jobs(holder, serial, haul.runs, takes_one_suspect, takes_new_suspects);
+        IF has_cancellations THEN
+            claim := aioqueue.withhold_cancelled(claim);
+        END IF;
     END IF;
     claim.has_more := haul.has_more OR haul.wanted = 0;
     claim.search_seconds := date_part('epoch', searched_until - began);
@@ -70,13 +75,13 @@ DECLARE
 BEGIN
     SELECT array_agg(id), array_agg(task), array_agg(queue), array_agg(arguments::text),
            array_agg(attempts_used + 1), array_agg(date_part('epoch', moment - ready_at)), array_agg(gate_key),
-           array_agg(id) FILTER (
-               WHERE num_nonnulls(next_gate_key, unique_key, batch_id, metadata, crash, crashes) > 0)
+           array_agg(id) FILTER (WHERE is_unusual)
     INTO claim.ids, claim.tasks, claim.queues, claim.arguments, claim.attempts, claim.seconds_waited,
          claim.gate_keys, unusual
     FROM unnest(runs), LATERAL (
-        SELECT id, task, queue, arguments, attempts_used, gate_key, next_gate_key, unique_key, batch_id,
-               metadata, crash, crashes
+        SELECT id, task, queue, arguments, attempts_used, gate_key,
+               num_nonnulls(next_gate_key, unique_key, batch_id, metadata, crash, crashes, step_count, parent_id,
+                            errors_by_rule, chunk_size, expires_after) > 0 AS is_unusual
         FROM aioqueue.jobs WHERE id BETWEEN first_id AND last_id OFFSET 0
     ) AS job;
 
@@ -85,12 +90,17 @@ BEGIN
         postponements := aioqueue.overbooked_jobs(claim.ids);
     END IF;
     IF unusual IS NOT NULL THEN
-        SELECT json_agg(ROW(id, next_gate_key, batch_id, metadata, crash, crashes)::aioqueue.job_details)
-                   FILTER (WHERE num_nonnulls(next_gate_key, batch_id, metadata, crash, crashes) > 0),
+        SELECT json_agg(ROW(id, next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id,
+                            errors_by_rule, chunk_group, has_expired)::aioqueue.job_details)
+                   FILTER (WHERE has_expired OR num_nonnulls(
+                       next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id, errors_by_rule,
+                       chunk_size) > 0),
                array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), count(crashes) > 0,
-               is_linked OR bool_or(num_nonnulls(unique_key, batch_id, metadata -> 'tick') > 0)
+               is_linked OR bool_or(num_nonnulls(unique_key, batch_id, metadata -> 'tick', parent_id, chunk_size) > 0)
         INTO claim.details, unique_keys, has_suspects, is_linked
-        FROM aioqueue.jobs WHERE id = ANY (unusual);
+        FROM aioqueue.jobs, LATERAL (SELECT aioqueue.expiry(enqueued_at, scheduled_at, expires_after) <= moment)
+             AS expiry (has_expired)
+        WHERE id = ANY (unusual);
 
         IF has_suspects THEN
             kept := aioqueue.defer_suspects(runs, takes_one_suspect, takes_new_suspects);

@@ -54,7 +54,8 @@ BEGIN
         END IF;
 
         -- One priority at a time, so that nothing less urgent replaces jobs that another claim has locked
-        -- and will leave. That costs too much where each priority has only a job or two.
+        -- and will leave. That costs too much where each priority has only a job or two, so after four passes
+        -- a lone job at the head opens the stage to all the priorities that are left.
         stage := ROW(scan.first_queue, scan.last_queue, head.priority, head.last_id - 1,
                      CASE WHEN passes_left > 96 OR head.first_id < head.last_id THEN head.priority
                           ELSE scan.last_priority END, NULL);

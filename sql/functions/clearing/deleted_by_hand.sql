@@ -19,6 +19,9 @@ BEGIN
         id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, unique_key, batch_id)
     SELECT id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, unique_key, batch_id
     FROM deleted WHERE (SELECT true FROM aioqueue.ending_of(id)) IS NULL;
+    PERFORM aioqueue.leave_notice('abandoned', array_agg(id)) FROM deleted
+    WHERE (SELECT state = 'finished' FROM aioqueue.ending_of(id)) IS NOT TRUE;
+    PERFORM aioqueue.note_cleared(array_agg(id)) FROM deleted WHERE (SELECT true FROM aioqueue.ending_of(id));
     DELETE FROM aioqueue.recurring_executions WHERE job_id = ANY (ids);
     DELETE FROM aioqueue.finished_executions WHERE job_id = ANY (ids);
     DELETE FROM aioqueue.failed_executions WHERE job_id = ANY (ids);
@@ -48,7 +51,7 @@ DECLARE
     noted constant aioqueue.leaver[] := ARRAY(
         -- Whether one has started is not known, so it counts against its rate unless it is withdrawn.
         SELECT ROW(id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, unique_key, batch_id,
-                   'cancelled', true, NULL)::aioqueue.leaver
+                   'cancelled', true, NULL, true)::aioqueue.leaver
         FROM aioqueue.deleted_jobs WHERE (SELECT is_cancelling FROM aioqueue.claim_of(id)) IS NOT TRUE
         ORDER BY id LIMIT most FOR UPDATE SKIP LOCKED);
     interrupted constant bigint[] := aioqueue.mark_cancelling(ARRAY(SELECT job_id FROM unnest(noted)));
@@ -59,14 +62,18 @@ BEGIN
     -- One statement, so that a job which is moving between states is not missed.
     gone := ARRAY(
         SELECT ROW(job_id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, unique_key, batch_id,
-                   ending, job_id <> ALL (withdrawn), NULL)::aioqueue.leaver
+                   ending, job_id <> ALL (withdrawn), NULL, is_chunked)::aioqueue.leaver
         FROM unnest(noted) AS job
         WHERE coalesce(
             (SELECT true FROM aioqueue.scheduled_executions WHERE job_id = job.job_id),
             (SELECT true FROM aioqueue.blocked_executions WHERE job_id = job.job_id),
+            (SELECT true FROM aioqueue.suspended_executions WHERE job_id = job.job_id),
             (SELECT true FROM aioqueue.run_of(job_id, priority)),
             (SELECT true FROM aioqueue.claim_of(job_id))) IS NULL);
     DELETE FROM aioqueue.deleted_jobs WHERE id = ANY (ARRAY(SELECT job_id FROM unnest(gone)));
+    -- Again, for the children that a running one has made since.
+    PERFORM aioqueue.leave_notice('abandoned', array_agg(job_id)), aioqueue.note_cleared(array_agg(job_id))
+    FROM unnest(gone);
     PERFORM aioqueue.release_jobs(gone, aioqueue.keys_of(noted));
     RETURN gone <> '{}' OR interrupted <> '{}';
 END $$;
@@ -81,7 +88,9 @@ BEGIN
     FOREACH dependent IN ARRAY ARRAY[
         'scheduled_executions', 'blocked_executions', 'ready_executions', 'claimed_executions',
         'failed_executions', 'finished_executions', 'finished_groups', 'recurring_executions', 'deleted_jobs',
-        'slots', 'semaphores', 'cooldowns', 'fair_clocks', 'unique_keys', 'batch_additions', 'batches'
+        'slots', 'semaphores', 'cooldowns', 'fair_clocks', 'unique_keys', 'batch_additions', 'batches',
+        'suspended_executions', 'steps', 'signal_waits', 'children', 'dependencies', 'notices', 'pending_endings',
+        'chunk_leaders', 'chunk_visits', 'manual_actions'
     ] LOOP
         -- Deleted, since a table that is named in the same TRUNCATE cannot be truncated here.
         EXECUTE format('DELETE FROM %I.%I', TG_TABLE_SCHEMA, dependent);

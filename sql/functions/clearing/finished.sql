@@ -102,5 +102,6 @@ BEGIN
     DELETE FROM aioqueue.jobs WHERE id = ANY (ids);
     GET DIAGNOSTICS deleted = ROW_COUNT;
     PERFORM set_config('aioqueue_cascade.skip', '', true);
+    PERFORM aioqueue.note_cleared(ids);
     RETURN deleted;
 END $$;

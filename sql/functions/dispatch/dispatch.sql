@@ -1,10 +1,11 @@
 -- The dispatcher's step: moves due jobs on, ends cool-downs and pauses, and admits new waiters. Skips
--- rows that others hold, so any number of dispatchers can run. The last three results call for steps
--- that lock in another order, and so need transactions of their own.
+-- rows that others hold, so any number of dispatchers can run. The results from `contested_keys` on call for
+-- steps that lock in another order, and so need transactions of their own.
 CREATE OR REPLACE FUNCTION aioqueue.dispatch(
     batch_size integer, INOUT after_queue text, INOUT after_priority integer,
     OUT has_moved boolean, OUT seconds_to_next double precision,
-    OUT contested_keys text[], OUT has_deleted_jobs boolean, OUT has_closing_batches boolean
+    OUT contested_keys text[], OUT has_deleted_jobs boolean, OUT has_closing_batches boolean,
+    OUT has_resumptions boolean, OUT has_cancellations boolean, OUT has_expiries boolean, OUT has_chunks boolean
 ) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -31,8 +32,11 @@ BEGIN
     -- With min, a plan made for an empty table may read a whole index at each step.
     SELECT (SELECT id FROM aioqueue.deleted_jobs ORDER BY id LIMIT 1) IS NOT NULL,
            EXISTS (SELECT FROM aioqueue.batches WHERE is_closing),
+           resumption_at <= moment, (SELECT true FROM aioqueue.first_pending_ending('cancelled')),
+           expiry_at <= moment, chunk_at <= moment,
            -- What is overdue by now is held by someone else.
            date_part('epoch', least(
+               (SELECT min(at) FROM unnest(ARRAY[resumption_at, expiry_at, chunk_at]) AS at WHERE at > moment),
                (SELECT scheduled_at FROM aioqueue.scheduled_executions WHERE scheduled_at > moment
                 ORDER BY scheduled_at LIMIT 1),
                (SELECT paused_until FROM aioqueue.semaphores WHERE paused_until > moment
@@ -42,7 +46,14 @@ BEGIN
                     WHERE gate = name AND started_at > moment - period ORDER BY started_at LIMIT 1))
                 FROM aioqueue.gates WHERE period IS NOT NULL)
            ) - clock_timestamp())
-    INTO has_deleted_jobs, has_closing_batches, seconds_to_next;
+    INTO has_deleted_jobs, has_closing_batches, has_resumptions, has_cancellations, has_expiries, has_chunks,
+         seconds_to_next
+    FROM (
+        SELECT (SELECT due_at FROM aioqueue.next_resumption()),
+               (SELECT due_at FROM aioqueue.first_pending_ending('discarded')),
+               (SELECT due_at FROM aioqueue.chunk_visits WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1)
+        OFFSET 0
+    ) AS first (resumption_at, expiry_at, chunk_at);
 END $$;
 
 -- Moves on scheduled jobs whose rows are locked, and returns how many.

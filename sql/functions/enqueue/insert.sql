@@ -7,15 +7,20 @@ CREATE OR REPLACE FUNCTION aioqueue.insert_jobs(
 ) LANGUAGE plpgsql AS $$
 DECLARE
     new_ids bigint[];
+    has record;
+    placements aioqueue.placement[];
 BEGIN
     IF options IS NULL THEN
         ids := aioqueue.insert_ready_jobs(tasks, queues, priorities, payloads, batch);
         RETURN;
     END IF;
 
-    new_ids := ARRAY(SELECT nextval('aioqueue.jobs_id_seq') FROM unnest(priorities));
+    new_ids := ARRAY(SELECT coalesce(reserved_id, nextval('aioqueue.jobs_id_seq')) FROM unnest(options));
     ids := new_ids;
-    IF EXISTS (SELECT FROM unnest(options) WHERE unique_key IS NOT NULL) THEN
+    SELECT count(unique_key) > 0 AS unique_keys, bool_or(replaces) AS debounces,
+           count(prerequisites) > 0 AS prerequisites, count(expires_after) > 0 AS expiries
+    INTO has FROM unnest(options);
+    IF has.unique_keys THEN
         IF is_impatient THEN
             SET LOCAL lock_timeout = '25ms';
         END IF;
@@ -25,11 +30,14 @@ BEGIN
 
     INSERT INTO aioqueue.jobs (
         id, task, queue, priority, arguments, bytes, batch_id, scheduled_at, gate, gate_key, next_gate,
-        next_gate_key, is_ordered, unique_key, fair_key, fair_weight, metadata)
+        next_gate_key, is_ordered, unique_key, fair_key, fair_weight, metadata, parent_id, expires_after,
+        on_failure, chunk_group, chunk_size, chunk_within)
     SELECT id, task, queue, priority, payload::json, octet_length(payload), batch,
            aioqueue.due_time(option), (option).gate, (option).gate_key, (option).next_gate,
            (option).next_gate_key, (option).is_ordered, (option).unique_key, (option).fair_key,
-           (option).fair_weight, (option).metadata
+           (option).fair_weight, (option).metadata, (option).parent_id,
+           make_interval(secs => (option).expires_after), (option).on_failure, (option).chunk_group,
+           (option).chunk_size, make_interval(secs => (option).chunk_within)
     FROM (
         SELECT unnest(ids) AS id, unnest(new_ids) AS new_id, unnest(tasks) AS task,
                unnest(queues) AS queue, unnest(priorities) AS priority, unnest(payloads) AS payload,
@@ -37,12 +45,19 @@ BEGIN
     ) AS call
     WHERE id = new_id;
 
-    PERFORM aioqueue.place_jobs(ARRAY(
+    placements := ARRAY(
         SELECT ROW(id, aioqueue.due_time(option), 0, (option).may_drop)::aioqueue.placement
         FROM (SELECT unnest(ids) AS id, unnest(new_ids) AS new_id, unnest(options) AS option) AS call
-        WHERE id = new_id));
+        WHERE id = new_id);
+    IF has.prerequisites THEN
+        placements := aioqueue.suspend_dependents(placements, new_ids, options);
+    END IF;
+    PERFORM aioqueue.place_jobs(placements);
+    IF has.expiries THEN
+        PERFORM aioqueue.watch_expiry(ARRAY(SELECT job_id FROM unnest(placements)));
+    END IF;
 
-    IF duplicates IS NOT NULL AND EXISTS (SELECT FROM unnest(options) WHERE replaces) THEN
+    IF duplicates IS NOT NULL AND has.debounces THEN
         PERFORM aioqueue.debounce(ids, duplicates, payloads, options);
     END IF;
 END $$;
@@ -67,7 +82,8 @@ BEGIN
     )
     SELECT coalesce(array_agg(id), '{}'), array_agg(bytes), max(bytes) INTO ids, sizes, largest FROM job;
 
-    -- Mostly the jobs are alike and their ids unbroken, so only the blocks divide them.
+    -- Mostly the jobs are alike and their ids unbroken, so only the blocks divide them. A claim counts each
+    -- job as the largest of its run, so large ones go the long way, which measures each run on its own.
     IF ids[cardinality(ids)] - ids[1] + 1 = cardinality(ids) AND largest < 10000
        AND array_remove(tasks, tasks[1]) = '{}' AND array_remove(queues, queues[1]) = '{}'
        AND array_remove(priorities, priorities[1]) = '{}' THEN
@@ -81,7 +97,7 @@ BEGIN
     RETURN ids;
 END $$;
 
--- Inserts the jobs of ticks or of a batch's callbacks, each with the metadata of its occasion.
+-- Inserts the jobs of ticks, callbacks or failure handlers, each with the metadata of its occasion.
 CREATE OR REPLACE FUNCTION aioqueue.insert_stored_jobs(
     stored jsonb[], occasions jsonb[], OUT ids bigint[], OUT duplicates integer[]
 ) LANGUAGE plpgsql AS $$
@@ -89,7 +105,8 @@ BEGIN
     SELECT (inserted).* INTO ids, duplicates FROM (
         SELECT aioqueue.insert_jobs(
                    array_agg(task), array_agg(queue), array_agg(priority), array_agg(arguments),
-                   array_agg(jsonb_populate_record(options, jsonb_build_object('metadata', occasion))))
+                   array_agg(jsonb_populate_record(options, jsonb_build_object(
+                       'metadata', coalesce((options).metadata, '{}') || occasion))))
         FROM unnest(stored, occasions) AS given (job, occasion),
              jsonb_populate_record(NULL::aioqueue.stored_job, job)
         OFFSET 0

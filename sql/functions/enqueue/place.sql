@@ -1,6 +1,6 @@
 -- Gives jobs that have no state the right one: scheduled if they are due later, else blocked if they
--- have a gate to pass, else ready. Takes no lock that another transaction could wait for.
-CREATE OR REPLACE FUNCTION aioqueue.place_jobs(placements aioqueue.placement[])
+-- have a chunk to wait for or a gate to pass, else ready. Takes no lock that another transaction could wait for.
+CREATE OR REPLACE FUNCTION aioqueue.place_jobs(placements aioqueue.placement[], are_leaders boolean DEFAULT false)
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
@@ -8,6 +8,7 @@ DECLARE
     may_take_turns constant boolean := current_setting('transaction_isolation') = 'read committed';
     scheduled aioqueue.scheduled_executions[];
     entrants aioqueue.entrant[];
+    members aioqueue.placement[];
     has_fair_jobs boolean;
     has_waiters boolean;
     has_ready_jobs boolean;
@@ -20,10 +21,12 @@ BEGIN
                (gates_passed = 1 OR next_gate IS NULL) AND fair_key IS NULL AND NOT is_early,
                CASE WHEN is_early THEN due_at END,
                CASE WHEN NOT is_in_order THEN fair_key END, fair_weight
-           )::aioqueue.entrant) FILTER (WHERE NOT is_later),
-           bool_or(fair_key IS NOT NULL AND NOT is_later AND NOT is_in_order),
-           bool_or(ahead.key IS NOT NULL AND NOT is_later), bool_or(ahead.key IS NULL AND NOT is_later)
-    INTO scheduled, entrants, has_fair_jobs, has_waiters, has_ready_jobs
+           )::aioqueue.entrant) FILTER (WHERE is_entrant),
+           array_agg(ROW(id, moment + chunk_within, NULL, NULL)::aioqueue.placement)
+               FILTER (WHERE NOT is_later AND NOT is_entrant),
+           bool_or(fair_key IS NOT NULL AND is_entrant AND NOT is_in_order),
+           bool_or(ahead.key IS NOT NULL AND is_entrant), bool_or(ahead.key IS NULL AND is_entrant)
+    INTO scheduled, entrants, members, has_fair_jobs, has_waiters, has_ready_jobs
     FROM (
         SELECT job_id, due_at, gates_passed, coalesce(may_drop, false) AS may_drop,
                coalesce(due_at > moment, false) AS is_early
@@ -31,7 +34,7 @@ BEGIN
     ) AS placement,
     LATERAL (
         SELECT id, priority, bytes, queue, task, gate, gate_key, next_gate, next_gate_key, fair_key,
-               fair_weight, is_ordered
+               fair_weight, is_ordered, chunk_within, crashes
         FROM aioqueue.jobs WHERE id = job_id LIMIT 1
     ) AS job,
     LATERAL (
@@ -41,10 +44,17 @@ BEGIN
     ) AS ahead,
     LATERAL (
         SELECT NOT is_in_order AND (is_early OR fair_key IS NOT NULL AND NOT may_take_turns) AS is_later
-    ) AS timing;
+    ) AS timing,
+    LATERAL (
+        -- The suspects of a crash run alone.
+        SELECT NOT is_later AND (chunk_within IS NULL OR are_leaders OR gates_passed > 0 OR crashes IS NOT NULL)
+    ) AS chunking (is_entrant);
 
     IF scheduled IS NOT NULL THEN
         INSERT INTO aioqueue.scheduled_executions SELECT * FROM unnest(scheduled);
+    END IF;
+    IF members IS NOT NULL THEN
+        PERFORM aioqueue.insert_members(members);
     END IF;
     IF has_fair_jobs THEN
         entrants := aioqueue.take_turns(entrants);

@@ -1,3 +1,14 @@
+-- Why JSON that comes from SQL cannot be stored, if it cannot.
+CREATE OR REPLACE FUNCTION aioqueue.json_problem(what text, payload text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN CASE
+        WHEN octet_length(payload) > 4194304 THEN what || ' must be at most 4 MiB'
+        WHEN payload::jsonb @? 'strict $.**{66}' THEN what || ' must nest at most 64 deep'
+        WHEN payload::jsonb @? 'strict $.** ? (@.type() == "number" && @.abs() > 1e4000)'
+            THEN 'a number must have at most 4,000 digits'
+    END;
+END $$;
+
 -- For triggers and other languages. Returns the job's id, or that of the job that it duplicates.
 -- The worker that claims the job applies its task's limits, retries and argument checks.
 CREATE OR REPLACE FUNCTION aioqueue.enqueue(
@@ -21,12 +32,8 @@ DECLARE
         WHEN scheduled_at NOT BETWEEN '0002-01-01' AND '9999-01-01'
             THEN 'scheduled_at must be a finite time before the year 9999'
         WHEN length(unique_key) > 200 THEN 'unique_key must be at most 200 characters'
-        WHEN octet_length(payload) > 4194304 THEN 'arguments must be at most 4 MiB'
-        WHEN json_typeof(payload::json) IS DISTINCT FROM 'object'
-            THEN 'arguments must be a JSON object of values by name'
-        WHEN payload::jsonb @? 'strict $.**{66}' THEN 'arguments must nest at most 64 deep'
-        WHEN payload::jsonb @? 'strict $.** ? (@.type() == "number" && @.abs() > 1e4000)'
-            THEN 'a number must have at most 4,000 digits'
+        WHEN (payload ~ '^\s*\{') IS NOT TRUE THEN 'arguments must be a JSON object of values by name'
+        ELSE aioqueue.json_problem('arguments', payload)
     END;
     option aioqueue.job_options;
     options aioqueue.job_options[];

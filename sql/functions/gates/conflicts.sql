@@ -22,6 +22,7 @@ BEGIN
 
     INSERT INTO aioqueue.finished_executions (job_id, finished_at, state)
     SELECT id, clock_timestamp(), 'discarded' FROM aioqueue.jobs WHERE id = ANY (dropped);
+    PERFORM aioqueue.leave_notice('abandoned', dropped);
     IF cardinality(dropped) = most THEN
         PERFORM aioqueue.request_admission_again(keys);
     END IF;

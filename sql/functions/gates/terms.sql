@@ -85,6 +85,7 @@ BEGIN
     UPDATE aioqueue.jobs
     SET gate = options.gate, gate_key = options.gate_key, next_gate = options.next_gate,
         next_gate_key = options.next_gate_key, is_ordered = options.is_ordered,
-        fair_key = options.fair_key, fair_weight = options.fair_weight
+        fair_key = options.fair_key, fair_weight = options.fair_weight, chunk_group = options.chunk_group,
+        chunk_size = options.chunk_size, chunk_within = make_interval(secs => options.chunk_within)
     WHERE id = job_id;
 END $$;

@@ -20,6 +20,7 @@ BEGIN
         END IF;
         UPDATE aioqueue.jobs
         SET attempts_used = greatest(job.attempts_used - 1, 0), crashes = nullif(crashes - 1, 0),
+            errors_by_rule = NULL,  -- which of them counted it is not known
             errors = (SELECT jsonb_agg(error) FROM jsonb_array_elements(job.errors) AS error
                       WHERE NOT error @> mistake)
         WHERE id = job.id;

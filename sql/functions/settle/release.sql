@@ -1,13 +1,13 @@
--- Those of the jobs that hold a slot, a unique key or a place in a batch.
+-- Those of the jobs that hold a slot, a unique key, or a place in a batch or a chunk.
 CREATE OR REPLACE FUNCTION aioqueue.leavers_of(
     ids bigint[], ending text, has_started boolean DEFAULT false, rate_pause double precision DEFAULT NULL
 ) RETURNS aioqueue.leaver[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
         SELECT ROW(id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, unique_key, batch_id,
-                   ending, has_started, rate_pause)::aioqueue.leaver
+                   ending, has_started, rate_pause, chunk_size IS NOT NULL)::aioqueue.leaver
         FROM aioqueue.jobs AS job
-        WHERE id = ANY (ids) AND num_nonnulls(gate_key, unique_key, batch_id) > 0
+        WHERE id = ANY (ids) AND num_nonnulls(gate_key, unique_key, batch_id, chunk_size) > 0
           -- Deleting a member by hand counts it too. All else that a leaver does is safe to repeat.
           AND (batch_id IS NULL OR ending IS NULL
                OR (SELECT true FROM aioqueue.jobs WHERE id = job.id FOR KEY SHARE)));
@@ -18,7 +18,7 @@ CREATE OR REPLACE FUNCTION aioqueue.rate_leavers(holder bigint, ids bigint[], cl
 RETURNS aioqueue.leaver[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
-        SELECT ROW(job_id, rank, false, gate, key, NULL, NULL, NULL, NULL, NULL, true, NULL)::aioqueue.leaver
+        SELECT ROW(job_id, rank, false, gate, key, NULL, NULL, NULL, NULL, NULL, true, NULL, false)::aioqueue.leaver
         FROM aioqueue.slots_of((SELECT aioqueue.leavers_of(ARRAY(
             SELECT id FROM unnest(ids, claims) AS started (id, claim), aioqueue.claim_of(id) AS held
             WHERE (held.process_id, held.claim) = (holder, started.claim)), NULL)))
@@ -43,18 +43,24 @@ BEGIN
     RETURN lowest_admitted;
 END $$;
 
--- Gives up the unique keys of the leavers that have ended, and counts them into their batches.
+-- Takes leavers off the lead of chunks. Gives up the unique keys of those that have ended, and counts them
+-- into their batches.
 CREATE OR REPLACE FUNCTION aioqueue.record_endings(leavers aioqueue.leaver[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     keys text[];
     key_holders bigint[];
     has_members boolean;
+    chunked bigint[];
 BEGIN
-    SELECT array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL),
-           array_agg(job_id) FILTER (WHERE unique_key IS NOT NULL), count(batch_id) > 0
-    INTO keys, key_holders, has_members
-    FROM unnest(leavers) WHERE ending IS NOT NULL;
+    SELECT array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL AND ending IS NOT NULL),
+           array_agg(job_id) FILTER (WHERE unique_key IS NOT NULL AND ending IS NOT NULL),
+           bool_or(batch_id IS NOT NULL AND ending IS NOT NULL), array_agg(job_id) FILTER (WHERE is_chunked)
+    INTO keys, key_holders, has_members, chunked
+    FROM unnest(leavers);
 
+    IF chunked IS NOT NULL THEN
+        PERFORM aioqueue.dismiss_leaders(chunked);
+    END IF;
     IF keys IS NOT NULL THEN
         DELETE FROM aioqueue.unique_keys WHERE key = ANY (ARRAY(
             SELECT key FROM aioqueue.unique_keys

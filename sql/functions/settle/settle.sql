@@ -3,11 +3,12 @@
 --   finished   succeeded, some of them with `results`
 --   outcomes   a list of aioqueue.outcome, for all the others
 --   started    are still running, and their rates' slots can begin to cool
--- Returns the lowest id that it made ready, and the jobs that ended as cancelled.
+-- Returns the lowest id that it made ready, the jobs that ended as cancelled, and whether other jobs were
+-- waiting for a success.
 CREATE OR REPLACE FUNCTION aioqueue.settle_jobs(
     holder bigint, finished bigint[], finished_claims bigint[], result_ids bigint[], results text[],
     outcomes json, started bigint[], started_claims bigint[], keeps_finished boolean,
-    OUT lowest_placed bigint, OUT cancelled bigint[]
+    OUT lowest_placed bigint, OUT cancelled bigint[], OUT was_awaited boolean
 ) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -20,8 +21,10 @@ BEGIN
         PERFORM pg_advisory_xact_lock_shared(aioqueue.lock_id('claimed_executions', holder));
     END IF;
     IF finished <> '{}' THEN
-        leavers := aioqueue.finish_jobs(
+        applied := aioqueue.finish_jobs(
             aioqueue.release_claims(holder, finished, finished_claims), result_ids, results, keeps_finished);
+        leavers := applied.leavers;
+        was_awaited := applied.was_awaited;
     END IF;
     IF outcomes IS NOT NULL THEN
         applied := aioqueue.apply_outcomes(holder, ARRAY(
@@ -54,7 +57,11 @@ BEGIN
         FROM (SELECT unnest(job_ids) AS id, unnest(claims) AS claim) AS job GROUP BY 1, 2 ORDER BY 1, 2
     ) AS given,
     LATERAL (
-        SELECT ctid AS row_id, claimed_at, linked, cancelling, ids <@ given.ids AS is_whole,
+        SELECT ctid AS row_id, claimed_at, cancelling, ids <@ given.ids AS is_whole,
+               -- A job does not know that others have come to depend on it.
+               linked OR (SELECT true FROM aioqueue.dependencies
+                          WHERE prerequisite_id BETWEEN block * 64 AND block * 64 + 63 AND ending IS NULL
+                          ORDER BY prerequisite_id LIMIT 1) IS NOT NULL AS linked,
                CASE WHEN given.ids <@ ids THEN given.ids
                     ELSE ARRAY(SELECT id FROM unnest(ids) AS id WHERE id = ANY (given.ids)) END AS released
         FROM aioqueue.claimed_executions
@@ -75,19 +82,20 @@ END $$;
 
 -- Records successes, or deletes their jobs. Returns those that hold something.
 CREATE OR REPLACE FUNCTION aioqueue.finish_jobs(
-    parts aioqueue.claim_part[], result_ids bigint[], results text[], keeps_finished boolean
-) RETURNS aioqueue.leaver[] LANGUAGE plpgsql AS $$
+    parts aioqueue.claim_part[], result_ids bigint[], results text[], keeps_finished boolean,
+    OUT leavers aioqueue.leaver[], OUT was_awaited boolean
+) LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
     part aioqueue.claim_part;
     linked_ids bigint[];
-    leavers aioqueue.leaver[];
 BEGIN
     FOREACH part IN ARRAY coalesce(parts, '{}') LOOP
         linked_ids := CASE WHEN part.linked THEN linked_ids || part.ids ELSE linked_ids END;
     END LOOP;
     IF linked_ids IS NOT NULL THEN
         leavers := aioqueue.leavers_of(linked_ids, 'finished', has_started => true);
+        was_awaited := aioqueue.report_successes(linked_ids, result_ids, results);
     END IF;
 
     IF NOT keeps_finished THEN
@@ -101,7 +109,6 @@ BEGIN
         FROM (SELECT unnest(ids) AS id, claimed_at FROM unnest(parts)) AS job
         LEFT JOIN (SELECT unnest(result_ids) AS id, unnest(results) AS result) AS returned USING (id);
     END IF;
-    RETURN leavers;
 END $$;
 
 -- For claims whose worker cannot speak for them. Passes over a job that has run or failed, if a

@@ -28,6 +28,7 @@ CREATE TABLE aioqueue.blocked_executions (
     rank           integer NOT NULL,
     priority       integer NOT NULL,
     bytes          integer NOT NULL,
+    -- -1 while it waits for its chunk.
     gates_passed   integer NOT NULL,
     may_drop       boolean NOT NULL,
     -- Whether nothing but this key stands between it and a place among the ready jobs.
@@ -35,7 +36,8 @@ CREATE TABLE aioqueue.blocked_executions (
     key            text COLLATE "C" NOT NULL,
     queue          text COLLATE "C" NOT NULL,
     task           text COLLATE "C" NOT NULL,
-    -- An ordered job gets in line at once, and waits for this time when it holds the key.
+    -- An ordered job gets in line at once, and waits for this time when it holds the key. A chunk
+    -- starts at this time however small it is.
     due_at         timestamptz
 );
 INSERT INTO aioqueue.blocked_executions
@@ -84,7 +86,7 @@ CREATE TABLE aioqueue.claimed_executions (
     -- The process's serial number for the exchange that claimed the jobs.
     claim      bigint NOT NULL,
     claimed_at timestamptz NOT NULL,
-    -- Whether any of them has a gate, a unique key, a batch or a tick. Other jobs skip all four.
+    -- Whether any of them has a gate, a unique key, a batch, a tick, a parent or a chunk. Others skip all that.
     linked     boolean NOT NULL,
     ids        bigint[] NOT NULL,
     -- Those that someone has asked to cancel.

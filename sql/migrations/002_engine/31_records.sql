@@ -19,7 +19,7 @@ CREATE TYPE aioqueue.leaver AS (
     gate text COLLATE "C", gate_key text COLLATE "C",
     next_gate text COLLATE "C", next_gate_key text COLLATE "C",
     unique_key text COLLATE "C", batch_id bigint,
-    ending text, has_started boolean, rate_pause double precision
+    ending text, has_started boolean, rate_pause double precision, is_chunked boolean
 );
 
 -- How many of a key's slots were given up, how many of those by jobs that started, how many have
@@ -49,7 +49,8 @@ CREATE TYPE aioqueue.claim_part AS (
 -- An outcome that has been accepted. Its state is cancelled if that was asked for meanwhile.
 CREATE TYPE aioqueue.verdict AS (
     job_id bigint, state text, claimed_at timestamptz, has_started boolean, error jsonb,
-    has_crashed boolean, unjudged_crash jsonb, result_error text, rate_pause double precision
+    has_crashed boolean, unjudged_crash jsonb, result_error text, rate_pause double precision,
+    errors_by_rule jsonb, queue text, priority integer, on_failure jsonb
 );
 
 -- A part of the order (priority, id) in which to look for the jobs of a range of queues. `place`

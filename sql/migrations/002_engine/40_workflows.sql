@@ -78,7 +78,8 @@ CREATE TABLE aioqueue.children (
     result_error text
 );
 CREATE INDEX ON aioqueue.children (parent_id, step, child_id) WHERE parent_id IS NOT NULL;
-CREATE INDEX ON aioqueue.children (parent_id, step) WHERE ending IS NULL;
+-- Here and below, a query orders by the last column to be sure of getting this index.
+CREATE INDEX ON aioqueue.children (parent_id, step, task) WHERE ending IS NULL;
 
 -- `job_id` starts once its prerequisites have finished.
 CREATE TABLE aioqueue.dependencies (
@@ -89,13 +90,13 @@ CREATE TABLE aioqueue.dependencies (
     PRIMARY KEY (job_id, prerequisite_id)
 );
 CREATE INDEX ON aioqueue.dependencies (prerequisite_id, ending) WHERE prerequisite_id IS NOT NULL;
-CREATE INDEX ON aioqueue.dependencies (job_id) WHERE ending IS DISTINCT FROM 'finished';
+CREATE INDEX ON aioqueue.dependencies (job_id, ending) WHERE ending IS DISTINCT FROM 'finished';
 
 -- What has happened to some jobs, for a role to follow up once it is committed. Nothing here is unique,
 -- so an insert never waits.
 CREATE TABLE aioqueue.notices (
     due_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
-    -- suspended, ended, abandoned, gathering or cleared
+    -- suspended, prerequisite, abandoned or cleared
     subject text COLLATE "C" NOT NULL,
     ids     bigint[] NOT NULL
 );

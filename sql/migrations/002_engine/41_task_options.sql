@@ -5,8 +5,11 @@ ALTER TABLE aioqueue.jobs
     ADD on_failure jsonb,
     -- How often each retry rule has matched, if its task has several.
     ADD errors_by_rule jsonb,
-    -- The jobs of a chunked task that have the same one may run together.
-    ADD chunk_key text COLLATE "C";
+    -- Of a chunked task: what the jobs that run together have in common, how many they are, and for
+    -- how long this one waits for them.
+    ADD chunk_group text,
+    ADD chunk_size integer,
+    ADD chunk_within interval;
 
 -- Jobs for a dispatcher to end, as cancelled or, when they expire, as discarded.
 CREATE TABLE aioqueue.pending_endings (
@@ -17,12 +20,17 @@ CREATE TABLE aioqueue.pending_endings (
 CREATE INDEX ON aioqueue.pending_endings (ending, due_at);
 CREATE INDEX ON aioqueue.pending_endings (job_id) WHERE job_id IS NOT NULL;
 
--- A row exists while jobs are blocked under its chunk key, or one of them is on its way to a worker.
-CREATE TABLE aioqueue.chunks (
-    key       text COLLATE "C" PRIMARY KEY,
-    -- That one. It passes the gates for all, and its worker then claims the others.
-    leader_id bigint,
-    -- When to look at a key that has no leader again.
-    due_at    timestamptz
-) WITH (fillfactor = 50);
-CREATE INDEX ON aioqueue.chunks (due_at) WHERE due_at IS NOT NULL;
+-- Jobs that may run together are blocked under one chunk key. One at a time, the leader, passes the
+-- gates for all, and its worker then claims the others.
+CREATE TABLE aioqueue.chunk_leaders (
+    job_id bigint NOT NULL UNIQUE,
+    key    text COLLATE "C" PRIMARY KEY
+);
+
+-- When to see whether a chunk key needs a leader. Nothing here is unique, so an insert never waits.
+CREATE TABLE aioqueue.chunk_visits (
+    due_at timestamptz NOT NULL DEFAULT clock_timestamp(),
+    key    text COLLATE "C" NOT NULL
+);
+CREATE INDEX ON aioqueue.chunk_visits (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX ON aioqueue.chunk_visits (key) WHERE key IS NOT NULL;

@@ -7,7 +7,8 @@ BEGIN
     FOREACH hot_table IN ARRAY ARRAY[
         'blocked_executions', 'ready_executions', 'claimed_executions', 'finished_groups', 'slots',
         'cooldowns', 'pending_admissions', 'fair_clocks', 'enqueue_receipts', 'deleted_jobs',
-        'suspended_executions', 'signals', 'signal_waits', 'notices', 'pending_endings', 'chunks'
+        'suspended_executions', 'signals', 'signal_waits', 'notices', 'pending_endings',
+        'chunk_leaders', 'chunk_visits'
     ] LOOP
         EXECUTE format(
             'ALTER TABLE aioqueue.%I SET (autovacuum_vacuum_scale_factor = 0.02,
@@ -24,3 +25,4 @@ ALTER TABLE aioqueue.fair_clocks REPLICA IDENTITY FULL;
 ALTER TABLE aioqueue.finished_groups REPLICA IDENTITY FULL;
 ALTER TABLE aioqueue.notices REPLICA IDENTITY FULL;
 ALTER TABLE aioqueue.pending_endings REPLICA IDENTITY FULL;
+ALTER TABLE aioqueue.chunk_visits REPLICA IDENTITY FULL;

@@ -13,6 +13,7 @@ from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker import outcomes
 from aioqueue._runtime.worker.execution import Execution, Interruption
 from aioqueue._runtime.worker.overdue import Overdue
+from aioqueue._runtime.worker.runners.chunk import ChunkRunner
 from aioqueue._runtime.worker.runners.runner import LoopRunner, Runner
 from aioqueue._runtime.worker.runners.thread import ThreadRunner
 from aioqueue._runtime.worker.slots import Slots
@@ -59,9 +60,13 @@ class Runners:
         return self._by_task[task] if task else None
 
     def _new_runner(self, task: TaskDefinition) -> Runner:
-        if task.is_async:
-            return LoopRunner(self._process, task, self._overdue)
-        return ThreadRunner(self._process, task, self._overdue, self._threads)
+        given = self._process, task, self._overdue
+        if task.in_process:
+            from aioqueue._runtime.worker.runners.child import ChildRunner  # late: few apps need it
+
+            return ChildRunner(*given)
+        runner = LoopRunner(*given) if task.is_async else ThreadRunner(*given, self._threads)
+        return ChunkRunner(*given, runner) if task.chunks else runner
 
 
 @lru_cache(maxsize=4096)

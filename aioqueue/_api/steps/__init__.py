@@ -1,0 +1,1 @@
+"""Durable steps, and the signals that they wait for."""

@@ -1,0 +1,51 @@
+"""Calls the function of a step, whatever kind it is."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+from aioqueue._api.task import AsyncTask
+from aioqueue._core import threads
+from aioqueue._runtime.worker.execution import Execution
+
+
+def is_async(function: object) -> bool:
+    return inspect.iscoroutinefunction(function) or isinstance(function, AsyncTask)
+
+
+async def call_plain(
+    execution: Execution,
+    is_in_thread: bool,
+    call: Callable[[], Any],
+    save: Callable[[Any], Awaitable[Any]],
+) -> Any:
+    """Runs a `def` off the loop. A thread cannot be interrupted, so what it returns is saved."""
+    if is_in_thread:
+        result = call()
+        if inspect.isawaitable(result) and not asyncio._get_running_loop():
+            result = asyncio.run(_awaited(result))
+    else:
+        results: list[Any] = []
+        try:
+            in_thread = partial(_in_thread, execution, call, results)
+            await threads.run_to_its_end(in_thread, execution.process.ledger.threads)
+        except asyncio.CancelledError:
+            if results and not inspect.isawaitable(results[0]):
+                await save(results[0])
+            raise
+        [result] = results
+    return await save(await result if inspect.isawaitable(result) else result)
+
+
+def _in_thread(execution: Execution, call: Callable[[], Any], results: list[Any]) -> None:
+    with ExitStack() as stack:
+        for hook in execution.process.declarations.dependencies.around_threads:
+            stack.enter_context(hook())
+        results.append(call())
+
+
+async def _awaited(awaitable: Awaitable[Any]) -> Any:
+    return await awaitable

@@ -1,0 +1,72 @@
+"""One call of a step: its checks, and its dealings with the journal."""
+
+from collections.abc import Callable
+from contextvars import ContextVar
+from typing import Any, NoReturn, TypeVar
+
+from aioqueue._api.steps.access import current_run
+from aioqueue._codec.annotated import Values
+from aioqueue._codec.equality import Refusal
+from aioqueue._core import checks
+from aioqueue._core.errors import ConfigError
+from aioqueue._store import steps
+
+R = TypeVar("R")
+
+enclosing: ContextVar[tuple[str, ...]] = ContextVar("aioqueue_enclosing_steps", default=())
+"""The steps whose functions the code is inside."""
+
+
+class Visit:
+    """If its block raises, the name is free for another try."""
+
+    __slots__ = ("_hook", "execution", "is_in_thread", "journal", "keyring", "kind", "name")
+
+    def __init__(self, name: str, kind: str) -> None:
+        self.execution, self.journal, self.is_in_thread = current_run()
+        self.name = name
+        self.kind = kind
+        self.keyring = self.execution.process.declarations.tasks[self.execution.task].keyring
+
+    async def begin(self) -> steps.Step | None:
+        self.name = await self.checked(checks.name, "its name", self.name)
+        return await self.journal.begin(self.name, self.kind, self.is_in_thread)
+
+    async def __aenter__(self) -> None:
+        self._hook = self.execution.process.hooks.around_step(self.name, self.kind)
+        self._hook.__enter__()
+
+    async def __aexit__(self, *error: Any) -> None:
+        self._hook.__exit__(*error)
+        if error[0]:
+            await self.journal.abandon(self.name)
+
+    async def fail(self, problem: object) -> NoReturn:
+        await self.journal.fail(f"Step {self.name!r:.250}: {problem}")
+
+    async def checked(self, check: Callable[..., R], *given: object) -> R:
+        try:
+            return check(*given)
+        except ConfigError as error:
+            await self.fail(error)
+        except Refusal as refusal:
+            await self.fail(f"its value {refusal}")
+
+    async def restored(self, values: Values, stored: str | None) -> Any:
+        try:
+            return values.decode(stored or "null")
+        except Refusal as refusal:
+            await self.fail(
+                f"its saved value {refusal}. Retry the job from this step, or rename it."
+            )
+
+    async def save(self, values: Values, result: object) -> Any:
+        stored, restored = await self.checked(values.encode, result)
+        await self.journal.save(self.name, self.kind, stored)
+        return restored
+
+    async def wait(self, **terms: object) -> steps.Step:
+        if (begun := await self.begin()) and begun.is_saved:
+            return begun
+        async with self:
+            return await self.journal.wait(self.name, self.kind, terms, enclosing.get(), False)

@@ -1,0 +1,1 @@
+"""The steps of running jobs: what they have saved, and when they are suspended."""

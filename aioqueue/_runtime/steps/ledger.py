@@ -1,0 +1,60 @@
+"""A process's way to its jobs' steps, in round trips that they share."""
+
+import asyncio
+import random
+from collections.abc import Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any, Protocol, TypeVar
+
+from aioqueue._client.client import Client
+from aioqueue._client.sharing import Shared
+from aioqueue._core.errors import DatabaseUnavailableError
+from aioqueue._store import steps
+
+A = TypeVar("A")
+
+_MOST_THREADS = 1000
+
+
+class Asker(Protocol):
+    @property
+    def is_interrupted(self) -> bool: ...
+
+
+class Ledger:
+    """Each request comes with its asker, and is repeated through an outage until that gives up."""
+
+    def __init__(self, client: Client, process_id: Callable[[], int]) -> None:
+        self.client = client
+        self.process_id = process_id
+        database = client.database
+        self.saves = _shared(lambda saves: steps.save(database, process_id(), saves), lanes=2)
+        self.reads = _shared(partial(steps.read, database))
+        self.waits = _shared(lambda waits: steps.await_steps(database, process_id(), waits))
+        self.broods = _shared(lambda broods: steps.start_children(database, process_id(), broods))
+        self.threads = ThreadPoolExecutor(_MOST_THREADS, "aioqueue-step")
+        """For the `def` functions of steps, which may run side by side in one slot."""
+
+    def close(self) -> None:
+        self.threads.shutdown(wait=False)
+
+
+async def patiently(askers: Sequence[Asker], call: Callable[[], Awaitable[A]]) -> A:
+    while True:
+        try:
+            return await call()
+        except DatabaseUnavailableError:
+            if all(asker.is_interrupted for asker in askers):
+                raise
+            await asyncio.sleep(random.uniform(0.1, 0.3))
+
+
+def _shared(
+    send: Callable[[Sequence[Any]], Awaitable[Sequence[A]]], lanes: int = 1
+) -> Shared[tuple[Asker, Any], A]:
+    def send_patiently(requests: list[tuple[Asker, Any]]) -> Awaitable[Sequence[A]]:
+        askers, questions = zip(*requests, strict=True)
+        return patiently(askers, partial(send, questions))
+
+    return Shared(send_patiently, lanes)

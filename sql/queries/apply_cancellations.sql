@@ -1,0 +1,1 @@
+SELECT aioqueue.apply_cancellations($1)

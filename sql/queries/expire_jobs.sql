@@ -1,0 +1,1 @@
+SELECT aioqueue.expire_jobs($1)

@@ -1,0 +1,1 @@
+SELECT aioqueue.lost_claims($1, $2, $3)

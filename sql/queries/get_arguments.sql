@@ -1,0 +1,1 @@
+SELECT arguments::text FROM aioqueue.jobs WHERE id = $1

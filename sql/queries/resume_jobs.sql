@@ -1,0 +1,1 @@
+SELECT aioqueue.resume_jobs($1)

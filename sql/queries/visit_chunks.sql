@@ -1,0 +1,1 @@
+SELECT aioqueue.visit_chunks($1, $2)
