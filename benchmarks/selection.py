@@ -13,13 +13,15 @@ from benchmarks.scenario import Scenario
 from benchmarks.systems.roster import VERSIONS
 from benchmarks.wide.catalog import SCENARIOS as WIDE
 from benchmarks.wide.catalog import STEADY
+from benchmarks.workflows.catalog import ALONE, BESIDE_SUSPENDED
 from benchmarks.workflows.catalog import COMPARED as WORKFLOWS
 
 SECTIONS = {
     "comparison": COMPARISON,
     "workflows": WORKFLOWS,
+    "workflows-wide": ALONE,
     "options": OPTIONS,
-    "stored": [AMONG_STORED],
+    "stored": [AMONG_STORED, BESIDE_SUSPENDED],
     "wide": WIDE,
     "fairness": FAIRNESS,
     "scale": SCALE,

@@ -7,6 +7,7 @@ from typing import Any
 from benchmarks.isolation import isolated
 from benchmarks.options import chunks, endings, overheads, watching
 from benchmarks.scenario import Alone, Scenario
+from benchmarks.wide import killable
 
 
 def overhead(
@@ -85,4 +86,6 @@ SCENARIOS = [
         Alone(f"watch-{count}", f"{count:,} watched jobs", isolated(watching.watchers), count)
         for count in (20, 5000)
     ),
+    Alone("killable-cpu", "process=True, CPU-bound jobs", isolated(killable.cpu_bound), 60),
+    Alone("killable-no-op", "process=True, no-op jobs", isolated(killable.no_op), 20_000),
 ]
