@@ -12,7 +12,7 @@ import pytest
 from aioqueue.testing import sandbox
 from tests.support.programs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def examples(page, language):
@@ -48,7 +48,7 @@ async def test_python_examples(page, dsn, server, monkeypatch):
 
 async def test_the_whole_script(dsn, tmp_path, launch):
     script = tmp_path / "script.py"
-    script.write_text(examples(ROOT / "docs/enqueueing.md", "python")[0])
+    script.write_text(examples(ROOT / "docs/jobs/enqueueing.md", "python")[0])
     program = launch(script, env={"AIOQUEUE_DSN": dsn})
     assert await program.exit_code() == 0
     assert "Hello, user 7" in program.output
