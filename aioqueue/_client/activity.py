@@ -62,7 +62,7 @@ class Activity:
         if time.monotonic() >= self._rests_until:
             await self.record()
 
-    async def record(self, process_id: int = 0) -> None:
+    async def record(self) -> None:
         self._add_up()
         totals, self._totals = self._totals, {}
         self._rests_until = time.monotonic() + _REST_PER_SUBJECT * len(totals)

@@ -30,21 +30,21 @@ class Shared(Generic[Q, A]):
     def __init__(self, send: Callable[[list[Q]], Awaitable[Sequence[A]]], lanes: int = 1) -> None:
         self._send = send
         self._lanes = lanes
-        self._loop = asyncio.get_running_loop()
         self._waiting: deque[_Call] = deque()
         self._senders: set[asyncio.Task[Any]] = set()
 
     async def call(self, request: Q, weight: int = 0) -> A:
         """A first cancellation is raised only once the request has been answered."""
-        call = _Call(request, weight + _LEAST_WEIGHT, self._loop.create_future())
+        loop = asyncio.get_running_loop()
+        call = _Call(request, weight + _LEAST_WEIGHT, loop.create_future())
         if not self._waiting and len(self._senders) < self._lanes:
-            self._senders.add(self._loop.create_task(self._send_all(), context=Context()))
+            self._senders.add(loop.create_task(self._send_all(), context=Context()))
         self._waiting.append(call)
         try:
             answer: A = await call.answer
         except asyncio.CancelledError:
             if not call.is_over:
-                call.answer = self._loop.create_future()
+                call.answer = loop.create_future()
                 await asyncio.gather(call.answer, return_exceptions=True)
             raise
         return answer

@@ -21,6 +21,7 @@ from aioqueue._runtime.roles.dispatcher import Dispatcher
 from aioqueue._runtime.roles.heartbeat import Heartbeat
 from aioqueue._runtime.roles.janitor import Janitor
 from aioqueue._runtime.roles.listener import Listener
+from aioqueue._runtime.roles.sampler import Sampler
 from aioqueue._runtime.roles.scheduler import Scheduler
 from aioqueue._runtime.stragglers import Stragglers
 from aioqueue._runtime.watchdog import Watchdog
@@ -52,7 +53,7 @@ class Supervisor:
         self._recovery = recovery.Recovery(process, self._workers, self._fence)
         self._roles.append(self._recovery)
         if "dispatcher" in process.roles:
-            self._roles += [Dispatcher(process), Janitor(process)]
+            self._roles += [Dispatcher(process), Janitor(process), Sampler(process)]
         if "scheduler" in process.roles:
             self._roles.append(Scheduler(process))
         self.drain = Drain(process, self._workers, self._roles)
@@ -203,7 +204,7 @@ class Supervisor:
                 own = await claims.of_process(self._database, process.id)
                 ended = [claim for claim in own if claim["job_id"] not in held]
                 await recovery.put_back(process.client, process.declarations, ended)
-                await process.client.activity.record(process.id)
+                await process.client.activity.record()
                 if not held:
                     await processes.deregister(self._database, process.id)
             except DatabaseUnavailableError:

@@ -18,11 +18,6 @@ WITH receipts AS (
                 AND (SELECT state <> 'failed' FROM aioqueue.ending_of(callback)) IS NOT TRUE)
         LIMIT $2 FOR UPDATE SKIP LOCKED))
     RETURNING 1
-), activity AS (
-    DELETE FROM aioqueue.activity WHERE ctid = ANY (ARRAY(
-        SELECT ctid FROM aioqueue.activity WHERE minute < now() - interval '7 days'
-        LIMIT $2 FOR UPDATE SKIP LOCKED))
-    RETURNING 1
 ), signals AS (
     -- A little late, for a wait that began in time and whose job is just being suspended.
     DELETE FROM aioqueue.signals WHERE id = ANY (ARRAY(
@@ -47,4 +42,4 @@ WITH receipts AS (
 SELECT greatest(
     aioqueue.clear_clocks($2), (SELECT count(*) FROM signals),
     CASE WHEN aioqueue.clear_remains($2, 64 * 1024 * 1024) THEN $2 END,
-    (SELECT count(*) FROM receipts), (SELECT count(*) FROM batches), (SELECT count(*) FROM activity))
+    (SELECT count(*) FROM receipts), (SELECT count(*) FROM batches))

@@ -38,7 +38,7 @@ async def test_the_overview_charts_activity_and_counts_queues(client, db):
     for part in ("1,200 jobs finished", "3 runs raised", "2 s from ready to start"):
         assert part in text
     assert "mail No worker 3 0 0 0 0 2 2 h" in text
-    assert "≈" not in text
+    assert "≥" not in text
     assert "6,234 jobs finished" in await read(client, "", span="7d")
 
 

@@ -118,6 +118,7 @@ async def bury(
         held = await claims.of_process(client.database, child["id"])
         await _settle(client, declarations, held, decide, has_started=True)
         await processes.deregister(client.database, child["id"])
+    await client.activity.record()  # a parent has no heartbeat to do it
 
 
 def after_stop(declarations: Declarations, claim: Row, overdue: Collection[int]) -> Outcome:

@@ -22,6 +22,7 @@ SELECT length, date_bin(length, minute, 'epoch'), sum(started), sum(finished), s
        sum(finished + errored), sum(seconds_waited), 'all', ''
 FROM aioqueue.activity, unnest('{1 minute, 30 minutes, 3 hours}'::interval[]) AS length
 WHERE minute > now() - 61 * length GROUP BY 1, 2;
+DROP TABLE aioqueue.activity;
 
 -- The first sample of each period. An empty queue has no row. The row with an empty name stands for all
 -- queues, and has no `jobs` while they are being counted.
