@@ -24,11 +24,12 @@ class Drain:
         # Their first steps bring the jobs of due ticks, of dead processes and of removed limits.
         self._sources = [role for role in roles if isinstance(role, Scheduler | Recovery)]
 
-    async def wait(self) -> None:
+    async def wait(self, *, is_patient: bool = True) -> None:
         """Returns when nothing is left that the workers could run now.
 
         They then claim no more until it is called again. Another process that sees a job taken
         may leave, counting on the taker to run what that job enqueues.
+        Unless it `is_patient`, it leaves the jobs that wait for a rate or for their chunk to fill.
         """
         self._allow_claims(True)
         while True:
@@ -36,13 +37,14 @@ class Drain:
             self._allow_claims(False)
             await until(lambda: all(worker.is_settled for worker in self._workers))
             with suppress(DatabaseUnavailableError):
-                if not await self.work_remains():
+                if not await self.work_remains(is_patient=is_patient):
                     return
-                await self._hurry_chunks()
+                if is_patient:
+                    await self._hurry_chunks()
             self._allow_claims(True)
             await asyncio.sleep(0.02)
 
-    async def work_remains(self) -> bool:
+    async def work_remains(self, *, is_patient: bool = True) -> bool:
         process = self._process
         return await dispatching.work_remains(
             process.client.database,
@@ -50,6 +52,7 @@ class Drain:
             [each for worker in self._workers for each in worker.ranges] or Worker().ranges,
             list(process.declarations.tasks),
             dispatches="dispatcher" in process.roles,
+            is_patient=is_patient,
         )
 
     async def _hurry_chunks(self) -> None:

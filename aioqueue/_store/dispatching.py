@@ -74,8 +74,8 @@ async def work_remains(
     tasks: Sequence[str],
     *,
     dispatches: bool,
+    is_patient: bool,
 ) -> bool:
     firsts, lasts = zip(*queues, strict=True)
-    return bool(
-        await database.fetch_value("find_work", process_id, firsts, lasts, tasks, dispatches)
-    )
+    duties = dispatches, dispatches and is_patient
+    return bool(await database.fetch_value("find_work", process_id, firsts, lasts, tasks, *duties))

@@ -1,15 +1,16 @@
--- Whether a draining process has anything left to do or to wait for. $5 says whether it dispatches.
+-- Whether a draining process has anything left to do or to wait for. $5 says whether it dispatches,
+-- and $6 whether it also sees rates and chunks through their waits.
 -- One snapshot, so a job that is moving between tables is not missed.
 WITH moving (key) AS NOT MATERIALIZED (
     -- The keys of which a slot will come free by itself.
     SELECT unnest((SELECT ARRAY[gate_key, next_gate_key] FROM aioqueue.jobs WHERE id = job_id))
     FROM aioqueue.claimed_executions, unnest(ids) AS job_id WHERE linked
     UNION ALL
-    SELECT key FROM aioqueue.semaphores WHERE $5 AND (cooling > 0 OR paused_until IS NOT NULL)
+    SELECT key FROM aioqueue.semaphores WHERE $6 AND (cooling > 0 OR paused_until IS NOT NULL)
     UNION ALL
     SELECT unnest(keys) FROM aioqueue.pending_admissions WHERE $5
     UNION ALL
-    SELECT key FROM aioqueue.chunk_visits WHERE $5
+    SELECT key FROM aioqueue.chunk_visits WHERE $6
 ), waiting AS NOT MATERIALIZED (
     SELECT queue FROM aioqueue.ready_executions WHERE task = ANY ($4)
     UNION ALL
