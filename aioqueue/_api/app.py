@@ -60,7 +60,7 @@ G = TypeVar("G", bound=Callable[[], AsyncIterator[Any]])
 class AioQueue:
     """A set of tasks and the database that their jobs live in. Making one does no I/O.
 
-    docs/configuration.md describes the settings.
+    docs/running/configuration.md describes the settings.
     """
 
     def __init__(

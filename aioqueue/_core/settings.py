@@ -1,4 +1,4 @@
-"""How an app connects and runs. docs/configuration.md describes each setting."""
+"""How an app connects and runs. docs/running/configuration.md describes each setting."""
 
 import re
 import sys

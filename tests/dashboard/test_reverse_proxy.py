@@ -11,9 +11,9 @@ from tests.dashboard.support import CREDENTIALS, REFRESH_MS, hosted, store
 from tests.support.nginx import running_nginx
 from tests.support.programs import ROOT
 
-DOCUMENTED = re.search(r"```nginx\n(.*?)```", (ROOT / "docs/dashboard.md").read_text(), re.DOTALL)[
-    1
-]
+DOCUMENTED = re.search(
+    r"```nginx\n(.*?)```", (ROOT / "docs/operating/dashboard.md").read_text(), re.DOTALL
+)[1]
 BARE = "location /ops/ { proxy_pass http://127.0.0.1:8000/; }"
 UNSTRIPPED = "location /ops/ { proxy_pass http://127.0.0.1:8000; }"
 

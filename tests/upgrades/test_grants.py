@@ -37,7 +37,7 @@ async def works(dsn):
 
 
 async def test_the_documented_grants_are_enough_and_cover_later_tables(dsn):
-    [documented] = examples(ROOT / "docs/upgrading.md", "sql")
+    [documented] = examples(ROOT / "docs/running/upgrading.md", "sql")
     restricted = await grant(dsn, documented)
     assert await works(restricted)
     await execute(dsn, "CREATE TABLE aioqueue.later (id serial)")

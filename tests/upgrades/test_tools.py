@@ -41,7 +41,7 @@ async def test_the_alembic_recipe_upgrades(mode, old_dsn, dsn, tmp_path, launch)
     url = old_dsn.replace("postgresql:", f"postgresql+{driver}:")
     text = re.sub(r"(?m)^sqlalchemy.url = .*", f"sqlalchemy.url = {url}", settings.read_text())
     settings.write_text(text.replace("level = INFO", "level = WARNING"))
-    [recipe] = examples(ROOT / "docs/upgrading.md", "py")
+    [recipe] = examples(ROOT / "docs/running/upgrading.md", "py")
     versions = tmp_path / "revisions/versions"
     (versions / "upgrade.py").write_text(f"revision, down_revision = 'a', None\n{recipe}")
     (versions / "upgrade.sql").write_text(script("aioqueue"))
