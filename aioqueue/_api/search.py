@@ -7,7 +7,7 @@ from datetime import timedelta
 from itertools import islice
 
 from aioqueue._core import where
-from aioqueue._core.masking.jobs import Mask
+from aioqueue._core.masking.jobs import Mask, without_named_secrets
 from aioqueue._core.survey_records import Matches
 from aioqueue._store import searching, summaries
 from aioqueue._store.connection.database import Database
@@ -28,6 +28,8 @@ class Search:
     by_due_time: bool = False
     """Scheduled jobs, the next due first, in place of the newest."""
     skips_by_time: bool = False
+    lists_deleted: bool = False
+    """Whether it may give the ids of jobs that were just deleted by hand, which can save a look."""
 
     async def batches(
         self, before: int | None = None, size: int = BATCH_SIZE, windows: Iterable[int] = ()
@@ -35,7 +37,9 @@ class Search:
         """Each has up to `size` ids, maybe none. With `windows`, it looks at only so many jobs."""
         for window in windows or _widening(size):
             seen = await self._look(before, window)
-            ids = seen.ids and await searching.meeting(self.database, self.criteria, seen.ids)
+            ids = seen.ids
+            if ids and not (self.lists_deleted and self.criteria == Criteria(self.criteria.state)):
+                ids = await searching.meeting(self.database, self.criteria, ids)
             before = seen.before
             matches: Iterable[int] = ids
             if self.criteria.where and ids:
@@ -60,8 +64,11 @@ class Search:
     def _holds(self, arguments: str, context: str | None) -> bool:
         holders = [json.loads(arguments), json.loads(context or "{}")]
         wanted, exact = self.criteria.where, self.criteria.exact
-        return where.is_met(wanted, holders, exact=exact) and (
-            not self.masked or where.is_met(wanted, Mask(holders).value(holders), exact=exact)
+        if not self.masked:
+            return where.is_met(wanted, holders, exact=exact)
+        # Masking in full is slow, and most jobs are ruled out without it.
+        return where.is_met(wanted, without_named_secrets(holders), exact=exact) and where.is_met(
+            wanted, Mask(holders).value(holders), exact=exact
         )
 
     async def _skip_by_time(self, before: int) -> int | None:

@@ -34,5 +34,13 @@ class Effect:
         return Effect(self.changed + other.changed, self.still_running + other.still_running)
 
 
+@dataclass(frozen=True, slots=True)
+class Deed:
+    action: str
+    seen: Seen = Seen()
+    actor: Actor = Actor()
+    from_step: str | None = None
+
+
 ANYONE = Actor()
 ANYTHING = Seen()

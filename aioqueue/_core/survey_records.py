@@ -14,6 +14,7 @@ _DEEDS = {
     "discard": "Discarded",
     "cancel": "Cancellation requested",
     "run_now": "Made due",
+    "signal": "Sent the signal",
     "run_schedule": "Enqueued as an extra run",
 }
 
@@ -117,10 +118,14 @@ class ActionInfo:
     actor: str | None
     via: str | None
     at: datetime
+    detail: str | None = None
+    """The step that a retry began from, or the name of a signal."""
 
     def __str__(self) -> str:
+        about = f"{' from the step' if self.action == 'retry' else ''} {self.detail!r}"
+        deed = _DEEDS[self.action] + (about if self.detail else "")
         by = f" by {self.actor}" if self.actor else ""
-        return _DEEDS[self.action] + by + (f" ({self.via})" if self.via else "")
+        return deed + by + (f" ({self.via})" if self.via else "")
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,13 +1,14 @@
 """Steers jobs and queues on behalf of people."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import asyncpg
+import orjson
 
-from aioqueue._core.manual import Actor, Seen
+from aioqueue._core.manual import Deed
 from aioqueue._core.records import (
     ELIGIBLE_STATES,
-    JobState,
     ProcessInfo,
 )
 from aioqueue._store import sql
@@ -20,23 +21,33 @@ _CONFLICTS = (
 )
 
 
-async def act(
-    database: Database, action: str, ids: Sequence[int], seen: Seen, actor: Actor
-) -> tuple[dict[int, JobState], Sequence[int]]:
-    """Retries, discards, cancels or hastens jobs.
+class Acted(NamedTuple):
+    changed: list[int]
+    still_running: int
+    locked: Sequence[int]
+    """Those to come back for."""
 
-    Returns those that it changed, with the states that they had, and those to come back for.
-    """
-    states = [state for state in ELIGIBLE_STATES[action] if state in seen.states]
-    bounds = states, seen.at, seen.count
+
+class UnknownStep(Exception):
+    pass
+
+
+async def act(database: Database, deed: Deed, ids: Sequence[int]) -> Acted:
+    """Retries, discards, cancels or hastens jobs."""
+    seen, eligible = deed.seen, ELIGIBLE_STATES[deed.action]
+    states = [state for state in eligible if state in seen.states]
+    is_bounded = len(states) < len(eligible) or (seen.at, seen.count) != (None, None)
+    bounds = states, is_bounded, seen.at, seen.count
+    record = deed.actor.name, deed.actor.via, deed.from_step
     try:
-        rows = await database.fetch(
-            "act_on_jobs", action, sql.integers(ids), *bounds, actor.name, actor.via
+        [(changed, still_running, locked)] = await database.fetch(
+            "act_on_jobs", deed.action, sql.integers(ids), *bounds, *record
         )
     except _CONFLICTS:
-        return {}, ids
-    changed = {job_id: JobState(state) for job_id, state, is_changed in rows if is_changed}
-    return changed, [row["id"] for row in rows if not row["is_changed"]]
+        return Acted([], 0, ids)
+    except asyncpg.NoDataFoundError:
+        raise UnknownStep from None
+    return Acted(orjson.loads(changed), still_running, orjson.loads(locked))
 
 
 async def processes(database: Database) -> list[ProcessInfo]:

@@ -11,11 +11,15 @@ from aioqueue._core.errors import EnqueueError, JobStateError
 from aioqueue._core.manual import ANYONE, Actor
 from aioqueue._core.records import ScheduleInfo
 from aioqueue._store import sql
+from aioqueue._store.connection import callers
 from aioqueue._store.connection.database import Database, Row
-from aioqueue._store.submissions import KeyIsLocked
+from aioqueue._store.submissions import KeyIsLocked, explained
 from aioqueue._tasks.declarations import Schedule
 from aioqueue._tasks.new_jobs import stored
 from aioqueue._tasks.timing import Timing
+
+_PATIENCE, _SCHEDULERS_PATIENCE = "2s", "50ms"
+"""For a schedule that a caller's transaction has changed."""
 
 
 async def now(database: Database) -> datetime:
@@ -25,19 +29,57 @@ async def now(database: Database) -> datetime:
 
 async def save(database: Database, schedules: Sequence[Schedule], declared_by: int | None) -> int:
     """Returns how many were saved: a dynamic schedule does not replace a live static one."""
-    moment = await now(database)
-    first_ticks = {
-        timing: timing.tick_after(moment) for timing in {each.timing for each in schedules}
-    }
-    rows = [
-        {**vars(each), "job": stored(each.job), "next_run_at": first_ticks[each.timing]}
-        for each in schedules
-    ]
-    return len(await database.fetch("save_schedules", sql.json(rows), declared_by))
+    rows = _stored(schedules, await now(database))
+    patience = _PATIENCE if declared_by is None else _SCHEDULERS_PATIENCE
+    try:
+        return int(await database.fetch_value("save_schedules", rows, declared_by, patience))
+    except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+        if declared_by is None:
+            raise _locked(schedules[0].key) from None
+    # Halving finds the one that a caller holds. Reconciling brings that one up again.
+    halves = (schedules[: len(schedules) // 2], schedules[len(schedules) // 2 :])
+    return sum([await save(database, half, declared_by) for half in halves]) if halves[0] else 0
 
 
 async def delete(database: Database, key: str) -> bool:
-    return bool(await database.fetch("delete_schedule", key))
+    try:
+        return bool(await database.fetch_value("delete_schedule", key, _PATIENCE))
+    except asyncpg.LockNotAvailableError:
+        raise _locked(key) from None
+
+
+def _locked(key: str) -> JobStateError:
+    return JobStateError(f"The schedule {key!r} is locked by a transaction that is still open")
+
+
+async def save_on(connection: Any, schema: str, schedule: Schedule) -> tuple[bool, int]:
+    """Returns whether it was saved, and the caller's transaction."""
+    [moment] = await _fetch_on(connection, schema, "get_time")
+    rows = _stored([schedule], moment)
+    saved, transaction = await _fetch_on(connection, schema, "save_schedules", rows, None, None)
+    return bool(saved), int(transaction)
+
+
+async def delete_on(connection: Any, schema: str, key: str) -> bool:
+    [deleted] = await _fetch_on(connection, schema, "delete_schedule", key, None)
+    return bool(deleted)
+
+
+async def _fetch_on(connection: Any, schema: str, name: str, *arguments: object) -> Sequence[Any]:
+    with explained(schema):
+        return await callers.fetch_row(connection, sql.query(name, schema), arguments)
+
+
+def _stored(schedules: Sequence[Schedule], moment: datetime) -> str | None:
+    first_ticks = {
+        timing: timing.tick_after(moment) for timing in {each.timing for each in schedules}
+    }
+    return sql.json(
+        [
+            {**vars(each), "job": stored(each.job), "next_run_at": first_ticks[each.timing]}
+            for each in schedules
+        ]
+    )
 
 
 async def reconcile(database: Database, process_id: int, tasks: Sequence[str]) -> list[str]:
@@ -74,8 +116,8 @@ async def run_now(
         )
     except asyncpg.LockNotAvailableError:
         raise EnqueueError(
-            f"The schedule {key!r} was not run: a transaction that is still open has enqueued "
-            "a job with the same unique key. Try again when it has ended."
+            f"The schedule {key!r} was not run: a transaction that is still open has changed it, "
+            "or has enqueued a job with the same unique key. Try again when it has ended."
         ) from None
     if rows and rows[0]["job_id"] is None:
         raise JobStateError(f"The schedule {key!r} has been run by hand meanwhile")

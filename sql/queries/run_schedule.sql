@@ -1,7 +1,8 @@
 -- Runs the schedule $1 unless it has been run by hand since $3, and records it as done by $4
 -- through $5. Locks its row, and the job's unique key if it has one. No row if there is no schedule.
 WITH schedule AS MATERIALIZED (
-    SELECT key, last_manual_run_at FROM aioqueue.recurring_tasks WHERE key = $1 FOR NO KEY UPDATE
+    SELECT key, last_manual_run_at FROM aioqueue.recurring_tasks
+    WHERE key = $1 AND aioqueue.wait_for_locks('1s') FOR NO KEY UPDATE
 ), run AS MATERIALIZED (
     SELECT job_id, is_duplicate FROM schedule LEFT JOIN LATERAL (
         SELECT * FROM aioqueue.run_schedule(key, coalesce($2, now()))

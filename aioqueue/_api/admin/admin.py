@@ -16,7 +16,7 @@ from aioqueue._client.backend import Backend
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, JobNotFoundError
-from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Effect, Seen
+from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Deed, Effect, Seen
 from aioqueue._core.records import JobInfo, JobState, ProcessInfo, QueueStats, ScheduleInfo
 from aioqueue._store import administration, clearing, counts, inspection, schedules
 from aioqueue._store.connection.database import Database
@@ -76,10 +76,18 @@ class Admin:
         return sum([len(matches.ids) async for matches in search.batches()])
 
     async def retry(
-        self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
+        self,
+        ids: Ids = None,
+        *,
+        from_step: str | None = None,
+        on_progress: OnProgress = None,
+        **filter: Unpack[Filter],
     ) -> int:
-        """Gives failed jobs a fresh set of attempts."""
-        return (await self._act("retry", ids, filter, on_progress)).changed
+        """Gives failed jobs a fresh set of attempts.
+
+        With `from_step`, one job forgets that step and those that began after it.
+        """
+        return (await self._act("retry", ids, filter, on_progress, from_step=from_step)).changed
 
     async def discard(
         self, ids: Ids = None, *, on_progress: OnProgress = None, **filter: Unpack[Filter]
@@ -102,10 +110,15 @@ class Admin:
         return (await self._act("run_now", ids, filter, on_progress)).changed
 
     async def apply(
-        self, action: str, ids: Iterable[int], seen: Seen, on_progress: OnProgress = None
+        self,
+        action: str,
+        ids: Iterable[int],
+        seen: Seen,
+        on_progress: OnProgress = None,
+        from_step: str | None = None,
     ) -> Effect:
         """One of the four actions, for the dashboard and the command line. It may change."""
-        return await self._act(action, ids, {}, on_progress, seen)
+        return await self._act(action, ids, {}, on_progress, seen, from_step)
 
     async def pause(self, queue: str) -> None:
         """Stops workers from claiming the queue's jobs. Running ones finish."""
@@ -127,21 +140,32 @@ class Admin:
         *,
         timezone: str | tzinfo = "UTC",
         missed: Literal["latest", "skip", "all"] = "latest",
+        conn: object = None,
     ) -> None:
         """Creates or changes a recurring task that lives in the database, not in code."""
         from aioqueue._api.scheduling import parse_schedule  # which no command needs
 
         entry = parse_schedule(key, schedule, call, timezone, missed)
-        is_static = entry.key in self._backend.declarations.schedules
-        if is_static or not await schedules.save(self._database, [entry], declared_by=None):
+        backend = self._backend
+        if entry.key in backend.declarations.schedules:
+            is_saved = False
+        elif conn is None:
+            is_saved = bool(await schedules.save(self._database, [entry], declared_by=None))
+            self._notify("scheduler")
+        else:
+            is_saved, transaction = await schedules.save_on(conn, backend.settings.schema, entry)
+            if client := backend.current():
+                client.notifier.send_after(transaction, {"scheduler"})
+        if not is_saved:
             raise ConfigError(f"The schedule {entry.key!r} is declared in code; change it there")
-        self._notify("scheduler")
 
-    async def unschedule(self, key: str) -> bool:
+    async def unschedule(self, key: str, *, conn: object = None) -> bool:
         """Removes a schedule made by `schedule`. False if there was none."""
         key = checks.name("A schedule's key", key)
         if key in self._backend.declarations.schedules:
             raise ConfigError(f"The schedule {key!r} is declared in code; remove it there")
+        if conn is not None:  # not announced, since it may yet be rolled back
+            return await schedules.delete_on(conn, self._backend.settings.schema, key)
         if is_removed := await schedules.delete(self._database, key):
             audit.announce(self._backend, self._actor, "unschedule", schedule=key)
         return is_removed
@@ -211,13 +235,21 @@ class Admin:
         self._backend.client().notifier.send(topics)
 
     async def _act(
-        self, action: str, ids: Ids, filter: Filter, on_progress: OnProgress, seen: Seen = ANYTHING
+        self,
+        action: str,
+        ids: Ids,
+        filter: Filter,
+        on_progress: OnProgress,
+        seen: Seen = ANYTHING,
+        from_step: str | None = None,
     ) -> Effect:
-        client, effect = self._backend.client(), Effect()
-        async for changed in actions.in_batches(client, action, ids, filter, seen, self._actor):
-            effect += Effect(len(changed), [*changed.values()].count(JobState.CLAIMED))
-            if changed:
-                audit.announce(self._backend, self._actor, action, sorted(changed))
+        if from_step is not None:
+            ids, from_step = actions.only_id(ids), checks.name("from_step", from_step)
+        deed, effect = Deed(action, seen, self._actor, from_step), Effect()
+        async for acted in actions.in_batches(self._backend.client(), deed, ids, filter):
+            effect += Effect(len(acted.changed), acted.still_running)
+            if acted.changed:
+                audit.announce(self._backend, self._actor, action, sorted(acted.changed))
             if on_progress:
-                on_progress(len(changed))
+                on_progress(len(acted.changed))
         return effect

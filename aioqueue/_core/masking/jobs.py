@@ -80,6 +80,15 @@ def masked_summary(job: JobSummary) -> JobSummary:
     return replace(job, arguments=mask.value(job.arguments), last_error=last_error)
 
 
+def without_named_secrets(holders: list[Any]) -> list[Any]:
+    """A quick part of masking: only the outermost names."""
+    return [
+        {name: value for name, value in each.items() if not _is_hidden(name, value)}
+        for each in holders
+        if isinstance(each, dict)
+    ]
+
+
 class _Copier:
     def __init__(self, mask: Mask, room: int, longest: int) -> None:
         self._mask = mask

@@ -46,3 +46,20 @@ BEGIN
         EXIT WHEN size <= 0;
     END LOOP;
 END $$;
+
+-- The scheduled jobs that are due next after the job `after`. If that one is no longer scheduled, it has
+-- most likely fallen due with all before it, so this starts at the front.
+CREATE OR REPLACE FUNCTION aioqueue.next_due_jobs(after bigint, size integer)
+RETURNS bigint[] LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    due_at constant timestamptz := coalesce(
+        (SELECT scheduled_at FROM aioqueue.scheduled_executions WHERE job_id = after), '-infinity');
+BEGIN
+    RETURN ARRAY(
+        SELECT job_id FROM aioqueue.scheduled_executions
+        -- Only the first condition tells the planner that the partial index applies.
+        WHERE scheduled_at >= due_at AND (scheduled_at, job_id) > (due_at, after)
+        ORDER BY scheduled_at, job_id LIMIT size);
+END $$;

@@ -3,12 +3,14 @@ CREATE TABLE aioqueue.manual_actions (
     job_id   bigint NOT NULL,
     -- Counts a job's actions, so that of two that saw the same history only one can commit.
     serial   integer NOT NULL,
-    -- The job's attempts at the time, which a retry sets back.
+    -- The attempts that a retry set back.
     attempts integer NOT NULL,
     at       timestamptz NOT NULL DEFAULT clock_timestamp(),
     action   text NOT NULL,
     actor    text,
     via      text,
+    -- The step that a retry began from, or the name of a signal.
+    detail   text,
     PRIMARY KEY (job_id, serial)
 );
 
