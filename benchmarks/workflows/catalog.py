@@ -104,7 +104,7 @@ ALONE = [
     ),
     Alone("graph-chain", "One chain of after=", isolated(graphs.chains, width=1), 300),
     Alone("graph-chains", "1,000 chains of after=", isolated(graphs.chains, width=1000), 20_000),
-    Alone("graph-wide", "One job, many after it, one after all", isolated(graphs.diamond), 20_000),
+    Alone("graph-wide", "One job, many after it, one after all", isolated(graphs.diamond), 10_000),
 ]
 
 # Apart, since it takes minutes to set up.
