@@ -12,6 +12,7 @@ from aioqueue._api.submitting import destination, listed_calls, submit
 from aioqueue._api.task import Call
 from aioqueue._client.backend import Backend
 from aioqueue._core.errors import JobStateError
+from aioqueue._core.records import JobInfo
 from aioqueue._core.text import printable
 from aioqueue._runtime.worker.execution import Execution, current_execution
 
@@ -37,6 +38,11 @@ class CurrentJob:
         """By name, with the defaults. They are a copy: the task does not see a change."""
         codec = self._backend.declarations.tasks[self.task].codec
         return codec.defaults | codec.decode(self.execution.arguments)
+
+    @property
+    def cause(self) -> JobInfo | None:
+        """In a failure handler, the job that failed."""
+        return self.execution.cause
 
     @property
     def state(self) -> Any:
