@@ -4,16 +4,14 @@ import functools
 import sys
 import typing
 from collections.abc import Awaitable, Callable, Coroutine
-from contextlib import suppress
 from types import GenericAlias, NoneType, SimpleNamespace
 from typing import Any
 
-import orjson
 import pydantic
 
 from aioqueue._codec.equality import Refusal, base_type
 from aioqueue._codec.keyring import Keyring
-from aioqueue._codec.values import ValueCodec, check_size, explain
+from aioqueue._codec.values import ValueCodec, explain
 from aioqueue._core import functions
 
 _classes: dict[str, type] = {}
@@ -34,10 +32,6 @@ class Values:
 
     def encode(self, value: object) -> tuple[str, Any]:
         """Returns the JSON, and the value that will be read from it."""
-        if type(value) in self._codec.plain_types:
-            with suppress(orjson.JSONEncodeError):
-                check_size(stored := orjson.dumps(value))
-                return stored.decode(), value
         try:
             stored, restored = self._codec.encode(value)
         except Refusal:

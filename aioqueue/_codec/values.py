@@ -7,6 +7,7 @@ from functools import cache
 from types import NoneType, UnionType
 from typing import Any
 
+import orjson
 import pydantic
 import pydantic_core
 
@@ -49,6 +50,12 @@ class ValueCodec:
 
     def encode(self, value: object) -> tuple[bytes, object]:
         """Returns the JSON, and the value that will be read from it."""
+        if type(value) in self.plain_types:
+            try:
+                check_size(stored := orjson.dumps(value))
+                return stored, value
+            except orjson.JSONEncodeError:  # a huge integer, or a lone surrogate
+                pass
         try:
             checked = self._adapter.validator.validate_python([value])
         except pydantic.ValidationError as error:

@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import inspect
 from collections.abc import Callable, Coroutine
 from typing import Any, ParamSpec, TypeVar, cast
 
@@ -19,11 +20,13 @@ class _BlockingJournal:
     def __init__(self, execution: Execution) -> None:
         self._execution = execution
 
-    def __getattr__(self, method: str) -> Callable[..., Coroutine[Any, Any, Any]]:
-        async def call(*arguments: object) -> Any:
-            return self._execution.call_from_thread(method, *arguments)
+    def __getattr__(self, method: str) -> Callable[..., Any]:
+        call = functools.partial(self._execution.call_from_thread, method)
 
-        return call
+        async def call_as_coroutine(*arguments: object) -> Any:
+            return call(*arguments)
+
+        return call_as_coroutine if inspect.iscoroutinefunction(getattr(Journal, method)) else call
 
 
 def current_run() -> tuple[Execution, Journal, bool]:

@@ -5,15 +5,30 @@ import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from functools import partial
+from types import FunctionType, MethodType
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from aioqueue._api.task import AsyncTask
+from aioqueue._codec.annotated import Values, results_of
+from aioqueue._codec.keyring import Keyring
 from aioqueue._core import threads
 from aioqueue._runtime.worker.execution import Execution
 
+_described: WeakKeyDictionary[object, tuple[Keyring, tuple[Values, bool]]] = WeakKeyDictionary()
 
-def is_async(function: object) -> bool:
-    return inspect.iscoroutinefunction(function) or isinstance(function, AsyncTask)
+
+def describe(function: Callable[..., object], keyring: Keyring) -> tuple[Values, bool]:
+    """How its results are stored, and whether it is async."""
+    unbound = function.__func__ if type(function) is MethodType else function
+    is_plain = type(unbound) is FunctionType
+    if is_plain and (known := _described.get(unbound)) and known[0] is keyring:
+        return known[1]
+    is_async = inspect.iscoroutinefunction(function) or isinstance(function, AsyncTask)
+    description = results_of(function, keyring), is_async
+    if is_plain:
+        _described[unbound] = keyring, description
+    return description
 
 
 async def call_plain(

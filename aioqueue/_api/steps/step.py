@@ -17,7 +17,7 @@ from aioqueue._api.steps.access import blocking
 from aioqueue._api.steps.signals import Signal, key_text
 from aioqueue._api.steps.visit import Visit, enclosing
 from aioqueue._api.task import Call
-from aioqueue._codec.annotated import annotation_for, results_of, type_of, values_of
+from aioqueue._codec.annotated import annotation_for, type_of, values_of
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, JobFailedError, ResultError
@@ -44,14 +44,14 @@ async def run(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: 
     """
     step = Visit(name, "run")
     if not callable(function):
-        await step.fail(f"it takes a function and its arguments, not a {type(function).__name__}")
-    values = await step.checked(results_of, function, step.keyring)
+        step.fail(f"it takes a function and its arguments, not a {type(function).__name__}")
+    values, is_async = step.checked(functions.describe, function, step.keyring)
     if saved := await step.begin():
-        return await step.restored(values, saved.value)
+        return step.restored(values, saved.value)
     token = enclosing.set((*enclosing.get(), step.name))
     try:
-        async with step:
-            if not step.is_in_thread and functions.is_async(function):
+        with step:
+            if is_async and not step.is_in_thread:
                 return await step.save(values, await function(*args, **kwargs))
             call, save = partial(function, *args, **kwargs), partial(step.save, values)
             return await functions.call_plain(step.execution, step.is_in_thread, call, save)
@@ -63,10 +63,10 @@ async def sleep(name: str, until: Duration | datetime) -> None:
     """Suspends the job for a duration, counted from when it first got here, or until a time."""
     step = Visit(name, "sleep")
     if isinstance(until, datetime):
-        await step.wait(due_at=await step.checked(checks.moment, "its end", until))
+        await step.wait(due_at=step.checked(checks.moment, "its end", until))
     else:
         seconds = partial(checks.seconds, clamps=True)
-        await step.wait(delay=await step.checked(seconds, "its duration", until))
+        await step.wait(delay=step.checked(seconds, "its duration", until))
 
 
 async def wait(name: str, signal: Signal[R], key: object, timeout: Duration | None = None) -> R:
@@ -82,17 +82,17 @@ async def wait_any(
 ) -> tuple[Signal[Any], Any]:
     """`wait` for the first of several signals, each with its key. Returns it and its value."""
     step = Visit(name, "wait")
-    wanted = await step.checked(_by_name_and_key, signals)
+    wanted = step.checked(_by_name_and_key, signals)
     if timeout is not None:
-        timeout = await step.checked(partial(checks.seconds, clamps=True), "timeout", timeout)
+        timeout = step.checked(partial(checks.seconds, clamps=True), "timeout", timeout)
     names, keys = zip(*wanted, strict=True)
     saved = await step.wait(delay=timeout, signals=names, keys=keys)
     if saved.signal is None:
         raise TimeoutError(f"No signal came in time for the step {step.name!r}")
     signal = next((each for each in wanted.values() if each.name == saved.signal), None)
     if signal is None:
-        await step.fail(f"it got the signal {saved.signal!r}, which it no longer waits for")
-    return signal, await step.restored(signal.values, saved.value)
+        step.fail(f"it got the signal {saved.signal!r}, which it no longer waits for")
+    return signal, step.restored(signal.values, saved.value)
 
 
 def _by_name_and_key(signals: Iterable[Any]) -> dict[tuple[str, str], Signal[Any]]:
@@ -113,7 +113,7 @@ async def call(name: str, call: Call[R]) -> R:
     """
     results = await gather(name, [call])
     if len(results) != 1:
-        await Visit(name, "children").fail(f"it began with {len(results)} children, not with one")
+        Visit(name, "children").fail(f"it began with {len(results)} children, not with one")
     return results[0]
 
 
@@ -135,7 +135,7 @@ async def gather(
     step = Visit(name, "children")
     begun = await step.begin()
     if not (begun and begun.is_saved):
-        async with step:
+        with step:
             has_started = not begun and await _start_children(step, calls)
             await step.journal.wait(step.name, step.kind, {}, enclosing.get(), has_started)
 
@@ -150,7 +150,7 @@ async def gather(
                     raise
                 results.append(error)
             except ResultError as error:
-                await step.fail(error)
+                step.fail(error)
     return results
 
 
@@ -160,7 +160,7 @@ async def _start_children(step: Visit, calls: Iterable[Call[Any]]) -> bool:
         return False
     backend, conn = submitting.destination(listed, None)
     if conn is not None or backend.declarations is not step.execution.process.declarations:
-        await step.fail("its children must be calls of this app's tasks, without a conn")
+        step.fail("its children must be calls of this app's tasks, without a conn")
     if step.is_in_thread:
         listed = submitting.vetted_sync(backend, listed)
     else:
@@ -183,8 +183,8 @@ class Cursor(Generic[R]):
         """Commits the value. If the process is stopping, the job goes back to carry on from it."""
         step = Visit(self._name, "cursor")
         kind = type_of(value)
-        values = await step.checked(lambda: values_of(annotation_for(kind), step.keyring))
-        stored, self.value = await step.checked(values.encode, value)
+        values = step.checked(lambda: values_of(annotation_for(kind), step.keyring))
+        stored, self.value = step.checked(values.encode, value)
         whole = f'{{"type":{json.dumps(kind)},"value":{stored}}}'
         await step.journal.save_cursor(self._name, whole, enclosing.get())
 
@@ -197,11 +197,11 @@ async def cursor(name: str, start: R) -> Cursor[R]:
     """One place in a long loop, which is `start` until a value has been saved."""
     step = Visit(name, "cursor")
     if not (saved := await step.begin()):
-        await step.journal.end(step.name)
+        step.journal.end(step.name)
         return Cursor(step.name, start)
     kind, _, stored = (saved.value or "").removeprefix('{"type":')[:-1].partition(',"value":')
-    values = await step.checked(lambda: values_of(annotation_for(json.loads(kind)), step.keyring))
-    return Cursor(step.name, await step.restored(values, stored))
+    values = step.checked(lambda: values_of(annotation_for(json.loads(kind)), step.keyring))
+    return Cursor(step.name, step.restored(values, stored))
 
 
 async def once(name: str, *, conn: object) -> bool:
@@ -210,13 +210,13 @@ async def once(name: str, *, conn: object) -> bool:
     What the same transaction writes after a True is written exactly once.
     """
     step = Visit(name, "once")
-    step.name = await step.checked(checks.name, "its name", name)
+    step.name = step.checked(checks.name, "its name", name)
     if callers.commits_at_once(conn):
-        await step.fail("conn must be in the transaction that makes the writes")
+        step.fail("conn must be in the transaction that makes the writes")
     ticket = await step.journal.begin_once(step.name, step.is_in_thread)
     if ticket is None:
         return False
-    async with step:
+    with step:
         return await step.journal.end_once(ticket, *await steps.save_on(conn, ticket))
 
 

@@ -29,44 +29,42 @@ class Visit:
         self.keyring = self.execution.process.declarations.tasks[self.execution.task].keyring
 
     async def begin(self) -> steps.Step | None:
-        self.name = await self.checked(checks.name, "its name", self.name)
+        self.name = self.checked(checks.name, "its name", self.name)
         return await self.journal.begin(self.name, self.kind, self.is_in_thread)
 
-    async def __aenter__(self) -> None:
+    def __enter__(self) -> None:
         self._hook = self.execution.process.hooks.around_step(self.name, self.kind)
         self._hook.__enter__()
 
-    async def __aexit__(self, *error: Any) -> None:
+    def __exit__(self, *error: Any) -> None:
         self._hook.__exit__(*error)
         if error[0]:
-            await self.journal.abandon(self.name)
+            self.journal.abandon(self.name)
 
-    async def fail(self, problem: object) -> NoReturn:
-        await self.journal.fail(f"Step {self.name!r:.250}: {problem}")
+    def fail(self, problem: object) -> NoReturn:
+        self.journal.fail(f"Step {self.name!r:.250}: {problem}")
 
-    async def checked(self, check: Callable[..., R], *given: object) -> R:
+    def checked(self, check: Callable[..., R], *given: object) -> R:
         try:
             return check(*given)
         except ConfigError as error:
-            await self.fail(error)
+            self.fail(error)
         except Refusal as refusal:
-            await self.fail(f"its value {refusal}")
+            self.fail(f"its value {refusal}")
 
-    async def restored(self, values: Values, stored: str | None) -> Any:
+    def restored(self, values: Values, stored: str | None) -> Any:
         try:
             return values.decode(stored or "null")
         except Refusal as refusal:
-            await self.fail(
-                f"its saved value {refusal}. Retry the job from this step, or rename it."
-            )
+            self.fail(f"its saved value {refusal}. Retry the job from this step, or rename it.")
 
     async def save(self, values: Values, result: object) -> Any:
-        stored, restored = await self.checked(values.encode, result)
+        stored, restored = self.checked(values.encode, result)
         await self.journal.save(self.name, self.kind, stored)
         return restored
 
     async def wait(self, **terms: object) -> steps.Step:
         if (begun := await self.begin()) and begun.is_saved:
             return begun
-        async with self:
+        with self:
             return await self.journal.wait(self.name, self.kind, terms, enclosing.get(), False)

@@ -1,6 +1,6 @@
 """One run's view of its job's steps.
 
-The coroutines take and return plain data, so that a thread or a child process can call them.
+Its public methods take and return plain data, so that a thread or a child process can call them.
 """
 
 import asyncio
@@ -68,14 +68,14 @@ class Journal:
         """What is stored of the step. Unless that is saved, `end` or `abandon` must follow."""
         self._check_open()
         if name in self._began:
-            await self.fail(f"The step {name!r} is used twice in one run. Give each its own name.")
+            self.fail(f"The step {name!r} is used twice in one run. Give each its own name.")
         self._began[name] = self.waits.last_step_at = clock.monotonic()
         self.waits.running[name] = None if is_in_thread else asyncio.current_task()
         try:
             stored = await self._load() if self._stored is None else self._stored
             if step := stored.get(name):
                 if step.kind != kind:
-                    await self.fail(
+                    self.fail(
                         f"The step {name!r} is now of the kind {kind}, but began as {step.kind}. "
                         "Give it another name."
                     )
@@ -85,25 +85,25 @@ class Journal:
                 return step
             self._new_steps += 1
             if len(stored) + self._new_steps > MOST_STEPS:
-                await self.fail(
+                self.fail(
                     f"A job can have at most {MOST_STEPS:,} steps. For a loop, use step.cursor."
                 )
         except BaseException:
-            await self.abandon(name)
+            self.abandon(name)
             raise
         return None
 
-    async def end(self, name: str) -> None:
+    def end(self, name: str) -> None:
         """For a step that goes on without holding up a suspension."""
         self._leave(name)
 
-    async def abandon(self, name: str) -> None:
+    def abandon(self, name: str) -> None:
         """For a step that has raised, and so may be tried again."""
         self._leave(name)
         if self._began.pop(name, None) and self._stored is not None and name not in self._stored:
             self._new_steps -= 1
 
-    async def fail(self, message: str) -> NoReturn:
+    def fail(self, message: str) -> NoReturn:
         self.fault = self.fault or StepError(message)
         raise self.fault
 
@@ -171,7 +171,7 @@ class Journal:
     async def begin_once(self, name: str, is_in_thread: bool) -> Ticket | None:
         """None if the step has been committed in an earlier run. Else `end_once` must follow."""
         if name in self._saved_once:  # its transaction may have been rolled back since
-            await self.abandon(name)
+            self.abandon(name)
         if await self.begin(name, "once", is_in_thread):
             return None
         run, ledger = self._run, self._ledger
@@ -186,7 +186,7 @@ class Journal:
         if is_first is None:
             self._hand_back()
         if not is_first and name in self._saved_once:
-            await self.fail(f"The step {name!r} is used twice in one run. Give each its own name.")
+            self.fail(f"The step {name!r} is used twice in one run. Give each its own name.")
         self._leave(name)
         if is_first:
             self._saved_once.add(name)

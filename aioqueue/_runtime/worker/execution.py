@@ -143,10 +143,11 @@ class Execution:
         return asyncio._get_running_loop() is self.process.client.loop
 
     def call_from_thread(self, method: str, *arguments: Any) -> Any:
-        """Calls a coroutine of its journal, and blocks until that has returned."""
+        """Calls a method of its journal, and blocks until that has returned."""
 
         async def call() -> Any:
-            return await getattr(self.open_journal(), method)(*arguments)
+            answer = getattr(self.open_journal(), method)(*arguments)
+            return await answer if asyncio.iscoroutine(answer) else answer
 
         try:
             return asyncio.run_coroutine_threadsafe(call(), self.process.client.loop).result()
