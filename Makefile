@@ -1,7 +1,8 @@
-PYTHON ?= python3
+# orjson's wheels for 3.15 need glibc 2.39, so the checkout prefers the Python before it.
+PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 RUN = scripts/with-postgres
-NEWEST_PYTHON = 3.14
+NEWEST_PYTHON ?= python3.15
 
 .PHONY: demo test smoke lint chaos bench
 
@@ -11,9 +12,9 @@ demo: .venv-demo/installed
 test: $(VENV)/installed
 	$(RUN) $(VENV)/bin/python -m pytest --numprocesses 3 --dist worksteal $(ARGS)
 
-SMOKE_TESTS = tests/test_smoke.py tests/integrations/test_sentry.py tests/integrations/test_django.py
-smoke: .venv-oldest/installed .venv-newest/installed
-	$(RUN) .venv-oldest/bin/python -m pytest $(SMOKE_TESTS)
+# What leans most on the interpreter: annotations, asyncio's internals and child processes.
+SMOKE_TESTS = tests/test_smoke.py tests/codec tests/steps tests/tasks
+smoke: .venv-newest/installed
 	$(RUN) .venv-newest/bin/python -m pytest $(SMOKE_TESTS)
 
 lint: $(VENV)/installed
@@ -33,20 +34,8 @@ $(VENV)/installed: PACKAGES = -e '.[dev]'
 .venv-bench/installed: PACKAGES = -e '.[example]' -r benchmarks/requirements.txt
 .venv-bench/installed: benchmarks/requirements.txt
 
-SMOKE = -e '.[dashboard,django,http,opentelemetry,psycopg,reload,secrets,sentry,sqlalchemy,testing]' 'psycopg[binary]' pytest-timeout
-.venv-oldest/installed: PACKAGES = $(SMOKE) --constraint .venv-oldest/constraints.txt
-.venv-oldest/installed: .venv-oldest/constraints.txt
-.venv-newest/installed: PACKAGES = $(SMOKE)
-.venv-newest/installed: | .venv-newest/bin/pip
-
-# Each "name>=version" of pyproject.toml, as name==version.
-.venv-oldest/constraints.txt: pyproject.toml
-	mkdir -p $(@D)
-	grep -oE '"[a-z][^" ]*>=[0-9.]+' $< | sed -E 's/"//; s/(\[.*\])?>=/==/' > $@
-
-.venv-newest/bin/pip:
-	python$(NEWEST_PYTHON) -m venv .venv-newest || micromamba create --yes --quiet \
-		--prefix $(CURDIR)/.venv-newest --override-channels -c conda-forge python=$(NEWEST_PYTHON) pip
+.venv-newest/installed: PYTHON = $(NEWEST_PYTHON)
+.venv-newest/installed: PACKAGES = -e '.[dev]'
 
 %/installed: pyproject.toml
 	test -x $*/bin/pip || $(PYTHON) -m venv $*

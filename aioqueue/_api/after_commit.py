@@ -39,7 +39,7 @@ class Outbox:
         listen(session, "after_transaction_end", self._end_transaction)
 
     @classmethod
-    def of(cls, backend: Backend, given: Any) -> "Outbox":
+    def of(cls, backend: Backend, given: Any) -> Outbox:
         session = given() if hasattr(given, "session_factory") else given  # a scoped one
         inner: Any = getattr(session, "sync_session", session)
         orm = sys.modules.get("sqlalchemy.orm")

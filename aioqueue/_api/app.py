@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from datetime import timedelta, tzinfo
 from functools import partial
-from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
+from typing import Any, Literal, Self, Unpack, overload
 
 from aioqueue._api.admin.admin import Admin
 from aioqueue._api.current import CurrentJob
@@ -47,14 +47,6 @@ from aioqueue._tasks.context import Carrier
 from aioqueue._tasks.declarations import TaskDefinition
 from aioqueue._tasks.hooks import Middleware
 from aioqueue.events import Event
-
-P = ParamSpec("P")
-R = TypeVar("R")
-T = TypeVar("T")
-H = TypeVar("H", bound=Callable[[Call[Any]], object])
-E = TypeVar("E", bound=Event)
-M = TypeVar("M", bound=Middleware)
-G = TypeVar("G", bound=Callable[[], AsyncIterator[Any]])
 
 
 class AioQueue:
@@ -139,11 +131,11 @@ class AioQueue:
     # Declaring
 
     @overload
-    def task(  # type: ignore[overload-overlap]
+    def task[**P, R](  # type: ignore[overload-overlap]
         self, function: Callable[P, Coroutine[Any, Any, R]], /, **options: Unpack[TaskOptions]
     ) -> AsyncTask[P, R]: ...
     @overload
-    def task(
+    def task[**P, R](
         self, function: Callable[P, R], /, **options: Unpack[TaskOptions]
     ) -> ThreadTask[P, R]: ...
     @overload
@@ -222,7 +214,7 @@ class AioQueue:
         )
 
     @overload
-    def signal(self, name: str, type: type[T], *, keep: Duration = ...) -> Signal[T]: ...
+    def signal[T](self, name: str, type: type[T], *, keep: Duration = ...) -> Signal[T]: ...
     @overload
     def signal(self, name: str, type: Any = ..., *, keep: Duration = ...) -> Signal[Any]: ...
     @collectable
@@ -244,7 +236,7 @@ class AioQueue:
         self._declarations.add_schedule(parse_schedule(key, schedule, call, timezone, missed))
 
     @collectable
-    def resources(self, generator: G) -> G:
+    def resources[G: Callable[[], AsyncIterator[Any]]](self, generator: G) -> G:
         """Declares an async generator that runs once in each process with workers. What it
         yields is `current_job().state`.
         """
@@ -252,19 +244,19 @@ class AioQueue:
         return generator
 
     @collectable
-    def around(self, middleware: M) -> M:
+    def around[M: Middleware](self, middleware: M) -> M:
         """Wraps each run in `async def middleware(job, call_next)`. The first is outermost."""
         self._declarations.hooks.add_middleware(middleware)
         return middleware
 
     @collectable
-    def before_enqueue(self, hook: H) -> H:
+    def before_enqueue[H: Callable[[Call[Any]], object]](self, hook: H) -> H:
         """Shows each `Call` to a function, plain or async. It may return another one, or raise."""
         self._declarations.hooks.add_before_enqueue(hook)
         return hook
 
     @collectable
-    def on(self, kind: type[E]) -> Callable[[Callable[[E], R]], Callable[[Any], R]]:
+    def on[R, E: Event](self, kind: type[E]) -> Callable[[Callable[[E], R]], Callable[[Any], R]]:
         """Calls a function, plain or async, with each event of a kind from `aioqueue.events`."""
         return self._declarations.hooks.listening_for(kind)
 

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Coroutine, Iterable
 from datetime import datetime
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any
 
 from aioqueue._api.handles import Batch, Job, jobs_of
 from aioqueue._api.submitting import destination, listed_calls, submit
@@ -15,8 +15,6 @@ from aioqueue._core.errors import JobStateError
 from aioqueue._core.records import JobInfo
 from aioqueue._core.text import printable
 from aioqueue._runtime.worker.execution import Execution, current_execution
-
-R = TypeVar("R")
 
 
 class CurrentJob:
@@ -61,7 +59,7 @@ class CurrentJob:
         return datetime.fromisoformat(tick) if tick else None
 
     @property
-    def batch(self) -> "CurrentBatch | None":
+    def batch(self) -> CurrentBatch | None:
         """The batch that this job is a member or a callback of."""
         batch_id = self.execution.details.get("batch_id") or self.metadata.get("batch")
         return CurrentBatch(self._backend, batch_id, self.execution) if batch_id else None
@@ -115,7 +113,7 @@ def current_job() -> CurrentJob:
     return job
 
 
-def _from_thread(
+def _from_thread[R](
     execution: Execution, method: Callable[..., Coroutine[Any, Any, R]], *arguments: object
 ) -> R:
     if asyncio._get_running_loop():

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterable
 from functools import partial
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from aioqueue._api.after_commit import Outbox
 from aioqueue._api.handles import Batch, Job, jobs_of
@@ -20,11 +20,8 @@ from aioqueue._core.errors import EnqueueError
 from aioqueue._store import submissions
 from aioqueue._store.submissions import Submission
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-async def enqueue(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[R]:
+async def enqueue[**P, R](task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[R]:
     """Stores a job that calls `task` with these arguments. On return it is committed, unless
     `task.using(conn=...)` made it part of the caller's transaction.
     """
@@ -42,7 +39,7 @@ async def enqueue(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job
     return jobs_of(backend, receipt)[0]
 
 
-async def enqueue_many(calls: Iterable[Call[R]], conn: object = None) -> list[Job[R]]:
+async def enqueue_many[R](calls: Iterable[Call[R]], conn: object = None) -> list[Job[R]]:
     """Stores all the calls or none, and returns their jobs in order."""
     listed = listed_calls(calls)
     if not listed:
@@ -74,7 +71,7 @@ async def enqueue_batch(
     return Batch(backend, receipt.batch, jobs_of(backend, receipt))
 
 
-def enqueue_sync(task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[R]:
+def enqueue_sync[**P, R](task: Task[P, R], /, *args: P.args, **kwargs: P.kwargs) -> Job[R]:
     """`enqueue` for threads and scripts. `conn` is then a sync SQLAlchemy or psycopg one."""
     if not isinstance(task, Task):
         raise _not_a_task(task)

@@ -4,7 +4,7 @@ import json
 from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from itertools import islice
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from aioqueue._api import actions
 from aioqueue._api.after_commit import Promise
@@ -18,12 +18,10 @@ from aioqueue._store.connection.database import Row
 from aioqueue._store.submissions import Receipt
 from aioqueue._tasks.declarations import Declarations
 
-R_co = TypeVar("R_co", covariant=True)
-
 MOST_PREREQUISITES = 10_000
 
 
-class Job(Generic[R_co]):
+class Job[R]:
     __slots__ = ("_backend", "_id", "_is_duplicate", "_origin")
 
     def __init__(
@@ -63,7 +61,7 @@ class Job(Generic[R_co]):
             raise self._not_found()
         return found[0]
 
-    async def result(self, timeout: Duration | None = None) -> R_co:
+    async def result(self, timeout: Duration | None = None) -> R:
         """Waits for the job to end, through any retries, and returns what its task returned.
 
         Raises JobFailedError if it ended otherwise, and TimeoutError if `timeout` passes first.
@@ -72,7 +70,7 @@ class Job(Generic[R_co]):
         ending = await self._backend.client().results.ending_of(self.id, seconds)
         if ending["task"] is None:
             raise self._not_found()
-        result: R_co = outcome_of(ending, self._backend.declarations)
+        result: R = outcome_of(ending, self._backend.declarations)
         return result
 
     async def watch(self) -> AsyncIterator[JobInfo]:

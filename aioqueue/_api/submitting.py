@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from functools import partial
 from inspect import isawaitable, iscoroutinefunction
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from aioqueue._api.after_commit import Outbox
 from aioqueue._api.task import Call
@@ -17,13 +17,11 @@ from aioqueue._store.submissions import Receipt, Submission
 from aioqueue._tasks.new_jobs import NewJob, with_metadata, without_uniqueness
 from aioqueue.events import JobEnqueued
 
-R = TypeVar("R")
-
 MOST_CALLS = 1_000_000
 LARGEST_SUBMISSION = 256 * 2**20
 
 
-def listed_calls(calls: Iterable[Call[R]]) -> list[Call[R]]:
+def listed_calls[R](calls: Iterable[Call[R]]) -> list[Call[R]]:
     if not isinstance(calls, Iterable):
         raise EnqueueError(f"Expected a list of task.prepare(...), not a {type(calls).__name__}")
     return list(islice(calls, MOST_CALLS + 1))

@@ -6,12 +6,10 @@ from datetime import datetime
 from typing import (
     Any,
     Concatenate,
-    Generic,
-    ParamSpec,
+    Final,
     Protocol,
     Self,
     TypedDict,
-    TypeVar,
     overload,
 )
 
@@ -23,19 +21,14 @@ from aioqueue._core.policies import ErrorTypes, Fair, Key, Limit, Rate, RetryRul
 from aioqueue._core.problems import collect
 from aioqueue._tasks.new_jobs import NewJob
 
-P = ParamSpec("P")
-R = TypeVar("R")
-T = TypeVar("T")
-R_co = TypeVar("R_co", covariant=True)
 
-
-class Call(Generic[R_co]):
+class Call[R]:
     """A task with its arguments, checked and encoded. Made by `task.prepare`."""
 
     __slots__ = ("job", "task")
 
-    def __init__(self, task: "Task[..., R_co]", job: NewJob) -> None:
-        self.task = task
+    def __init__(self, task: Task[..., R], job: NewJob) -> None:
+        self.task: Final = task  # which keeps `R` covariant
         self.job = job
 
     def __repr__(self) -> str:
@@ -47,7 +40,7 @@ class Call(Generic[R_co]):
         return self.task.template.decoded(self.job[3])
 
 
-class Task(Generic[P, R_co]):
+class Task[**P, R]:
     """Something that can be enqueued. Made by `@jobs.task` or `jobs.remote`."""
 
     def __init__(self, template: JobTemplate) -> None:
@@ -101,12 +94,12 @@ class Task(Generic[P, R_co]):
             task = collect(error)
         return task
 
-    def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R_co]:
+    def prepare(self, /, *args: P.args, **kwargs: P.kwargs) -> Call[R]:
         """The value that `enqueue_many`, `enqueue_batch` and schedules take."""
         try:
             return Call(self, self.template.new_job(args, kwargs))
         except AioQueueError as error:
-            placeholder: Call[R_co] = collect(error)
+            placeholder: Call[R] = collect(error)
             return placeholder
 
     def _handler(self, call: object) -> NewJob:
@@ -120,21 +113,21 @@ class Task(Generic[P, R_co]):
         )
 
 
-class AsyncTask(Task[P, R_co]):
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R_co]:
+class AsyncTask[**P, R](Task[P, R]):
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> Coroutine[Any, Any, R]:
         """Calls the plain function, here and now."""
-        function: Callable[P, Coroutine[Any, Any, R_co]] = self.__dict__["__wrapped__"]
+        function: Callable[P, Coroutine[Any, Any, R]] = self.__dict__["__wrapped__"]
         return function(*args, **kwargs)
 
 
-class ThreadTask(Task[P, R_co]):
-    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R_co:
+class ThreadTask[**P, R](Task[P, R]):
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         """Calls the plain function, here and now."""
-        function: Callable[P, R_co] = self.__dict__["__wrapped__"]
+        function: Callable[P, R] = self.__dict__["__wrapped__"]
         return function(*args, **kwargs)
 
 
-class ChunkedTask(Task[Concatenate[T, P], R_co], Generic[T, P, R_co]):
+class ChunkedTask[T, **P, R](Task[Concatenate[T, P], R]):
     """Each of its jobs is one item of the list that its function takes."""
 
     def __call__(self, items: list[T], /, *args: P.args, **kwargs: P.kwargs) -> Any:
@@ -161,23 +154,25 @@ class TaskOptions(TypedDict, total=False):
 
 class TaskDecorator(Protocol):
     @overload
-    def __call__(self, function: Callable[P, Coroutine[Any, Any, R]], /) -> AsyncTask[P, R]: ...  # type: ignore[overload-overlap]
+    def __call__[**P, R](  # type: ignore[overload-overlap]
+        self, function: Callable[P, Coroutine[Any, Any, R]], /
+    ) -> AsyncTask[P, R]: ...
     @overload
-    def __call__(self, function: Callable[P, R], /) -> ThreadTask[P, R]: ...
+    def __call__[**P, R](self, function: Callable[P, R], /) -> ThreadTask[P, R]: ...
 
 
 class ChunkedDecorator(Protocol):
     @overload
-    def __call__(
+    def __call__[**P, R, T](
         self,
         function: Callable[Concatenate[list[T], P], Coroutine[Any, Any, Sequence[R | Exception]]],
         /,
     ) -> ChunkedTask[T, P, R]: ...
     @overload
-    def __call__(
+    def __call__[**P, R, T](
         self, function: Callable[Concatenate[list[T], P], Sequence[R | Exception]], /
     ) -> ChunkedTask[T, P, R]: ...
     @overload
-    def __call__(
+    def __call__[**P, T](
         self, function: Callable[Concatenate[list[T], P], Coroutine[Any, Any, None] | None], /
     ) -> ChunkedTask[T, P, None]: ...

@@ -7,7 +7,7 @@ import os
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, ClassVar, TypeVar, cast
+from typing import Any, ClassVar, cast
 from weakref import WeakSet
 
 import anyio
@@ -19,8 +19,6 @@ from aioqueue._core.errors import NotConnectedError
 from aioqueue._core.settings import Settings
 from aioqueue._tasks.declarations import Declarations
 
-T = TypeVar("T")
-
 _PATIENCE_WITH_A_LOOP = 1.0
 _TIME_FOR_LISTENERS = 3.0
 
@@ -28,7 +26,7 @@ _TIME_FOR_LISTENERS = 3.0
 class Backend:
     """All that tasks, handles and admin need of their app."""
 
-    instances: ClassVar["WeakSet[Backend]"] = WeakSet()
+    instances: ClassVar[WeakSet[Backend]] = WeakSet()
     """Where a child process finds the app that its import has made."""
     reason_not_to_connect: ClassVar[str | None] = None
 
@@ -73,7 +71,7 @@ class Backend:
         last_choice = background.client if (background := self._background) else None
         return min(running, key=lambda each: each is last_choice, default=None)
 
-    def run_sync(self, work: Callable[[], Awaitable[T]]) -> T:
+    def run_sync[T](self, work: Callable[[], Awaitable[T]]) -> T:
         """For sync code: runs `work` on a connected loop, or else in a background thread.
 
         A loop that does not take it up may be waiting for the caller.

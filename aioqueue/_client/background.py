@@ -6,11 +6,8 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextlib import AbstractAsyncContextManager
-from typing import TypeVar
 
 from aioqueue._client.client import Client
-
-T = TypeVar("T")
 
 
 class BackgroundLoop:
@@ -31,7 +28,7 @@ class BackgroundLoop:
     def client(self) -> Client | None:
         return self._client.result() if self._client.done() and not self.has_failed else None
 
-    def call(self, work: Callable[[], Awaitable[T]]) -> T:
+    def call[T](self, work: Callable[[], Awaitable[T]]) -> T:
         async def run() -> T:
             return await work()
 

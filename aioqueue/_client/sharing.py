@@ -4,12 +4,9 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from aioqueue._core.errors import AioQueueError
-
-Q = TypeVar("Q")
-A = TypeVar("A")
 
 FULL = 2**20
 """The weight, in bytes, at which a round trip takes no more requests."""
@@ -26,7 +23,7 @@ class _Call:
         self.is_over = False
 
 
-class Shared(Generic[Q, A]):
+class Shared[Q, A]:
     def __init__(self, send: Callable[[list[Q]], Awaitable[Sequence[A]]], lanes: int = 1) -> None:
         self._send = send
         self._lanes = lanes

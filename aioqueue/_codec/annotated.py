@@ -24,7 +24,7 @@ class Values:
     def __init__(self, annotation: Any, keyring: Keyring) -> None:
         try:
             self._codec = ValueCodec(annotation, keyring)
-        except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation):
+        except pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation:
             raise Refusal(
                 f"is of the type {annotation!r}, which cannot be stored. "
                 "Use an id, a dataclass or a pydantic model."
@@ -79,7 +79,7 @@ def results_of(function: Callable[..., object], keyring: Keyring) -> Values:
 def _annotations(function: Any) -> dict[str, Any]:
     try:
         return getattr(function, "__annotations__", {})
-    except NameError:  # Python 3.14 works them all out at once
+    except NameError:  # they are all evaluated at once
         return {"return": functions.signature(function).return_annotation}
 
 

@@ -60,7 +60,7 @@ class FractionQuoter:
             return stored
         try:
             return dump_exactly(self._quoted(parse_exactly(stored), [self._schema])).decode()
-        except (ValueError, orjson.JSONEncodeError, RecursionError):
+        except ValueError, orjson.JSONEncodeError, RecursionError:
             return stored  # pydantic refuses it too, and says why
 
     def _quoted(self, value: Any, schemas: list[Schema]) -> Any:

@@ -26,7 +26,7 @@ def with_generated_fields_set(values: list[Any], *, tags: bool) -> list[Any] | N
         return values
     try:
         copied = copy.deepcopy(values)
-    except (TypeError, RecursionError):
+    except TypeError, RecursionError:
         return None
     for model in _models_in(copied):
         model.__pydantic_fields_set__ |= _generated_fields(model, tags)

@@ -31,7 +31,7 @@ class Keyring:
 
         try:
             return _cipher(self.keys()).decrypt(token)
-        except (InvalidToken, ValueError):
+        except InvalidToken, ValueError:
             raise MissingKey("holds a secret that none of the secret_keys decrypts") from None
 
 
@@ -39,7 +39,7 @@ NO_KEYS = Keyring()
 
 
 @lru_cache(maxsize=16)
-def _cipher(keys: tuple[bytes, ...]) -> "MultiFernet":
+def _cipher(keys: tuple[bytes, ...]) -> MultiFernet:
     """The derivation lets a key be any random text. Stored jobs depend on its terms."""
     from cryptography.fernet import Fernet, MultiFernet
     from cryptography.hazmat.primitives.hashes import SHA256

@@ -33,10 +33,6 @@ from aioqueue._core.errors import (
     ResultError,
 )
 
-_ADVICE: dict[str | None, str] = {
-    "typed-dict-version": "Before Python 3.12, import TypedDict from typing_extensions."
-}
-
 
 class _Unstorable:
     """In place of the codec of a parameter that its default, a decorator or `Depends` fills."""
@@ -233,7 +229,7 @@ class Codec:
             try:
                 codecs[name] = ValueCodec(annotation, self._keyring)
             except (pydantic.PydanticUserError, pydantic.PydanticUndefinedAnnotation) as error:
-                advice = _ADVICE.get(error.code, "Pass an id, a dataclass or a pydantic model.")
+                advice = "Pass an id, a dataclass or a pydantic model."
                 if base := base_type(annotation):
                     advice = f"Annotate it as {base.__name__}."
                 reason = f"is annotated {annotation!r}, which cannot be stored. {advice}"

@@ -1,18 +1,13 @@
 """Looks at the functions that users hand over."""
 
 import inspect
-import sys
+from annotationlib import Format
 from collections.abc import Callable
 
-if sys.version_info >= (3, 14):
-    from annotationlib import Format
 
-    def signature(function: Callable[..., object]) -> inspect.Signature:
-        """Its annotations may name classes that are not defined yet."""
-        return inspect.signature(function, annotation_format=Format.FORWARDREF)
-
-else:
-    signature = inspect.signature
+def signature(function: Callable[..., object]) -> inspect.Signature:
+    """Its annotations may name classes that are not defined yet."""
+    return inspect.signature(function, annotation_format=Format.FORWARDREF)
 
 
 def takes(function: Callable[..., object], count: int) -> bool:

@@ -18,7 +18,7 @@ _random = random.Random()  # an app may have seeded the shared one
 class Histogram:
     weights: dict[int, float] = field(default_factory=dict)
 
-    def __add__(self, other: "Histogram") -> "Histogram":
+    def __add__(self, other: Histogram) -> Histogram:
         sums = {n: self.weights.get(n, 0) + weight for n, weight in other.weights.items()}
         return Histogram(self.weights | sums)
 

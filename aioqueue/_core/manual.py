@@ -30,7 +30,7 @@ class Effect:
     still_running: int = 0
     """Those of the changed jobs that have only been asked to stop."""
 
-    def __add__(self, other: "Effect") -> "Effect":
+    def __add__(self, other: Effect) -> Effect:
         return Effect(self.changed + other.changed, self.still_running + other.still_running)
 
 

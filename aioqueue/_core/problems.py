@@ -6,12 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, ParamSpec, Self, TypeVar
+from typing import Any, Self
 
 from aioqueue._core.errors import AioQueueError
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _PACKAGE = Path(__file__).parents[1]
 _problems: ContextVar[list[str]] = ContextVar("aioqueue_problems")
@@ -48,7 +45,7 @@ def collect(error: AioQueueError, *given: object) -> Any:
     return _Placeholder()
 
 
-def collectable(declare: Callable[P, R]) -> Callable[P, R]:
+def collectable[**P, R](declare: Callable[P, R]) -> Callable[P, R]:
     """Passes a declaration's errors to `collect`."""
 
     @functools.wraps(declare)

@@ -27,7 +27,7 @@ class Count:
     as_of: datetime | None = None
     """When the counting began, if it took too long to be done for this answer."""
 
-    def __add__(self, other: "Count") -> "Count":
+    def __add__(self, other: Count) -> Count:
         is_exact = self.exact and other.exact
         return Count(self.value + other.value, is_exact, self.as_of or other.as_of)
 

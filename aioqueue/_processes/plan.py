@@ -39,7 +39,7 @@ class Plan:
     metrics_name: str | None = None
     """For one of several children: its part of the shared metrics."""
 
-    def load(self) -> "AioQueue":
+    def load(self) -> AioQueue:
         jobs = self.target.load()
         jobs.backend.configure(workers=self.workers(jobs.settings.workers))
         jobs.backend.declarations.check()

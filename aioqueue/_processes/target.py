@@ -24,7 +24,7 @@ class Target:
     dsn: str | None = field(repr=False)
     schema: str | None
 
-    def load(self) -> "AioQueue":
+    def load(self) -> AioQueue:
         from aioqueue._api.app import AioQueue  # late, like all that runs tasks
 
         jobs = AioQueue() if self.app is None else _import_app(self.app)
@@ -40,7 +40,7 @@ class Target:
         }
 
 
-def _import_app(reference: str) -> "AioQueue":
+def _import_app(reference: str) -> AioQueue:
     from aioqueue._api.app import AioQueue
 
     module_name, _, attribute = reference.partition(":")

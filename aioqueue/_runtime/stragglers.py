@@ -45,7 +45,7 @@ class Stragglers:
                 ended = {job_id for job_id, each in self._held.items() if not each.is_running}
                 try:
                     await self._report(database, ended)
-                except (AioQueueError, RuntimeError):  # the latter from such a look-up
+                except AioQueueError, RuntimeError:  # the latter from such a look-up
                     if len(ended) == len(self._held):
                         return  # a pruner does the rest, and the exit is not held up
                     await asyncio.sleep(settings.heartbeat_interval / 4)

@@ -116,7 +116,7 @@ class Supervisor:
                     )
                     await Stragglers(self.process, stragglers).hold()
                 await self._deregister(stragglers)
-        except (AioQueueError, TimeoutError):
+        except AioQueueError, TimeoutError:
             log.warning("could not deregister; another process will recover this one's jobs")
         await self.process.hooks.finish_deliveries(_HURRIED_CLEAN_UP_TIME)
 

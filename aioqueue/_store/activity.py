@@ -34,7 +34,7 @@ class Totals:
     run_times: Histogram = field(default_factory=Histogram)
     waits: Histogram = field(default_factory=Histogram)
 
-    def add(self, other: "Totals") -> None:
+    def add(self, other: Totals) -> None:
         for name, value in vars(other).items():
             setattr(self, name, getattr(self, name) + value)
 

@@ -56,7 +56,7 @@ class Census:
         self._cut_steps_met: Counter[Group] = Counter()
 
     @classmethod
-    async def begin(cls, database: Database, subject: Subject) -> "Census":
+    async def begin(cls, database: Database, subject: Subject) -> Census:
         [row] = await database.fetch("measure_tables")
         return cls(
             database, subject, row["now"], {each.value: row[each] for each in subject.states}

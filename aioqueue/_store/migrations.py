@@ -39,7 +39,7 @@ def _log_warning(connection: object, message: Any) -> None:
 async def check(database: Database) -> None:
     try:
         rows = await database.fetch("get_schema_version")
-    except (asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError):
+    except asyncpg.UndefinedTableError, asyncpg.InvalidSchemaNameError:
         rows = []
     except asyncpg.InsufficientPrivilegeError as error:
         raise SchemaError(f"Cannot use the schema {database.schema!r}: {error}") from None

@@ -33,7 +33,7 @@ async def save(database: Database, schedules: Sequence[Schedule], declared_by: i
     patience = _PATIENCE if declared_by is None else _SCHEDULERS_PATIENCE
     try:
         return int(await database.fetch_value("save_schedules", rows, declared_by, patience))
-    except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+    except asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError:
         if declared_by is None:
             raise _locked(schedules[0].key) from None
     # Halving finds the one that a caller holds. Reconciling brings that one up again.
@@ -98,7 +98,7 @@ def timing_of(row: Row) -> Timing:
 async def fire(database: Database, firings: Sequence[dict[str, Any]]) -> int:
     try:
         return int(await database.fetch_value("fire_schedules", sql.json(firings)))
-    except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+    except asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError:
         raise KeyIsLocked from None
 
 

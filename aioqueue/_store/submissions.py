@@ -91,7 +91,7 @@ async def submit(database: Database, submission: Submission, token: str, timeout
         if rows := await database.fetch("get_receipt", token):
             return _read_receipt(submission, rows[0][0])
         raise Refused(f"PostgreSQL refused the job: {error}") from error
-    except (asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError):
+    except asyncpg.LockNotAvailableError, asyncpg.DeadlockDetectedError:
         raise KeyIsLocked from None
     except asyncpg.PostgresError as error:
         raise Refused(f"PostgreSQL refused the job: {error}") from error

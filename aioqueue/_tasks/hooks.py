@@ -12,7 +12,7 @@ from contextlib import (
 )
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from aioqueue._core import functions
 from aioqueue._core.errors import ConfigError
@@ -32,8 +32,6 @@ EnqueueHook = Callable[[Any], AbstractContextManager[dict[str, Any]]]
 StepHook = Callable[[str, str], AbstractContextManager[object]]
 """Wraps a step that has not been saved, given its name and kind."""
 
-L = TypeVar("L", bound=Listener)
-T = TypeVar("T")
 
 _UNWRAPPED = nullcontext()
 
@@ -66,7 +64,7 @@ class Hooks:
             raise ConfigError("@jobs.before_enqueue needs a function that takes just the call")
         _add(self.before_enqueue, hook, lambda known: is_reimport(known, hook))
 
-    def listening_for(self, kind: type[Event]) -> Callable[[L], L]:
+    def listening_for[L: Listener](self, kind: type[Event]) -> Callable[[L], L]:
         """A decorator that adds a listener."""
         if not (isinstance(kind, type) and issubclass(kind, Event)):
             raise ConfigError(f"@jobs.on needs a class from aioqueue.events, not {kind!r}")
@@ -131,7 +129,7 @@ def is_reimport(known: Callable[..., object], new: Callable[..., object]) -> boo
     return place is not None and place == _place(new) and known.__module__ != new.__module__
 
 
-def _add(hooks: list[T], hook: T, is_replaced: Callable[[T], bool]) -> None:
+def _add[T](hooks: list[T], hook: T, is_replaced: Callable[[T], bool]) -> None:
     position = next((n for n, known in enumerate(hooks) if is_replaced(known)), len(hooks))
     hooks[position : position + 1] = [hook]
 

@@ -38,9 +38,7 @@ class Timing:
     missed: str
 
     @classmethod
-    def parse(
-        cls, schedule: str | checks.Duration, timezone: str | tzinfo, missed: str
-    ) -> "Timing":
+    def parse(cls, schedule: str | checks.Duration, timezone: str | tzinfo, missed: str) -> Timing:
         missed = checks.choice("missed", missed, ("latest", "skip", "all"))
         zone = _zone_name(str(timezone).strip())
         if not isinstance(schedule, str):

@@ -42,7 +42,7 @@ def check(target: Target, as_json: bool) -> int:
     return 1 if problems else 0
 
 
-def _load(target: Target, problems: list[str]) -> "AioQueue | None":
+def _load(target: Target, problems: list[str]) -> AioQueue | None:
     try:
         with collecting(problems):
             return load_quietly(target)
@@ -56,7 +56,7 @@ def _load(target: Target, problems: list[str]) -> "AioQueue | None":
         return None
 
 
-def _unserved(jobs: "AioQueue") -> Iterator[str]:
+def _unserved(jobs: AioQueue) -> Iterator[str]:
     queues = {f"Task {name}": task.queue for name, task in jobs.tasks.items()}
     for key, schedule in jobs.backend.declarations.schedules.items():
         task, queue, *_ = schedule.job
@@ -67,7 +67,7 @@ def _unserved(jobs: "AioQueue") -> Iterator[str]:
             yield f"{user} uses the queue {queue!r}, which no configured worker serves"
 
 
-def _bad_dsns(jobs: "AioQueue") -> Iterator[str]:
+def _bad_dsns(jobs: AioQueue) -> Iterator[str]:
     """Having none is fine: this often runs where the database is not even known."""
     settings = jobs.settings
     for dsn in filter(None, [settings.dsn or os.environ.get("AIOQUEUE_DSN"), settings.listen_dsn]):

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Awaitable, Callable
 from contextlib import redirect_stdout
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from aioqueue._api.admin.admin import Admin
 from aioqueue._client.backend import Backend
@@ -17,10 +17,8 @@ from aioqueue._processes.target import Target
 if TYPE_CHECKING:
     from aioqueue._api.app import AioQueue
 
-R = TypeVar("R")
 
-
-def load_quietly(target: Target, log_level: str = "warning") -> "AioQueue":
+def load_quietly(target: Target, log_level: str = "warning") -> AioQueue:
     """Keeps stdout for the command's own answer, whatever the app prints or logs."""
     with redirect_stdout(sys.stderr):
         jobs = target.load()
@@ -28,14 +26,14 @@ def load_quietly(target: Target, log_level: str = "warning") -> "AioQueue":
     return jobs
 
 
-def run_connected(
-    target: Target, work: Callable[["AioQueue"], Awaitable[R]], log_level: str = "warning"
+def run_connected[R](
+    target: Target, work: Callable[[AioQueue], Awaitable[R]], log_level: str = "warning"
 ) -> R:
     jobs = load_quietly(target, log_level)
     return asyncio.run(_connected(jobs.backend, lambda: work(jobs)))
 
 
-def run_admin(
+def run_admin[R](
     target: Target, work: Callable[[Admin], Awaitable[R]], log_level: str = "warning"
 ) -> R:
     """Without --app, this makes no app: importing what declares and runs tasks takes long."""
@@ -46,7 +44,7 @@ def run_admin(
     return asyncio.run(_connected(backend, lambda: work(Admin(backend))))
 
 
-def run_as_operator(target: Target, work: Callable[[Admin], Awaitable[R]]) -> R:
+def run_as_operator[R](target: Target, work: Callable[[Admin], Awaitable[R]]) -> R:
     """For a command that changes something. On a terminal, its answer stands for its log line."""
     return run_admin(
         target,
@@ -55,7 +53,7 @@ def run_as_operator(target: Target, work: Callable[[Admin], Awaitable[R]]) -> R:
     )
 
 
-async def _connected(backend: Backend, work: Callable[[], Awaitable[R]]) -> R:
+async def _connected[R](backend: Backend, work: Callable[[], Awaitable[R]]) -> R:
     """Unlike `async with jobs:`, this does not wait for a database that is away."""
     async with backend.held() as client:
         await client.check()
@@ -71,5 +69,5 @@ def _configure_logs(level: str) -> None:
 def _user() -> str | None:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
+    except KeyError, OSError:  # a container's user may have no name
         return None

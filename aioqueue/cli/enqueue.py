@@ -53,7 +53,7 @@ def enqueue(
     text = sys.stdin.read() if arguments == "-" else arguments
     encode_untyped(name, _read_object(text))  # refuses what no task could take
 
-    async def submit(jobs: "AioQueue") -> dict[str, Any]:
+    async def submit(jobs: AioQueue) -> dict[str, Any]:
         task = _declared(jobs, name) if target.app else jobs.remote(name)
         task = task.using(queue=queue, priority=priority, delay=delay, at=at, unique=unique)
         definition = task.template.definition
@@ -91,7 +91,7 @@ def _as_written(text: str) -> dict[str, Any]:
     return {name: orjson.Fragment(dump_exactly(value)) for name, value in members}
 
 
-def _declared(jobs: "AioQueue", name: str) -> "Task[..., Any]":
+def _declared(jobs: AioQueue, name: str) -> Task[..., Any]:
     if name not in jobs.tasks:
         by_function = [full for full in jobs.tasks if full.endswith(f".{name}")]
         hint = checks.suggestion(by_function[0] if by_function else name, jobs.tasks)

@@ -32,7 +32,7 @@ def moment(text: str) -> datetime:
     """Without an offset, local time, as the tables show it."""
     try:
         return datetime.fromisoformat(text.strip()).astimezone(UTC)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError(f"{text!r} is not a time such as 2030-01-31T09:00") from None
 
 
@@ -40,7 +40,7 @@ def past_moment(text: str) -> datetime:
     try:
         is_age = text.strip().endswith(tuple(_UNITS))
         return datetime.now(UTC) - duration(text) if is_age else moment(text)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise ValueError(f"{text!r} is neither like 2030-01-31T09:00 nor an age like 2h") from None
 
 

@@ -15,20 +15,20 @@ class Fleet:
     """Those whose heartbeat is overdue. With no other process left, nobody prunes them."""
 
     @classmethod
-    def of(cls, registered: Sequence[ProcessInfo]) -> "Fleet":
+    def of(cls, registered: Sequence[ProcessInfo]) -> Fleet:
         silent = [process for process in registered if process.overdue]
         return cls([process for process in registered if not process.overdue], silent)
 
     def has(self, role: str) -> bool:
         return any(role in process.roles for process in self.processes)
 
-    def serving(self, queue: str) -> "Fleet":
+    def serving(self, queue: str) -> Fleet:
         # Most processes have the same list, which may be long.
         lists = {tuple(process.queues) for process in self.processes if process.queues}
         matching = {queues for queues in lists if Worker(queues).serves(queue)}
         return Fleet([process for process in self.processes if tuple(process.queues) in matching])
 
-    def by_queues(self) -> dict[str, "Fleet"]:
+    def by_queues(self) -> dict[str, Fleet]:
         """Free slots are no help to a queue that they do not serve, so they are not added up."""
         groups = defaultdict(list)
         for process in self.processes:

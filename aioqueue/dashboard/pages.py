@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import Generic, TypeVar
 
 from starlette.responses import Response
 from starlette.routing import Route
@@ -17,14 +16,12 @@ from aioqueue.dashboard.job_actions import ACTIONS
 from aioqueue.dashboard.trends import Trends
 from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
 
-T = TypeVar("T")
-
 _QUEUES_ON_OVERVIEW = 10
 _JOBS_PER_PROCESS = 5
 
 
 @dataclass(frozen=True)
-class Slice(Generic[T]):
+class Slice[T]:
     items: Sequence[T]
     number: int
     last_number: int
@@ -158,7 +155,7 @@ def _need_of_attention(queue: QueueSurvey) -> tuple[bool, timedelta, int, bool]:
     return is_busy, queue.oldest_ready_age or timedelta(), jobs, queue.paused
 
 
-def page_of(visit: Visit, items: Sequence[T]) -> Slice[T]:
+def page_of[T](visit: Visit, items: Sequence[T]) -> Slice[T]:
     """A page past the end gives the last one: the list may have shrunk since the link was made."""
     last_number = max(1, -(-len(items) // PAGE_SIZE))
     number = min(visit.inputs.number("page") or 1, last_number)

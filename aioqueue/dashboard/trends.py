@@ -16,7 +16,7 @@ class Trends:
     now: datetime
 
     @classmethod
-    async def of(cls, visit: Visit, queues: Sequence[QueueSurvey]) -> "Trends":
+    async def of(cls, visit: Visit, queues: Sequence[QueueSurvey]) -> Trends:
         counted_at = (queues[0].backlog.as_of if queues else None) or visit.now
         return cls(await visit.jobs.admin.survey.backlogs(counted_at), counted_at)
 

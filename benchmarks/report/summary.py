@@ -52,7 +52,7 @@ class Row:
         ours, theirs = self.median(AIOQUEUE.name), self.median(system)
         return _ratio(ours, theirs) if self.higher_is_better else _ratio(theirs, ours)
 
-    def share_of_baseline(self, rows: Sequence["Row"]) -> float | None:
+    def share_of_baseline(self, rows: Sequence[Row]) -> float | None:
         for other in rows:
             same = (other.scenario.name, other.label) == (self.scenario.baseline, self.label)
             if same and AIOQUEUE.name in self.samples and AIOQUEUE.name in other.samples:

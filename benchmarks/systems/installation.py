@@ -32,7 +32,7 @@ def installed_version(system: System) -> str:
 def _install_release() -> str:
     try:
         sources.unpack_release()
-    except (FileNotFoundError, subprocess.CalledProcessError):
+    except FileNotFoundError, subprocess.CalledProcessError:
         raise NotInstalled(
             f"it needs git, tar and a clone that has the commit {sources.RELEASE_COMMIT}"
         ) from None

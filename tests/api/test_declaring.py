@@ -1,4 +1,3 @@
-import sys
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -168,7 +167,6 @@ def test_a_method_that_needs_no_hidden_instance_is_a_task():
     assert jobs.task(Mailer.send_as).prepare(Mailer(), "ann").job[3] == '{"self":{},"to":"ann"}'
 
 
-@pytest.mark.skipif(sys.version_info < (3, 14), reason="annotations are evaluated at once")
 async def test_annotations_may_name_a_class_that_is_defined_further_down(jobs):
     def key(order: Order) -> int:
         return order.id

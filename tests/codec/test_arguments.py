@@ -2,13 +2,12 @@
 
 import enum
 import json
-import sys
 from collections import defaultdict, deque
 from contextvars import Context, ContextVar
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NamedTuple, TypedDict
+from typing import Annotated, Any, Literal, NamedTuple
 from uuid import UUID, uuid4
 from zoneinfo import ZoneInfo
 
@@ -353,15 +352,6 @@ def test_a_field_given_as_a_default_is_refused():
     with pytest.raises(ConfigError, match=r"'n'.*Annotated"):
         AioQueue().task(count)
     assert AioQueue().task(validate_call(count)).prepare()
-
-
-@pytest.mark.skipif(sys.version_info >= (3, 12), reason="pydantic takes it there")
-def test_the_wrong_typed_dict_is_named():
-    class Address(TypedDict):
-        street: str
-
-    with pytest.raises(ConfigError, match="from typing_extensions"):
-        Codec("echo", echo_for(list[Address])).check()
 
 
 class Cat(BaseModel):

@@ -4,11 +4,10 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict
 
 import pytest
 from pydantic import BaseModel, BeforeValidator, Field, RootModel
-from typing_extensions import TypedDict
 
 from aioqueue import ArgumentError
 from aioqueue._codec.signatures import Codec

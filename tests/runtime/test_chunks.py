@@ -188,7 +188,8 @@ async def test_jobs_from_sql_are_chunked_and_a_drain_does_not_wait(jobs, db):
         calls.append(sorted(numbers))
 
     await db.execute(
-        "SELECT aioqueue.enqueue('work', json_build_object('numbers', n)) FROM generate_series(1, 3) n"
+        "SELECT aioqueue.enqueue('work', json_build_object('numbers', n)) "
+        "FROM generate_series(1, 3) n"
     )
     async with jobs.lifecycle.supervised(["worker", "dispatcher"]) as supervisor:
         await supervisor.drain.wait()

@@ -14,7 +14,6 @@ import pytest
 from fastapi.security import HTTPBearer
 from sqlalchemy import text
 from sqlalchemy.ext.asyncio import AsyncSession, create_async_engine
-from typing_extensions import TypeAliasType
 
 from aioqueue import (
     AioQueue,
@@ -273,7 +272,7 @@ async def every_kind(
 
 EARLY = AioQueue()
 EVERY_KIND = EARLY.task(every_kind)
-DefinedFurtherDown = TypeAliasType("DefinedFurtherDown", Annotated[str, Depends(cached)])
+type DefinedFurtherDown = Annotated[str, Depends(cached)]
 
 
 async def test_every_kind_of_dependency_and_the_job_s_arguments(dsn):

@@ -36,7 +36,7 @@ class Admin:
         self._actor = actor
         self.survey = Survey(lambda: self._database)
 
-    def by(self, actor: str | None, *, via: str | None = None) -> "Admin":
+    def by(self, actor: str | None, *, via: str | None = None) -> Admin:
         """The same calls, whose actions are recorded under this name."""
         name = None if actor is None else checks.name("An actor's name", actor)
         return Admin(self._backend, Actor(name, None if via is None else checks.name("via", via)))
@@ -136,7 +136,7 @@ class Admin:
         self,
         key: str,
         schedule: str | Duration,
-        call: "Call[Any]",
+        call: Call[Any],
         *,
         timezone: str | tzinfo = "UTC",
         missed: Literal["latest", "skip", "all"] = "latest",

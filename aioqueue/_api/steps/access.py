@@ -4,14 +4,11 @@ import asyncio
 import functools
 import inspect
 from collections.abc import Callable, Coroutine
-from typing import Any, ParamSpec, TypeVar, cast
+from typing import Any, cast
 
 from aioqueue._core.errors import JobStateError
 from aioqueue._runtime.steps.journal import Journal
 from aioqueue._runtime.worker.execution import Execution, current_execution
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class _BlockingJournal:
@@ -41,7 +38,7 @@ def current_run() -> tuple[Execution, Journal, bool]:
     return execution, cast(Journal, _BlockingJournal(execution)), True
 
 
-def blocking(step: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, R]:
+def blocking[**P, R](step: Callable[P, Coroutine[Any, Any, R]]) -> Callable[P, R]:
     """The form of a step for a `def` task."""
     name = step.__name__
 

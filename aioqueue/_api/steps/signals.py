@@ -2,7 +2,7 @@
 
 import asyncio
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from aioqueue._client.backend import Backend
 from aioqueue._codec.annotated import Values, values_of
@@ -14,12 +14,10 @@ from aioqueue._core.errors import ConfigError, EnqueueError
 from aioqueue._store import sending
 from aioqueue._store.sending import NewSignal
 
-T = TypeVar("T")
-
 _NONE: Any = None
 
 
-class Signal(Generic[T]):
+class Signal[T]:
     """A kind of message with a value of the type `T`. Made by `jobs.signal`."""
 
     def __init__(self, backend: Backend, name: str, annotation: Any, keep: Duration) -> None:

@@ -8,7 +8,7 @@ import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
 from functools import partial
-from typing import Any, Generic, Literal, ParamSpec, TypeVar, overload
+from typing import Any, Literal, overload
 
 from aioqueue._api import submitting
 from aioqueue._api.handles import outcome_of
@@ -25,18 +25,17 @@ from aioqueue._store import steps
 from aioqueue._store.connection import callers
 from aioqueue._tasks.new_jobs import without_uniqueness
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _MOST_SIGNALS = 100
 
 
 @overload
-async def run(
+async def run[**P, R](
     name: str, function: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs
 ) -> R: ...
 @overload
-async def run(name: str, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+async def run[**P, R](
+    name: str, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs
+) -> R: ...
 async def run(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls the function, a `def` in a thread, and commits its result before going on.
 
@@ -69,7 +68,7 @@ async def sleep(name: str, until: Duration | datetime) -> None:
         await step.wait(delay=step.checked(seconds, "its duration", until))
 
 
-async def wait(name: str, signal: Signal[R], key: object, timeout: Duration | None = None) -> R:
+async def wait[R](name: str, signal: Signal[R], key: object, timeout: Duration | None = None) -> R:
     """Suspends the job until the signal is sent on `key`, and returns its value.
 
     Raises TimeoutError once `timeout` has passed, and so on every later run.
@@ -106,7 +105,7 @@ def _by_name_and_key(signals: Iterable[Any]) -> dict[tuple[str, str], Signal[Any
     return wanted
 
 
-async def call(name: str, call: Call[R]) -> R:
+async def call[R](name: str, call: Call[R]) -> R:
     """Enqueues a child job once, suspends this one until that has ended, and returns its result.
 
     Raises JobFailedError if the child failed, was discarded or was cancelled.
@@ -118,11 +117,11 @@ async def call(name: str, call: Call[R]) -> R:
 
 
 @overload
-async def gather(
+async def gather[R](
     name: str, calls: Iterable[Call[R]], *, return_exceptions: Literal[False] = False
 ) -> list[R]: ...
 @overload
-async def gather(
+async def gather[R](
     name: str, calls: Iterable[Call[R]], *, return_exceptions: bool
 ) -> list[R | JobFailedError]: ...
 async def gather(
@@ -171,7 +170,7 @@ async def _start_children(step: Visit, calls: Iterable[Call[Any]]) -> bool:
     return True
 
 
-class Cursor(Generic[R]):
+class Cursor[R]:
     """A stored place in a long loop. Made by `step.cursor`."""
 
     def __init__(self, name: str, value: R) -> None:
@@ -193,7 +192,7 @@ class Cursor(Generic[R]):
         blocking(self.save)(value)
 
 
-async def cursor(name: str, start: R) -> Cursor[R]:
+async def cursor[R](name: str, start: R) -> Cursor[R]:
     """One place in a long loop, which is `start` until a value has been saved."""
     step = Visit(name, "cursor")
     if not (saved := await step.begin()):
@@ -221,22 +220,24 @@ async def once(name: str, *, conn: object) -> bool:
 
 
 @overload
-def run_sync(
+def run_sync[**P, R](
     name: str, function: Callable[P, Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs
 ) -> R: ...
 @overload
-def run_sync(name: str, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs) -> R: ...
+def run_sync[**P, R](
+    name: str, function: Callable[P, R], /, *args: P.args, **kwargs: P.kwargs
+) -> R: ...
 def run_sync(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """`run` for a `def` task. The function is called in the task's own thread."""
     return _run_sync(name, function, *args, **kwargs)
 
 
 @overload
-def gather_sync(
+def gather_sync[R](
     name: str, calls: Iterable[Call[R]], *, return_exceptions: Literal[False] = False
 ) -> list[R]: ...
 @overload
-def gather_sync(
+def gather_sync[R](
     name: str, calls: Iterable[Call[R]], *, return_exceptions: bool
 ) -> list[R | JobFailedError]: ...
 def gather_sync(

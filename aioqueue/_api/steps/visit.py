@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextvars import ContextVar
-from typing import Any, NoReturn, TypeVar
+from typing import Any, NoReturn
 
 from aioqueue._api.steps.access import current_run
 from aioqueue._codec.annotated import Values
@@ -10,8 +10,6 @@ from aioqueue._codec.equality import Refusal
 from aioqueue._core import checks
 from aioqueue._core.errors import ConfigError
 from aioqueue._store import steps
-
-R = TypeVar("R")
 
 enclosing: ContextVar[tuple[str, ...]] = ContextVar("aioqueue_enclosing_steps", default=())
 """The steps whose functions the code is inside."""
@@ -44,7 +42,7 @@ class Visit:
     def fail(self, problem: object) -> NoReturn:
         self.journal.fail(f"Step {self.name!r:.250}: {problem}")
 
-    def checked(self, check: Callable[..., R], *given: object) -> R:
+    def checked[R](self, check: Callable[..., R], *given: object) -> R:
         try:
             return check(*given)
         except ConfigError as error:

@@ -49,12 +49,12 @@ class ErrorParcel:
     attributes: dict[str, Parcel]
     frames: list[tuple[str, str, str, int]]
     hides_context: bool
-    cause: "ErrorParcel | None" = None
-    context: "ErrorParcel | None" = None
-    members: "list[ErrorParcel]" = field(default_factory=list)
+    cause: ErrorParcel | None = None
+    context: ErrorParcel | None = None
+    members: list[ErrorParcel] = field(default_factory=list)
 
     @classmethod
-    def of(cls, error: BaseException, outer: tuple[int, ...] = ()) -> "ErrorParcel":
+    def of(cls, error: BaseException, outer: tuple[int, ...] = ()) -> ErrorParcel:
         def linked(other: BaseException | None) -> ErrorParcel | None:
             if other is None or id(other) in chain or len(chain) > _LONGEST_CHAIN:
                 return None

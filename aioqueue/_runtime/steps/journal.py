@@ -6,7 +6,7 @@ Its public methods take and return plain data, so that a thread or a child proce
 import asyncio
 from collections.abc import Awaitable, Mapping, Sequence
 from functools import partial
-from typing import Any, NoReturn, Protocol, TypeVar
+from typing import Any, NoReturn, Protocol
 
 from aioqueue import events
 from aioqueue._client.sharing import FULL
@@ -18,8 +18,6 @@ from aioqueue._store import steps
 from aioqueue._store.steps import Brood, Step, Ticket
 from aioqueue._tasks.hooks import Hooks
 from aioqueue._tasks.new_jobs import NewJob, with_options
-
-T = TypeVar("T")
 
 MOST_STEPS = 10_000
 
@@ -238,7 +236,7 @@ class Journal:
             self.awaited = names
             self._run.suspend()
 
-    async def _answer(self, question: Awaitable[T]) -> T:
+    async def _answer[T](self, question: Awaitable[T]) -> T:
         try:
             return await question
         except DatabaseUnavailableError:

@@ -5,14 +5,12 @@ import random
 from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 from aioqueue._client.client import Client
 from aioqueue._client.sharing import Shared
 from aioqueue._core.errors import DatabaseUnavailableError
 from aioqueue._store import steps
-
-A = TypeVar("A")
 
 _MOST_THREADS = 1000
 
@@ -40,7 +38,7 @@ class Ledger:
         self.threads.shutdown(wait=False)
 
 
-async def patiently(askers: Sequence[Asker], call: Callable[[], Awaitable[A]]) -> A:
+async def patiently[A](askers: Sequence[Asker], call: Callable[[], Awaitable[A]]) -> A:
     while True:
         try:
             return await call()
@@ -50,7 +48,7 @@ async def patiently(askers: Sequence[Asker], call: Callable[[], Awaitable[A]]) -
             await asyncio.sleep(random.uniform(0.1, 0.3))
 
 
-def _shared(
+def _shared[A](
     send: Callable[[Sequence[Any]], Awaitable[Sequence[A]]], lanes: int = 1
 ) -> Shared[tuple[Asker, Any], A]:
     def send_patiently(requests: list[tuple[Asker, Any]]) -> Awaitable[Sequence[A]]:

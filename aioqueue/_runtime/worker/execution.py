@@ -19,7 +19,7 @@ from aioqueue._runtime.worker.progress import ProgressWriter
 from aioqueue._store import claims
 from aioqueue._store.exchanges import Answer
 
-current_execution: ContextVar["Execution"] = ContextVar("aioqueue_execution")
+current_execution: ContextVar[Execution] = ContextVar("aioqueue_execution")
 _NO_DETAILS: Any = MappingProxyType({})
 
 

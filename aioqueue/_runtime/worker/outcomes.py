@@ -60,7 +60,7 @@ class Outcome:
         if task.on_failure and self.kind is events.JobFailed:
             self.extras["on_failure"] = new_jobs.stored(task.on_failure.job_for(arguments))
 
-    def overruled(self) -> "Outcome":
+    def overruled(self) -> Outcome:
         """What it comes to if the job has been cancelled meanwhile."""
         return Outcome(events.JobCancelled, self.error)
 

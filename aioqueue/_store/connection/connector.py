@@ -4,7 +4,7 @@ import asyncio
 import dataclasses
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias, cast
+from typing import TYPE_CHECKING, cast
 
 import anyio.to_thread
 import asyncpg
@@ -19,7 +19,7 @@ from aioqueue._store.connection.dsn import Dsn, Host, parse
 if TYPE_CHECKING:
     from aioqueue._store.connection.embedded import EmbeddedServer
 
-Connection: TypeAlias = "asyncpg.Connection[asyncpg.Record]"
+type Connection = "asyncpg.Connection[asyncpg.Record]"
 
 
 class Connector:
@@ -148,7 +148,7 @@ class Connector:
             await connection.fetch(sql.query("name_array_types", self._schema))
 
 
-def _embedded_server(text: str) -> "EmbeddedServer | None":
+def _embedded_server(text: str) -> EmbeddedServer | None:
     scheme, colon, directory = text.partition(":")
     if not colon or scheme.strip().lower() != "embedded":
         return None

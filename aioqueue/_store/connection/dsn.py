@@ -148,7 +148,7 @@ def _with_defaults(given: dict[str, str], environment: Mapping[str, str]) -> dic
         try:
             services.read(path, encoding="utf-8")
             defaults |= services[service]
-        except (KeyError, ValueError, configparser.Error):
+        except KeyError, ValueError, configparser.Error:
             raise ConfigError(f"The service {service!r} cannot be read from {path}") from None
     return {name: value for name, value in (defaults | given).items() if name != "service"}
 

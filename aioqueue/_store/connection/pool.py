@@ -42,7 +42,7 @@ class Pool:
         self._crowded_time = 0.0
         self._is_closed = False
 
-    def take_idle(self) -> "Connection | None":
+    def take_idle(self) -> Connection | None:
         while self._idle:
             connection, since = self._idle.pop()
             if time.monotonic() - since < _LONGEST_IDLE and not connection.is_closed():

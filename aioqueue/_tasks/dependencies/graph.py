@@ -27,7 +27,7 @@ class Provider:
     """One call of a dependency. Equal ones share a value."""
 
     function: Function
-    needs: tuple[tuple[str, "Provider"], ...]
+    needs: tuple[tuple[str, Provider], ...]
     arguments: tuple[str, ...]
     """Those of the job's that it takes."""
     is_per_process: bool

@@ -29,7 +29,7 @@ class Dependencies:
 class Injector:
     """A dependency sees the job's error, but cannot swallow it: the job would count as done."""
 
-    def __init__(self, task: str, function: Function, codec: "Codec", common: Dependencies) -> None:
+    def __init__(self, task: str, function: Function, codec: Codec, common: Dependencies) -> None:
         self._task = task
         self._function = function
         self._codec = codec

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def pickled(
-    task: str, function: Function, codec: "Codec", overrides: Mapping[Function, Function]
+    task: str, function: Function, codec: Codec, overrides: Mapping[Function, Function]
 ) -> bytes:
     """Only those that the task uses: the others may be anything."""
     used = Graph(task, function, codec.names, overrides).overridden
