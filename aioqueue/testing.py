@@ -4,10 +4,9 @@ import asyncio
 import json
 import os
 import tempfile
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
-from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 from unittest.mock import patch
 
@@ -20,11 +19,13 @@ from aioqueue._codec.equality import Refusal
 from aioqueue._codec.signatures import Codec
 from aioqueue._codec.values import encode_by_own_type
 from aioqueue._core import checks, clock
+from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ArgumentError, ConfigError, JobFailedError, JobNotFoundError
 from aioqueue._core.records import WAITING_STATES, JobInfo, JobState
 from aioqueue._core.settings import Worker
-from aioqueue._runtime.fast_forward import FastForward, Wait
-from aioqueue._store import schedules
+from aioqueue._runtime.drain import Drain
+from aioqueue._runtime.sandbox_clock import SandboxClock
+from aioqueue._store import schedules, timers
 from aioqueue._store.connection import scratch
 from aioqueue._store.connection.connector import Connector
 from aioqueue.events import JobFailed, JobSettled
@@ -32,15 +33,16 @@ from aioqueue.events import JobFailed, JobSettled
 _MOST_JOBS = 100_000
 
 
-@dataclass(frozen=True)
 class Sandbox:
     """An app that is connected to a database of its own, and runs jobs only when told to."""
 
-    jobs: AioQueue
-    dsn: str
+    def __init__(self, jobs: AioQueue, dsn: str) -> None:
+        self.jobs = jobs
+        self.dsn = dsn
+        self._clock = SandboxClock(jobs.backend)
 
     async def enqueued(self, task: Task[..., Any] | None = None) -> list[JobInfo]:
-        """The jobs that are waiting to run, oldest first."""
+        """The jobs that are waiting to run or to go on, oldest first."""
         found = await self.jobs.admin.list(task=task.name if task else None, limit=_MOST_JOBS)
         return [info for info in reversed(found) if info.state in WAITING_STATES]
 
@@ -77,23 +79,14 @@ class Sandbox:
         """Runs jobs, and those that they enqueue, until none is left. Returns those that ran,
         oldest first.
 
-        With `delayed`, scheduled jobs and retries run too: in order, but without their waits.
+        With `delayed`, time skips ahead while any job is scheduled, sleeps or waits for a rate.
         """
-        settled: list[JobSettled] = []
-        listener = (JobSettled, settled.append)
-        self.jobs.backend.declarations.hooks.listeners.append(listener)
-        try:
-            await self._drain(delayed)
-        finally:
-            self.jobs.backend.declarations.hooks.listeners.remove(listener)
+        return await self._run(self._skip_delays if delayed else Drain.wait, raise_failures)
 
-        ran = sorted({each.job_id for each in settled if each.duration is not None or each.error})
-        infos = {job_id: await self.jobs.job(job_id).info() for job_id in ran}
-        for event in settled:
-            if raise_failures and isinstance(event, JobFailed):
-                last_error = infos[event.job_id].errors[-1]
-                raise JobFailedError(event.job_id, JobState.FAILED, last_error) from event.error
-        return list(infos.values())
+    async def advance(self, duration: Duration, *, raise_failures: bool = True) -> list[JobInfo]:
+        """Skips that much time, and runs what falls due in it, in order. Returns as `run` does."""
+        skipped = timedelta(seconds=checks.seconds("duration", duration))
+        return await self._run(lambda drain: self._clock.advance(drain, skipped), raise_failures)
 
     async def fire(self, key: str, *, at: datetime | None = None) -> Job[Any]:
         """Enqueues a recurring task's job, as its tick of `at` (by default, now) would."""
@@ -106,27 +99,36 @@ class Sandbox:
             raise JobNotFoundError(f"There is no schedule {key!r}.{hint}")
         return Job(self.jobs.backend, *enqueued)
 
-    async def _drain(self, delayed: bool) -> None:
-        skipper, database = FastForward(), self.jobs.backend.client().database
-        async with self.jobs.lifecycle.supervised(("worker", "dispatcher")) as supervisor:
-            while not skipper.is_endless:
-                await supervisor.drain.wait()
-                if not delayed or not (waits := await self._waits()):
-                    return
-                due = skipper.skip_to_next(waits, await schedules.now(database))
-                await self.jobs.admin.run_now(due)
-        raise AssertionError(f"Jobs keep putting themselves off. {await self._summary()}")
+    async def _run(
+        self, until_over: Callable[[Drain], Awaitable[None]], raise_failures: bool
+    ) -> list[JobInfo]:
+        settled: list[JobSettled] = []
+        listener = (JobSettled, settled.append)
+        self.jobs.backend.declarations.hooks.listeners.append(listener)
+        try:
+            async with self.jobs.lifecycle.supervised(("worker", "dispatcher")) as supervisor:
+                await until_over(supervisor.drain)
+        finally:
+            self.jobs.backend.declarations.hooks.listeners.remove(listener)
 
-    async def _waits(self) -> list[Wait]:
-        """Not those of remote tasks, which nothing here could run."""
-        return [
-            (info.id, info.scheduled_at)
-            for info in await self.jobs.admin.list(state=JobState.SCHEDULED, limit=_MOST_JOBS)
-            if info.scheduled_at and info.task in self.jobs.tasks
-        ]
+        ran = sorted({each.job_id for each in settled if each.duration is not None or each.error})
+        infos = {job_id: await self.jobs.job(job_id).info() for job_id in ran}
+        for event in settled if raise_failures else ():
+            # A child's failure is raised in its parent, which may deal with it.
+            if isinstance(event, JobFailed) and infos[event.job_id].parent_id is None:
+                last_error = infos[event.job_id].errors[-1]
+                raise JobFailedError(event.job_id, JobState.FAILED, last_error) from event.error
+        return list(infos.values())
+
+    async def _skip_delays(self, drain: Drain) -> None:
+        if not await self._clock.skip_delays(drain):
+            raise AssertionError(
+                "Jobs keep putting themselves off. Use advance() to let a set time pass. "
+                + await self._summary()
+            )
 
     async def _summary(self) -> str:
-        lines = [f"\n  {info.task} {info.arguments}" for info in (await self.enqueued())[:20]]
+        lines = [f"\n  {_described(info)}" for info in (await self.enqueued())[:20]]
         return f"Waiting:{''.join(lines)}" if lines else "No job is waiting."
 
 
@@ -170,6 +172,7 @@ async def sandbox(jobs: AioQueue, server: str | None = None) -> AsyncIterator[Sa
         jobs.backend.configure()
         await jobs.migrate()
         await stack.enter_async_context(jobs)
+        await timers.install(jobs.backend.client().database)
         yield Sandbox(jobs, jobs.dsn)
 
 
@@ -178,6 +181,12 @@ def _real_loop_clock() -> Iterator[None]:
     """freezegun stops `time.monotonic`, and with it every timer of the standard event loop."""
     with patch.object(asyncio.BaseEventLoop, "time", lambda loop: clock.monotonic()):
         yield
+
+
+def _described(info: JobInfo) -> str:
+    awaited = [repr(step.name) for step in info.steps if step.saved_at is None]
+    where = f" at the step {' and '.join(awaited)}" if awaited else ""
+    return f"{info.task} {info.arguments}, {info.state}{where}"
 
 
 def _has_arguments(codec: Codec | None, stored: dict[str, Any], expected: dict[str, Any]) -> bool:

@@ -32,6 +32,10 @@ SELECT EXISTS (SELECT FROM aioqueue.claimed_executions WHERE process_id = $1)
     OR $5 AND EXISTS (SELECT FROM aioqueue.outdated_gates())
     OR $5 AND EXISTS (SELECT FROM aioqueue.deleted_jobs)
     OR $5 AND EXISTS (SELECT FROM aioqueue.next_resumption() WHERE due_at <= now())
+    -- A prerequisite that ended just as a job came to depend on it is looked at again a second later.
+    OR $5 AND EXISTS (
+        SELECT FROM aioqueue.notices, unnest(ids) AS id WHERE subject = 'prerequisite' AND aioqueue.has_ended(id)
+           AND EXISTS (SELECT FROM aioqueue.dependencies WHERE prerequisite_id = id AND ending IS NULL))
     OR $5 AND EXISTS (SELECT FROM aioqueue.first_pending_ending('cancelled'))
     OR $5 AND EXISTS (SELECT FROM aioqueue.first_pending_ending('discarded') WHERE due_at <= now())
     OR EXISTS (
