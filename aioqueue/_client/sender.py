@@ -38,5 +38,5 @@ class Sender:
                     raise EnqueueError(f"The signal {certainty} sent. {error}") from error
                 await asyncio.sleep(random.uniform(0.05, 0.2))
             else:
-                self._notifier.send(("dispatcher",))
+                self._notifier.send(("queues", "dispatcher"))
                 return [None] * len(requests)

@@ -1,1 +1,1 @@
-SELECT aioqueue.submit_signals($1::text, $2::text, $3::text, $4::text, $5::text) IS NULL, pg_current_xact_id()::text
+SELECT aioqueue.deliver_at_once($6) FROM aioqueue.submit_signals($1, $2, $3, $4, $5)

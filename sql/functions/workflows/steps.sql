@@ -11,17 +11,9 @@ BEGIN
         RETURN job_ids;
     END IF;
     RETURN ARRAY(
-        SELECT unnest(given.ids) FROM (
-            SELECT aioqueue.block_of(id) AS block, claim, array_agg(id) AS ids
-            FROM (SELECT unnest(job_ids) AS id, unnest(claims) AS claim) AS job GROUP BY 1, 2
-        ) AS given
-        EXCEPT
-        SELECT unnest(held.ids) FROM (
-            SELECT DISTINCT aioqueue.block_of(unnest(job_ids)) AS block, unnest(claims) AS claim
-        ) AS given, LATERAL (
-            SELECT ids FROM aioqueue.claimed_executions
-            WHERE (block, process_id, claim) = (given.block, holder, given.claim) LIMIT 1
-        ) AS held);
+        SELECT id FROM (SELECT unnest(job_ids) AS id, unnest(claims) AS serial) AS job
+        WHERE (SELECT id = ANY (ids) FROM aioqueue.claimed_executions
+               WHERE (block, process_id, claim) = (aioqueue.block_of(id), holder, serial)) IS NOT TRUE);
 END $$;
 
 -- Saves steps that ran for `seconds`. Only a cursor's value is ever replaced. The texts are lists, for

@@ -82,6 +82,21 @@ BEGIN
     RETURN has_abandoned OR delivery.has_new_signals OR resumed <> '{}' OR num_nonnulls(suspended, prerequisites) > 0;
 END $$;
 
+-- The part of resume_jobs that a sender does in its own transaction, which spares a signal two round trips.
+CREATE OR REPLACE FUNCTION aioqueue.deliver_at_once(most integer) RETURNS void LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+DECLARE
+    receivers bigint[];
+BEGIN
+    IF pg_try_advisory_xact_lock(aioqueue.lock_id('suspended_executions')) THEN
+        receivers := (aioqueue.deliver_signals(NULL, most)).receivers;
+    END IF;
+    IF receivers <> '{}' THEN
+        PERFORM aioqueue.place_resumed_jobs(receivers);
+    END IF;
+END $$;
+
 -- Those of the jobs that are suspended for a step whose children have all ended.
 CREATE OR REPLACE FUNCTION aioqueue.parents_to_resume(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
 BEGIN
