@@ -69,6 +69,7 @@ class Sandbox:
         )
 
     async def assert_nothing_enqueued(self, task: Task[..., Any] | None = None) -> None:
+        """Fails if any job, or any of that task, is waiting."""
         __tracebackhide__ = True
         if await self.enqueued(task):
             raise AssertionError(

@@ -104,6 +104,7 @@ class AioQueue:
         self.lifecycle = Lifecycle(self.backend, partial(CurrentJob, self.backend))
         """This and `backend` are for the rest of the package, and change without notice."""
         self.admin = Admin(self.backend)
+        """Lists, retries and cancels jobs, pauses queues and edits schedules."""
         self._declarations = self.backend.declarations
         self._retry = retry_rules(retry)
         self._tasks: dict[str, Task[..., Any]] = {}
@@ -262,6 +263,7 @@ class AioQueue:
 
     @property
     def tasks(self) -> Mapping[str, Task[..., Any]]:
+        """The declared tasks, by name."""
         return self._tasks
 
     @property
@@ -277,6 +279,7 @@ class AioQueue:
 
     @property
     def settings(self) -> Settings:
+        """The settings in force, with durations in seconds."""
         return self.backend.settings
 
     async def __aenter__(self) -> Self:
@@ -317,9 +320,11 @@ class AioQueue:
         return client.database.connector.dsn.url()
 
     def job(self, job_id: int) -> Job[Any]:
+        """A handle on the job with this id, which need not have been enqueued here."""
         return self.admin.job(job_id)
 
     def batch(self, batch_id: int) -> Batch:
+        """A handle on the batch with this id."""
         return Batch(self.backend, checks.row_id(batch_id))
 
 

@@ -18,6 +18,8 @@ from aioqueue._runtime.worker.execution import Execution, current_execution
 
 
 class CurrentJob:
+    """The running job, as its task and middleware see it. Made by `current_job`."""
+
     def __init__(self, backend: Backend, execution: Execution) -> None:
         self._backend = backend
         self.execution = execution
@@ -86,6 +88,8 @@ class CurrentJob:
 
 
 class CurrentBatch(Batch):
+    """The running job's batch, which it may add to."""
+
     def __init__(self, backend: Backend, batch_id: int, execution: Execution) -> None:
         super().__init__(backend, batch_id)
         self.execution = execution
@@ -105,6 +109,7 @@ class CurrentBatch(Batch):
 
 
 def current_job() -> CurrentJob:
+    """The job that this code runs in. Raises JobStateError outside one."""
     execution = current_execution.get(None)
     if execution is None:
         raise JobStateError("current_job() was called outside a running job")

@@ -30,6 +30,8 @@ _PHRASES_FOR_PARTS = {
 
 
 class Filter(TypedDict, total=False):
+    """Picks the jobs that match all the terms that are given."""
+
     state: JobState | str | None
     queue: str | None
     task: str | None

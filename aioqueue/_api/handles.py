@@ -22,6 +22,8 @@ MOST_PREREQUISITES = 10_000
 
 
 class Job[R]:
+    """A handle on a stored job, whose task returns an `R`. Made by `enqueue` or `jobs.job`."""
+
     __slots__ = ("_backend", "_id", "_is_duplicate", "_origin")
 
     def __init__(
@@ -39,6 +41,7 @@ class Job[R]:
 
     @property
     def id(self) -> int:
+        """The same on every attempt."""
         return self._id
 
     @property
@@ -56,6 +59,7 @@ class Job[R]:
         return hash(self.id)
 
     async def info(self) -> JobInfo:
+        """The job as it is now. Raises JobNotFoundError if it is cleared or not yet committed."""
         found = await inspection.jobs(self._backend.client().database, [self.id])
         if not found:
             raise self._not_found()
@@ -143,7 +147,7 @@ def prerequisites(after: object, backend: Backend) -> dict[int, Receipt | None]:
 
 
 class Batch:
-    """`jobs` holds the members that were enqueued through this handle."""
+    """A handle on a batch. `jobs` holds the members that were enqueued through it."""
 
     def __init__(self, backend: Backend, batch_id: int, jobs: list[Job[Any]] | None = None) -> None:
         self._backend = backend
@@ -154,6 +158,7 @@ class Batch:
         return f"<Batch {self.id}>"
 
     async def info(self) -> BatchInfo:
+        """The batch's counts as they are now."""
         found = await inspection.batch(self._backend.client().database, self.id)
         if found is None:
             raise JobNotFoundError(

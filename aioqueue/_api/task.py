@@ -50,14 +50,17 @@ class Task[**P, R]:
 
     @property
     def name(self) -> str:
+        """What stored jobs refer to."""
         return self.template.name
 
     @property
     def queue(self) -> str:
+        """The queue that its jobs go to."""
         return self.template.queue
 
     @property
     def priority(self) -> int:
+        """Lower runs first."""
         return self.template.priority
 
     def __repr__(self) -> str:
@@ -136,6 +139,8 @@ class ChunkedTask[T, **P, R](Task[Concatenate[T, P], R]):
 
 
 class TaskOptions(TypedDict, total=False):
+    """The options of `@jobs.task` and `@jobs.chunked`."""
+
     name: str
     queue: str
     priority: int

@@ -28,9 +28,9 @@ def exponential_wait(attempt: int) -> float:
 
 @dataclass(frozen=True)
 class Retry:
-    """Runs a job up to `attempts` times in all while it raises one of `on`.
+    """Runs a job again when it raises one of `on`, until it has done so `attempts` times.
 
-    `wait` is a duration, or a function of the number of the attempt that failed and, if it takes
+    `wait` is a duration, or a function of how many times that has happened and, if it takes
     a second argument, the error. With `queue` or `priority`, the job moves there for its retry.
     """
 
@@ -61,6 +61,7 @@ class Retry:
         return " ".join(sorted(f"{kind.__module__}.{kind.__qualname__}" for kind in kinds))
 
     def seconds_after(self, attempt: int, error: BaseException) -> float:
+        """How long to wait after that attempt has failed."""
         wait: Any = self.wait
         if callable(wait):
             wait = wait(attempt, error) if self._wait_takes_error else wait(attempt)

@@ -8,6 +8,8 @@ from typing import Any
 
 
 class JobState(StrEnum):
+    """Where a job is. Each equals its name in lower case."""
+
     SUSPENDED = "suspended"
     SCHEDULED = "scheduled"
     BLOCKED = "blocked"
@@ -45,6 +47,8 @@ ELIGIBLE_STATES: Mapping[str, tuple[JobState, ...]] = {
 
 @dataclass(frozen=True, slots=True)
 class ErrorInfo:
+    """What one attempt raised. `type` is the name of the error's class."""
+
     type: str
     message: str
     traceback: str
@@ -54,6 +58,8 @@ class ErrorInfo:
 
 @dataclass(frozen=True, slots=True)
 class Progress:
+    """A job's last report from `current_job().progress`."""
+
     done: float
     total: float | None
     note: str | None
@@ -61,6 +67,8 @@ class Progress:
 
 @dataclass(frozen=True, slots=True)
 class StepInfo:
+    """A durable step that a job has saved, or waits in."""
+
     name: str
     kind: str
     """run, cursor, once, sleep, wait or children."""
@@ -77,6 +85,8 @@ class StepInfo:
 
 @dataclass(frozen=True, slots=True)
 class JobInfo:
+    """A job as it was when it was read."""
+
     id: int
     state: JobState
     task: str
@@ -107,6 +117,8 @@ class JobInfo:
 
 @dataclass(frozen=True, slots=True)
 class BatchInfo:
+    """A batch's counts as they were when it was read."""
+
     id: int
     total: int
     succeeded: int
@@ -117,11 +129,14 @@ class BatchInfo:
 
     @property
     def pending(self) -> int:
+        """Members that have not ended."""
         return self.total - self.succeeded - self.failed
 
 
 @dataclass(frozen=True, slots=True)
 class QueueStats:
+    """How many of a queue's jobs are in each unfinished state."""
+
     name: str
     scheduled: int
     blocked: int
@@ -135,6 +150,8 @@ class QueueStats:
 
 @dataclass(frozen=True, slots=True)
 class ProcessInfo:
+    """A process that runs roles."""
+
     id: int
     hostname: str
     pid: int
@@ -150,6 +167,8 @@ class ProcessInfo:
 
 @dataclass(frozen=True, slots=True)
 class ScheduleInfo:
+    """A recurring task."""
+
     key: str
     schedule: str | timedelta
     timezone: str
@@ -157,12 +176,15 @@ class ScheduleInfo:
     task: str
     queue: str
     static: bool
+    """Whether it is declared in code."""
     last_run_at: datetime | None
     next_run_at: datetime
 
 
 @dataclass(frozen=True, slots=True)
 class Health:
+    """The answers to a liveness and a readiness probe, with the reasons if either is false."""
+
     live: bool
     """False only if a restart would help: a role has died or stalled."""
     ready: bool

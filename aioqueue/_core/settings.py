@@ -93,6 +93,7 @@ class Worker:
         return tuple(map(QueueRange.of, self.queues))
 
     def serves(self, queue: str) -> bool:
+        """Whether it takes that queue's jobs."""
         return any(first <= queue <= last for first, last in self.ranges)
 
 

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 
 class Admin:
-    """The actions take ids or a filter, and return how many jobs they changed.
+    """`jobs.admin`. Its actions take ids or a filter, and return how many jobs they changed.
 
     They work in small transactions, and tell `on_progress` how many jobs each one changed.
     """
@@ -46,6 +46,7 @@ class Admin:
         return await counts.stats(self._database)
 
     async def processes(self) -> builtins.list[ProcessInfo]:
+        """The processes that run roles, with their heartbeats."""
         return await administration.processes(self._database)
 
     async def list(
@@ -69,9 +70,11 @@ class Admin:
         return found
 
     def job(self, job_id: int) -> Job[Any]:
+        """A handle on the job with this id."""
         return Job(self._backend, checks.row_id(job_id))
 
     async def count(self, **filter: Unpack[Filter]) -> int:
+        """How many jobs match the filter, exactly."""
         search = Search(self._database, read_filter(filter))
         return sum([len(matches.ids) async for matches in search.batches()])
 
@@ -127,6 +130,7 @@ class Admin:
         audit.announce(self._backend, self._actor, "pause", queue=queue)
 
     async def resume(self, queue: str) -> None:
+        """Lets workers claim a paused queue's jobs again."""
         queue = checks.queue_name(queue)
         await administration.resume(self._database, queue)
         self._notify("queues")
