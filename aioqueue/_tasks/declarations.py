@@ -99,7 +99,10 @@ class TaskDefinition:
         """Whether its jobs wait among others that have fair keys, and so count as one more key."""
         self.chunks = ChunkRule(chunking, self.name, self.codec.names) if chunking else None
         if chunking and process:
-            raise ConfigError(f"Task {self.name}: a chunk cannot run in a child process")
+            raise ConfigError(
+                f"Task {self.name}: a chunk cannot have process=True, since one member that hangs "
+                "or crashes would take the others along"
+            )
         if chunking and any(gate.is_ordered or gate.drops for gate in gates):
             raise ConfigError(
                 f"Task {self.name}: a chunk takes one slot for all its jobs, so its Limit cannot "

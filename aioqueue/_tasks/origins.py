@@ -1,11 +1,13 @@
 """Where a task is declared, so that a child process can declare it again by importing."""
 
 import ast
+import importlib
 import inspect
 import linecache
 import sys
 import traceback
 from dataclasses import dataclass
+from types import ModuleType
 from typing import Any, Self
 
 from aioqueue._core.errors import ConfigError
@@ -66,3 +68,12 @@ class Origin:
             and statement.lineno <= self.line <= (statement.body[-1].end_lineno or 0)
             for statement in ast.parse(source).body
         )
+
+
+def import_if_found(module: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:  # a test, say, that was loaded by its path
+        if not f"{module}.".startswith(f"{error.name}."):
+            raise
+        return None

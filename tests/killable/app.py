@@ -8,6 +8,8 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
+from contextvars import ContextVar
 from decimal import Decimal
 from pathlib import Path
 
@@ -19,15 +21,19 @@ from aioqueue import (
     AioQueue,
     Depends,
     Limit,
+    Rate,
     Retry,
     Snooze,
     current_job,
     enqueue_sync,
+    step,
 )
 
 # ruff: noqa: B008
 
 jobs = AioQueue()
+tenant = ContextVar("tenant", default=None)
+approved = jobs.signal("approved", SecretStr)
 bound_at_import = structlog.get_logger().bind(part="parser")
 SLEEPER = [sys.executable, "-I", "-S", "-c", "import time; time.sleep(600)"]
 
@@ -175,3 +181,63 @@ def other_database():
 def locate(place=Depends(get_place)) -> str:
     assert place[1] == os.getpid()
     return place[0]
+
+
+@jobs.task
+async def whose(number: int) -> str:
+    return f"{number} of {tenant.get()!r}"
+
+
+@jobs.task(process=True)
+def hand_on(text: str) -> tuple[str, str, int]:
+    cause = current_job().cause
+    return repr(tenant.get()), f"{text} {cause.errors[-1].type}", enqueue_sync(whose, 1).id
+
+
+@jobs.task(process=True, on_failure=hand_on, rate=Rate(1, per=600, key="{text}"))
+def break_down(text: str):
+    os._exit(3)
+
+
+def double(call):
+    return whose.prepare(2 * call.arguments["number"]) if call.task is whose else None
+
+
+def note_line(path: str, line: str) -> Decimal:
+    with Path(path).open("a") as file:
+        print(line, file=file)
+    return Decimal("1.10")
+
+
+@jobs.task(process=True, retry=Retry(attempts=2, wait=0))
+def workflow(path: str) -> list:
+    import psycopg
+
+    price = step.run_sync("price", note_line, path, "priced")
+    place = step.cursor_sync("pages", 0)
+    if place.value == 0:
+        place.save_sync(1)
+        os._exit(3)
+    note_line(path, str(os.getpid()))
+    with psycopg.connect(jobs.dsn) as connection, connection.transaction():
+        if step.once_sync("write", conn=connection):
+            note_line(path, "written")
+    step.sleep_sync("nap", 0.01)
+    word = step.wait_sync("approval", approved, current_job().id)
+    children = step.gather_sync("children", [pid.prepare(), whose.prepare(1)])
+    return [str(price), word.get_secret_value().upper(), *children]
+
+
+@jobs.task(process=True)
+def ignore_suspension():
+    try:
+        step.sleep_sync("nap", 600)
+    except BaseException:
+        hold_the_gil()
+
+
+@jobs.task(process=True, retry=Retry(wait=0))
+def repeat_a_step():
+    for _ in range(2):
+        with suppress(Exception):
+            step.run_sync("twice", os.getpid)

@@ -9,9 +9,9 @@ from tests.support.waiting import until
 def jobs(dsn, monkeypatch):
     """The importable app. What a test changes in it is undone."""
     monkeypatch.setattr(app.jobs.backend, "settings", app.jobs.settings)
-    for hooks in ("listeners", "middleware"):
+    for hooks in ("listeners", "middleware", "before_enqueue"):
         monkeypatch.setattr(app.jobs.backend.hooks, hooks, [])
-    app.jobs.configure(dsn=dsn, task_processes=1)
+    app.jobs.configure(dsn=dsn, task_processes=1, context=[app.tenant])
     return app.jobs
 
 

@@ -142,3 +142,10 @@ async def test_a_child_that_cannot_be_started_fails_its_job(jobs, monkeypatch):
             patch.setattr("sys.executable", "/missing")
             await (await enqueue(app.pid)).result(timeout=30)
         assert await (await enqueue(app.pid)).result(timeout=30)
+
+
+async def test_a_job_that_ignores_its_suspension_is_killed_and_suspended(jobs):
+    async with jobs.running():
+        child = await (await enqueue(app.pid)).result(timeout=30)
+        info = await reaches(await enqueue(app.ignore_suspension), "suspended")
+        assert not is_alive(child) and not info.errors

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from contextvars import ContextVar
 from decimal import Decimal
 
 import pytest
@@ -102,3 +103,44 @@ async def test_dependencies_are_made_in_the_child(jobs, db, caplog, monkeypatch)
             await locate()
         assert "pool closed" not in caplog.text
     assert "pool closed" in caplog.text
+
+
+async def test_a_handler_has_the_cause_the_context_and_the_hooks_that_came_after_the_import(jobs):
+    jobs.before_enqueue(app.double)
+    async with jobs.running():
+        with app.tenant.set(Decimal(7)):
+            await enqueue(app.break_down, "torn")
+        (handler,) = await until(lambda: jobs.admin.list(task=app.hand_on.name))
+        tenant, cause, follower = await jobs.job(handler.id).result(timeout=30)
+        assert (tenant, cause) == ("Decimal('7')", "torn ProcessExitError")
+        assert await jobs.job(follower).result(timeout=30) == "2 of Decimal('7')"
+        await reaches(await enqueue(app.break_down, "torn"), "blocked")
+
+
+async def test_what_a_child_cannot_find_is_not_passed_over(jobs):
+    jobs.before_enqueue(lambda call: None)
+    async with jobs.running():
+        with pytest.raises(JobFailedError, match=r"cannot find the before_enqueue hook .*<lambda>"):
+            await (await enqueue(app.spawn)).result(timeout=30)
+    jobs.configure(context=[ContextVar("local")])
+    async with jobs.running():
+        with pytest.raises(JobFailedError, match="cannot find the context variable 'local'"):
+            await (await enqueue(app.pid)).result(timeout=30)
+
+
+async def test_steps_outlast_a_crash_and_a_suspension_frees_the_child(jobs, tmp_path):
+    jobs.configure(secret_keys=["k" * 32])
+    async with jobs.running():
+        with app.tenant.set("acme"):
+            job = await enqueue(app.workflow, str(tmp_path / "lines"))
+        async for info in job.watch():
+            if info.state == "suspended" and "approval" in [each.name for each in info.steps]:
+                break
+        await app.approved.send(job.id, SecretStr("yes"))
+        price, word, child, whose = await job.result(timeout=30)
+        assert (price, word, whose) == ("1.10", "YES", "1 of 'acme'")
+        lines = (tmp_path / "lines").read_text().split()
+        assert [each for each in lines if each != str(child)] == ["priced", "written"]
+
+        info = await reaches(await enqueue(app.repeat_a_step), "failed")
+        assert [each.type for each in info.errors] == ["StepError"]

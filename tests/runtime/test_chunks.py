@@ -217,7 +217,7 @@ async def test_a_chunk_has_the_context_that_its_members_share(dsn):
     ("options", "message"),
     [
         ({"limit": Limit(1, ordered=True)}, "cannot order or discard"),
-        ({"process": True}, "cannot run in a child process"),
+        ({"process": True}, "would take the others along"),
         ({"size": 0}, "size must be"),
         ({}, "parameter 'text' must be a list"),
     ],

@@ -1,6 +1,7 @@
 """A child's end of the socket to its worker."""
 
 import asyncio
+import copyreg
 import itertools
 import os
 import socket
@@ -10,9 +11,14 @@ from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any
 
+import orjson
+
 from aioqueue._core.errors import NotConnectedError
 from aioqueue._runtime.children import messages
 from aioqueue._runtime.children.messages import Reply, Request
+
+# A new job's options may hold JSON that is already encoded.
+copyreg.pickle(orjson.Fragment, lambda fragment: (orjson.Fragment, (orjson.dumps(fragment),)))
 
 
 class Line:

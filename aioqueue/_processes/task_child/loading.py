@@ -1,13 +1,20 @@
-"""Imports a task, and finds the app that declares it."""
+"""Imports a task, finds the app that declares it, and makes that like the worker's."""
 
 import importlib.util
 import linecache
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from types import ModuleType
+from typing import NoReturn
 
 from aioqueue._client.backend import Backend
+from aioqueue._core.errors import ConfigError, EnqueueError
 from aioqueue._core.text import message_of
-from aioqueue._tasks.origins import MAIN_NAMES, Origin
+from aioqueue._runtime.children.messages import Load
+from aioqueue._tasks.context import Carrier
+from aioqueue._tasks.origins import MAIN_NAMES, Origin, import_if_found
 
 _SCRIPT_NAME = MAIN_NAMES[1]
 _UNGUARDED = (
@@ -16,14 +23,56 @@ _UNGUARDED = (
 )
 
 
-def load(task: str, origin: Origin) -> Backend:
+def load(order: Load) -> Backend:
+    with _importing(order):
+        _import(order.origin)
+    backend = _app_of(order.task, order.origin)
+    hooks, dependencies = backend.hooks, backend.declarations.dependencies
+    with _importing(order):
+        variables = [each.find(backend.settings.context) for each in order.context]
+        vetters = [each.find(hooks.before_enqueue) for each in order.before_enqueue]
+        wrappers = [each.find(dependencies.around_threads) for each in order.around_threads]
+
+    for reference, variable in zip(order.context, variables, strict=True):
+        if variable is None:
+            raise ConfigError(_missing(order.task, f"the context variable {reference.name!r}"))
+    backend.configure(context=variables)
+    hooks.context = Carrier(variables, backend.keyring) if variables else None
+    hooks.before_enqueue[:] = [
+        hook or partial(_refuse, _missing(order.task, f"the before_enqueue hook {reference.name}"))
+        for reference, hook in zip(order.before_enqueue, vetters, strict=True)
+    ]
+    for wrapper in wrappers:
+        if wrapper not in dependencies.around_threads:
+            backend.declarations.wrap_threads(wrapper)
+    return backend
+
+
+@contextmanager
+def _importing(order: Load) -> Iterator[None]:
     Backend.reason_not_to_connect = _UNGUARDED
     try:
-        _import(origin)
+        yield
     except BaseException as error:
-        raise origin.refusal(task, f"{type(error).__name__}: {message_of(error)}") from error
+        reason = f"{type(error).__name__}: {message_of(error)}"
+        raise order.origin.refusal(order.task, reason) from error
     finally:
         Backend.reason_not_to_connect = None
+
+
+def _missing(task: str, what: str) -> str:
+    return (
+        f"Task {task} has process=True, but its child process cannot find {what}. "
+        "Define that at the top level of a module."
+    )
+
+
+def _refuse(reason: str, call: object) -> NoReturn:
+    """Takes the place of a hook, which only matters to a job that enqueues."""
+    raise EnqueueError(reason)
+
+
+def _app_of(task: str, origin: Origin) -> Backend:
     found = {
         declared.origin.line: backend
         for backend in Backend.instances
@@ -39,11 +88,7 @@ def load(task: str, origin: Origin) -> Backend:
 
 def _import(origin: Origin) -> None:
     for name in origin.importers:
-        try:
-            importlib.import_module(name)
-        except ModuleNotFoundError as error:  # a test, say, that was loaded by its path
-            if not f"{name}.".startswith(f"{error.name}."):
-                raise
+        import_if_found(name)
     if origin.module != "__main__":
         importlib.import_module(origin.module)
     elif sys.modules["__main__"].__name__ != _SCRIPT_NAME:

@@ -1,6 +1,8 @@
 """What stands in for the worker's objects in a child, and passes their work on to it."""
 
 import asyncio
+import threading
+from concurrent.futures import Future
 from typing import Any
 
 from aioqueue._api.current import CurrentJob
@@ -38,12 +40,34 @@ class ExecutionProxy(Execution):
             process, job.claim, job.id, job.task, job.queue, job.arguments, job.attempt, 0, None
         )
         self.details = job.details
-        self.has_ended = False
+        self.cause = job.cause
         self._line = line
+        self._has_ended = False
+        self._ending = threading.RLock()
+
+    def end(self) -> None:
+        """From now on the worker would take a request for one of the next job's."""
+        with self._ending:
+            self._has_ended = True
+
+    @property
+    def is_on_its_loop(self) -> bool:
+        return False
+
+    def call_from_thread(self, method: str, *arguments: Any) -> Any:
+        answer = self._request("call_journal", method, *arguments)
+        if answer is None:
+            raise JobStateError("A step was called after its job's run had ended")
+        return answer.result()
 
     async def report_progress(self, progress: dict[str, Any]) -> None:
-        if not self.has_ended:  # or a thread that it left behind would report for the next job
-            await self._line.ask("execution.report_progress", progress)
+        if answer := self._request("report_progress", progress):
+            await asyncio.wrap_future(answer)
+
+    def _request(self, method: str, *arguments: object) -> Future[Any] | None:
+        """None for a thread that the job has left behind."""
+        with self._ending:
+            return None if self._has_ended else self._line.call(f"execution.{method}", *arguments)
 
 
 class CurrentJobInChild(CurrentJob):

@@ -74,7 +74,7 @@ class Service:
 
     def _load(self, order: Load) -> Done:
         sys.path[:], sys.argv[:] = order.path, order.argv
-        backend = loading.load(order.task, order.origin)
+        backend = loading.load(order)
         self._logs.take_over(order.log_levels)
         if backend not in self._loops:
             ask = partial(self._line.ask, "password")
@@ -101,10 +101,12 @@ class Service:
         current_execution.set(execution)
         threads.calling_loop.set(execution.process.client.loop)
         declarations.dependencies.overrides = overrides.unpickled(task.name, job.overrides)
+        if declarations.hooks.context:
+            declarations.hooks.context.restore(execution.metadata)
         try:
             result = task.function(**task.codec.decode(job.arguments))
         finally:
-            execution.has_ended = True
+            execution.end()
         if inspect.iscoroutine(result) or inspect.isasyncgen(result):
             raise TypeError(
                 f"{result.__qualname__} was returned instead of run. A task with process=True "

@@ -89,16 +89,19 @@ class Child(asyncio.Protocol):
         message = f"The child process {role} {fate}"
         raise with_frames(ProcessExitError(message), self._group.last_frames)
 
-    async def wind_up(self, interruption: object) -> None:
-        """Tells its job to stop, and returns once it has ended, even if this is cancelled.
+    async def wind_up(self, interruption: object, *, is_spared: bool) -> None:
+        """Tells its job to stop, and returns once that has ended, even if this is cancelled.
 
-        It is killed even if the job obeys, since the job's threads and programs may not have.
+        Unless it `is_spared`, it is killed even if the job obeys, since the job's threads and
+        programs may not have.
         """
         self.send(Stop(interruption))
         timer = self._loop.call_later(_TIME_TO_WIND_UP, self.kill)
         while not self.life.done():
             with suppress(asyncio.CancelledError):
                 await self.has_answered.wait()
+                if is_spared and self.is_usable:
+                    break
                 self.kill()
                 if not self.life.done():  # waiting would let a stop find the job still running
                     await asyncio.wait([self.life])

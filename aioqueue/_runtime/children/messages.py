@@ -5,7 +5,9 @@ import struct
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from aioqueue._core.records import JobInfo
 from aioqueue._runtime.children.parcels import ErrorParcel, Parcel
+from aioqueue._runtime.children.references import Reference
 from aioqueue._tasks.origins import Origin
 
 _HEADER = struct.Struct("!Q")
@@ -41,6 +43,9 @@ class Load(NamedTuple):
     settings: dict[str, Any]
     has_password: bool
     log_levels: dict[str, int]
+    context: list[Reference]
+    before_enqueue: list[Reference]
+    around_threads: list[Reference]
 
 
 class Run(NamedTuple):
@@ -53,6 +58,7 @@ class Run(NamedTuple):
     arguments: str
     attempt: int
     details: dict[str, Any]
+    cause: JobInfo | None
     overrides: bytes | None
     """The pickled overrides of the task's dependencies."""
 

@@ -142,15 +142,15 @@ class Execution:
     def is_on_its_loop(self) -> bool:
         return asyncio._get_running_loop() is self.process.client.loop
 
+    async def call_journal(self, method: str, *arguments: Any) -> Any:
+        answer = getattr(self.open_journal(), method)(*arguments)
+        return await answer if asyncio.iscoroutine(answer) else answer
+
     def call_from_thread(self, method: str, *arguments: Any) -> Any:
         """Calls a method of its journal, and blocks until that has returned."""
-
-        async def call() -> Any:
-            answer = getattr(self.open_journal(), method)(*arguments)
-            return await answer if asyncio.iscoroutine(answer) else answer
-
+        call = self.call_journal(method, *arguments)
         try:
-            return asyncio.run_coroutine_threadsafe(call(), self.process.client.loop).result()
+            return asyncio.run_coroutine_threadsafe(call, self.process.client.loop).result()
         except concurrent.futures.CancelledError:  # which `except Exception` would catch
             raise asyncio.CancelledError from None
 

@@ -12,6 +12,7 @@ from aioqueue._runtime.children import logs
 from aioqueue._runtime.children.child import Child
 from aioqueue._runtime.children.messages import Done, Load, Run, Stop
 from aioqueue._runtime.children.pool import ChildPool
+from aioqueue._runtime.children.references import Reference
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.execution import Execution, Interruption
 from aioqueue._runtime.worker.outcomes import Outcome
@@ -81,7 +82,8 @@ class ChildRunner(Runner):
                 await self._wait(child)
             except asyncio.CancelledError:
                 execution.can_be_cancelled = False
-                await child.wind_up(execution.interruption)
+                is_suspended = execution.interruption is Interruption.SUSPEND
+                await child.wind_up(execution.interruption, is_spared=is_suspended)
                 if not execution.interruption:  # a middleware has cancelled the wait
                     raise
             # So that what middleware does with finished work is not cut short.
@@ -109,18 +111,26 @@ class ChildRunner(Runner):
             settings["dsn"] = connector.dsn.url()
         has_password = client.settings.password is not None and not connector.embedded
         assert task.origin
+        hooks, dependencies = self._hooks, self._process.declarations.dependencies
         return Load(
-            task.name, task.origin, sys.path, sys.argv, settings, has_password, logs.levels()
+            task=task.name,
+            origin=task.origin,
+            path=sys.path,
+            argv=sys.argv,
+            settings=settings,
+            has_password=has_password,
+            log_levels=logs.levels(),
+            context=[Reference.to(each) for each in client.settings.context],
+            before_enqueue=[Reference.to(each) for each in hooks.before_enqueue],
+            around_threads=[Reference.to(each) for each in dependencies.around_threads],
         )
 
     def _job(self, job: Execution) -> Run:
         task, replaced = self._task, None
         if task.codec.injected and (given := self._process.declarations.dependencies.overrides):
             replaced = overrides.pickled(task.name, task.declared, task.codec, given)
-        details = dict(job.details)
-        return Run(
-            job.claim, job.id, job.task, job.queue, job.arguments, job.attempt, details, replaced
-        )
+        identity = job.claim, job.id, job.task, job.queue
+        return Run(*identity, job.arguments, job.attempt, dict(job.details), job.cause, replaced)
 
     async def _wait(self, child: Child) -> None:
         loop = self._process.client.loop
@@ -145,7 +155,7 @@ class ChildRunner(Runner):
                 raise ResultError(done.result_error)
             return done.result and self._task.codec.decode_result(done.result)
         except ResultError as error:
-            if self._process.client.settings.keep_finished != 0:
+            if self._is_result_wanted(execution):
                 self._do_without_result(execution, error)
             return None
 

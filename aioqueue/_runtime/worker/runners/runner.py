@@ -183,14 +183,16 @@ class Runner(ABC):
 
     def _keep(self, execution: Execution, result: object) -> None:
         self._check_awaited(result)
-        if self._process.client.settings.keep_finished == 0 and not execution.details.get(
-            "parent_id"
-        ):
+        if not self._is_result_wanted(execution):
             return
         try:
             execution.result = self._task.codec.encode_result(result)
         except errors.ResultError as error:
             self._do_without_result(execution, error)
+
+    def _is_result_wanted(self, execution: Execution) -> bool:
+        is_child = bool(execution.details.get("parent_id"))
+        return is_child or self._process.client.settings.keep_finished != 0
 
     def _do_without_result(self, execution: Execution, error: errors.ResultError) -> None:
         reason = printable(str(error), 2000)
