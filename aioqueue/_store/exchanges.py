@@ -44,7 +44,6 @@ class Request(NamedTuple):
     most_bytes: int = 0
     scans: Sequence[Scan] = ()
     takes_one_suspect: bool = False
-    takes_new_suspects: bool = False
 
 
 class Answer(NamedTuple):
@@ -97,7 +96,6 @@ async def exchange(
             request.most_bytes,
             *(zip(*request.scans, strict=True) if request.scans else _NO_SCANS),
             request.takes_one_suspect,
-            request.takes_new_suspects,
         )
     except asyncpg.NoDataFoundError:
         raise Pruned from None

@@ -121,7 +121,7 @@ BEGIN
     )
     SELECT array_agg(ROW(job_id, job_id, now())::aioqueue.run ORDER BY job_id) INTO runs FROM member;
     IF runs IS NOT NULL THEN
-        claim := aioqueue.withhold_cancelled(aioqueue.hold_jobs(holder, serial, runs, false, false));
+        claim := aioqueue.withhold_cancelled(aioqueue.hold_jobs(holder, serial, runs, false));
     END IF;
 
     PERFORM aioqueue.appoint_leader(chunk_key, clock_timestamp());

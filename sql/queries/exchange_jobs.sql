@@ -5,7 +5,7 @@ SELECT cancelled, was_awaited, (claim).ids, (claim).tasks, (claim).queues, (clai
        (claim).postponements, (claim).has_more, (claim).search_seconds, (claim).marks
 FROM (
     SELECT (settled).cancelled, (settled).was_awaited, aioqueue.claim_jobs(
-               $1, $10, $11, $12, $13, $14, $15, $16, $17, (settled).lowest_placed, $18, $19) AS claim
+               $1, $10, $11, $12, $13, $14, $15, $16, $17, (settled).lowest_placed, $18) AS claim
     FROM (SELECT aioqueue.settle_jobs($1, $2, $3, $4, $5, $6::text::json, $7, $8, $9) AS settled OFFSET 0) AS settling
     OFFSET 0
 ) AS claiming

@@ -9,24 +9,27 @@ from aioqueue import AioQueue, Limit, Retry, current_job
 from tests.support import ledger
 
 jobs = AioQueue(**json.loads(os.environ.get("AIOQUEUE_TEST_SETTINGS", "{}")))
-running = set()
+running, all_run = set(), asyncio.Event()
 
 
-async def work(is_poison: bool, crowded_attempts: int) -> None:
-    """On its first attempts it waits for all 25, so that the crash takes them all."""
-    job = current_job()
-    ledger.note("started", job.id)
-    running.add(job.id)
-    while job.attempt <= crowded_attempts and not (is_poison and len(running) == 25):
-        await asyncio.sleep(0.01)
+async def work(is_poison: bool) -> None:
+    """Until there have been two crashes it waits for all 25, so that each takes them all."""
+    kinds = [kind for _, _, kind, _ in ledger.entries(os.environ[ledger.VARIABLE])]
+    running.add(current_job().id)
+    if len(running) == 25:
+        all_run.set()
+    if kinds.count("crash") < 2:
+        await all_run.wait()
+        if not is_poison:
+            await asyncio.Event().wait()
     if is_poison:
+        ledger.note("crash")
         os.kill(os.getpid(), signal.SIGKILL)
-    await asyncio.sleep(0.05)
 
 
 TASKS = {
-    "plain": jobs.task(work, name="plain", retry=Retry(3, wait=0)),
-    "limited": jobs.task(work, name="limited", retry=Retry(3, wait=0), limit=Limit(25)),
-    "fair": jobs.task(work, name="fair", retry=Retry(3, wait=0), fair=lambda: "one"),
+    "plain": jobs.task(work, name="plain", retry=Retry(2, wait=0)),
+    "limited": jobs.task(work, name="limited", retry=Retry(2, wait=0), limit=Limit(25)),
+    "fair": jobs.task(work, name="fair", retry=Retry(2, wait=0), fair=lambda: "one"),
     "no rule": jobs.task(work, name="no rule"),
 }

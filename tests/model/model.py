@@ -39,7 +39,8 @@ class Job:
     has_ever_run: bool = False
     has_succeeded: bool = False
     result: int | None = None
-    is_suspect: bool = False
+    crashes: int = 0
+    """In a row."""
     is_late: bool = False
     """Whether jobs with higher ids may have got in line before it."""
 
@@ -53,6 +54,10 @@ class Job:
     @property
     def rates(self):
         return [key for key, gate in self.gates.items() if gate.period]
+
+    @property
+    def is_suspect(self):
+        return self.crashes > 1
 
     @property
     def is_ordered(self):
@@ -115,7 +120,7 @@ class Model:
         if job.claim:
             self.old_claims.append(job.claim)
             if job.has_started:
-                job.is_suspect = False
+                job.crashes = 0
             elif job.attempts_used == 0:
                 self.begun.discard(job.id)
         if job.cancelling and state in ("due", "scheduled", "failed", "discarded"):
@@ -140,6 +145,20 @@ class Model:
             self.start(job)
             job.attempts_used += job.cancelling
         self.move(job, then)
+
+    def crash(self, held):
+        """A second crash uses no attempt, if another of its jobs has been in one before."""
+        crashes = {job.id: job.crashes for job in held if job.state != "deleted"}
+        is_shared = sum(map(bool, crashes.values())) > 1
+        for job in held:
+            if job.state == "deleted":
+                self.move(job, "deleted")
+                continue
+            if job.crashes == 1 and is_shared:
+                self.interrupt(job, "due", has_started=True)
+            else:
+                self.raise_in(job)
+            job.crashes = crashes[job.id] + 1
 
     def delete(self, job):
         """A running job keeps its claim until its worker has answered."""

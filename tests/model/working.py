@@ -239,10 +239,5 @@ class WorkerSteps(DispatcherSteps):
         dead, survivor = self.processes[victim], self.processes[1 - victim]
         assert await self.system.prune(survivor, silent=dead) == [dead]
         await self.system.recover()
-        for job in self.running(dead):
-            if job.state == "deleted":
-                self.model.move(job, "deleted")
-            else:
-                self.model.raise_in(job)
-                job.is_suspect = True
+        self.model.crash(self.running(dead))
         self.processes[victim] = await self.system.register(victim)

@@ -1,7 +1,7 @@
 """Settles the claims that no running job stands behind."""
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from operator import itemgetter
@@ -95,12 +95,13 @@ async def put_back(client: Client, declarations: Declarations, held: Sequence[Ro
 async def recover(client: Client, declarations: Declarations, orphans: Sequence[Row]) -> None:
     """Settles the claims of pruned processes."""
     stopped = await processes.stopped(client.database)
+    after_crash = _crash_judge(declarations, orphans)
 
     def decide(claim: Row) -> Outcome:
         process_id = claim["process_id"]
         if process_id in stopped:
             return after_stop(declarations, claim, stopped[process_id])
-        return _after_crash(declarations, claim, _pruned_error(process_id))
+        return after_crash(claim, _pruned_error(process_id))
 
     await _settle(client, declarations, orphans, decide, has_started=True)
 
@@ -111,11 +112,11 @@ async def bury(
     """Settles the jobs of a child process that is known to have exited, and deregisters it."""
     error = ProcessExitError(reason)
     for child in await processes.with_instance(client.database, instance):
+        held = await claims.of_process(client.database, child["id"])
         if child["is_stopping"] and not has_crashed:
             decide = partial(after_stop, declarations, overdue=child["overdue_jobs"])
         else:
-            decide = partial(_after_crash, declarations, error=error)
-        held = await claims.of_process(client.database, child["id"])
+            decide = partial(_crash_judge(declarations, held), error=error)
         await _settle(client, declarations, held, decide, has_started=True)
         await processes.deregister(client.database, child["id"])
     await client.activity.record()  # a parent has no heartbeat to do it
@@ -126,10 +127,26 @@ def after_stop(declarations: Declarations, claim: Row, overdue: Collection[int])
     if claim["job_id"] not in overdue:
         return outcomes.released()
     error = JobTimeoutError("Ran past its timeout, and had not ended when its process stopped")
-    return _after_crash(declarations, claim, error)
+    return _by_retry_rules(declarations, claim, error)
 
 
-def _after_crash(declarations: Declarations, claim: Row, error: Exception) -> Outcome:
+def _crash_judge(declarations: Declarations, held: Sequence[Row]) -> Callable[..., Outcome]:
+    """After one crash its jobs run again all at once, since most crashes are no job's fault.
+
+    If several of them are then in a second one, that uses no attempt: it makes them suspects,
+    which run apart, so that only the one to blame is in a third.
+    """
+    crashed_before = Counter(claim["process_id"] for claim in held if claim["crashes"])
+
+    def judge(claim: Row, error: Exception) -> Outcome:
+        if claim["crashes"] == 1 and crashed_before[claim["process_id"]] > 1:
+            return outcomes.released(has_crashed=True)
+        return _by_retry_rules(declarations, claim, error)
+
+    return judge
+
+
+def _by_retry_rules(declarations: Declarations, claim: Row, error: Exception) -> Outcome:
     if task := declarations.tasks.get(claim["task"]):
         counted = orjson.loads(claim["errors_by_rule"] or "{}")
         return outcomes.judge(task, error, claim["attempt"], declarations.hooks, counted)

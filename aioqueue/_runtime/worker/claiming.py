@@ -40,14 +40,7 @@ class Claiming:
         if not wanted:
             return Request()
         self.due_at = now + self._interval
-        suspects = self._suspects
-        return Request(
-            wanted,
-            most_bytes,
-            self._cursor.scans(now),
-            suspects.reserve(),
-            suspects.admits_new_ones,
-        )
+        return Request(wanted, most_bytes, self._cursor.scans(now), self._suspects.reserve())
 
     def end(self, request: Request, sent_at: float, answer: Answer | None) -> None:
         if request.takes_one_suspect:

@@ -1,12 +1,12 @@
 -- Claims up to `wanted` jobs of the holder's tasks, with about `most_bytes` of arguments.
 --
 -- The scans are parallel arrays, in the order to try. `lowest_placed` is a job that this transaction
--- has made ready, perhaps behind where they start. Of the suspects of a crash it takes one if
--- `takes_one_suspect`, and all that have been in one crash only if `takes_new_suspects`.
+-- has made ready, perhaps behind where they start. Of the suspects, which have been in two crashes
+-- in a row, it takes at most one, and only if `takes_one_suspect`.
 CREATE OR REPLACE FUNCTION aioqueue.claim_jobs(
     holder bigint, serial bigint, wanted integer, most_bytes bigint,
     first_queues text[], last_queues text[], after_priorities integer[], after_ids bigint[],
-    last_priorities integer[], lowest_placed bigint, takes_one_suspect boolean, takes_new_suspects boolean
+    last_priorities integer[], lowest_placed bigint, takes_one_suspect boolean
 ) RETURNS aioqueue.claim LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
@@ -47,7 +47,7 @@ BEGIN
     searched_until := clock_timestamp();
 
     IF haul.runs <> '{}' THEN
-        claim := aioqueue.hold_jobs(holder, serial, haul.runs, takes_one_suspect, takes_new_suspects);
+        claim := aioqueue.hold_jobs(holder, serial, haul.runs, takes_one_suspect);
         IF has_cancellations THEN
             claim := aioqueue.withhold_cancelled(claim);
         END IF;
@@ -59,9 +59,8 @@ BEGIN
 END $$;
 
 -- Reads the jobs of runs that have been taken, and records them as claimed.
-CREATE OR REPLACE FUNCTION aioqueue.hold_jobs(
-    holder bigint, serial bigint, runs aioqueue.run[], takes_one_suspect boolean, takes_new_suspects boolean
-) RETURNS aioqueue.claim LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION aioqueue.hold_jobs(holder bigint, serial bigint, runs aioqueue.run[], takes_one_suspect boolean)
+RETURNS aioqueue.claim LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
     claim aioqueue.claim;
@@ -95,7 +94,7 @@ BEGIN
                    FILTER (WHERE has_expired OR num_nonnulls(
                        next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id, errors_by_rule,
                        chunk_size) > 0),
-               array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), count(crashes) > 0,
+               array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), bool_or(crashes > 1),
                is_linked OR bool_or(num_nonnulls(unique_key, batch_id, metadata -> 'tick', parent_id, chunk_size) > 0)
         INTO claim.details, unique_keys, has_suspects, is_linked
         FROM aioqueue.jobs, LATERAL (SELECT aioqueue.expiry(enqueued_at, scheduled_at, expires_after) <= moment)
@@ -103,9 +102,9 @@ BEGIN
         WHERE id = ANY (unusual);
 
         IF has_suspects THEN
-            kept := aioqueue.defer_suspects(runs, takes_one_suspect, takes_new_suspects);
+            kept := aioqueue.defer_suspects(runs, takes_one_suspect);
             IF cardinality(kept) < cardinality(claim.ids) THEN
-                RETURN aioqueue.hold_jobs(holder, serial, kept, takes_one_suspect, takes_new_suspects);
+                RETURN aioqueue.hold_jobs(holder, serial, kept, takes_one_suspect);
             END IF;
         END IF;
         IF unique_keys IS NOT NULL THEN
@@ -122,11 +121,10 @@ BEGIN
     RETURN claim;
 END $$;
 
--- Jobs that were running when a process died are tried apart, so that the one to blame takes no other
--- with it again. Puts off those that may not run yet, with their slots, and returns all the other jobs.
-CREATE OR REPLACE FUNCTION aioqueue.defer_suspects(
-    runs aioqueue.run[], takes_one_suspect boolean, takes_new_suspects boolean
-) RETURNS aioqueue.run[] LANGUAGE plpgsql AS $$
+-- Suspects are tried apart, so that the one to blame takes no other with it again. Puts off those that
+-- may not run yet, with their slots, and returns all the other jobs.
+CREATE OR REPLACE FUNCTION aioqueue.defer_suspects(runs aioqueue.run[], takes_one_suspect boolean)
+RETURNS aioqueue.run[] LANGUAGE plpgsql AS $$
 DECLARE
     kept aioqueue.run[];
     deferred aioqueue.placement[];
@@ -136,10 +134,11 @@ BEGIN
                      ::aioqueue.placement) FILTER (WHERE NOT may_run)
     INTO kept, deferred
     FROM (
-        SELECT id, ready_at, crashes IS NULL OR takes_new_suspects AND crashes = 1
-                   OR takes_one_suspect AND count(crashes) OVER (ROWS UNBOUNDED PRECEDING) = 1 AS may_run
+        SELECT id, ready_at, NOT is_suspect OR takes_one_suspect
+                   AND count(*) FILTER (WHERE is_suspect) OVER (ROWS UNBOUNDED PRECEDING) = 1 AS may_run
         FROM unnest(runs), LATERAL (
-            SELECT id, crashes FROM aioqueue.jobs WHERE id BETWEEN first_id AND last_id OFFSET 0
+            SELECT id, (crashes > 1) IS TRUE AS is_suspect FROM aioqueue.jobs
+            WHERE id BETWEEN first_id AND last_id OFFSET 0
         ) AS job
     ) AS job;
     PERFORM aioqueue.place_jobs(deferred);

@@ -47,7 +47,7 @@ BEGIN
     ) AS timing,
     LATERAL (
         -- The suspects of a crash run alone.
-        SELECT NOT is_later AND (chunk_within IS NULL OR are_leaders OR gates_passed > 0 OR crashes IS NOT NULL)
+        SELECT NOT is_later AND (chunk_within IS NULL OR are_leaders OR gates_passed > 0 OR (crashes > 1) IS TRUE)
     ) AS chunking (is_entrant);
 
     IF scheduled IS NOT NULL THEN
