@@ -55,6 +55,15 @@ class ManualAction(Event):
 
 
 @dataclass(frozen=True, slots=True)
+class ChunkStarted(Event):
+    """A chunked task is called. Each of its jobs has the usual events as well."""
+
+    task: str
+    queue: str
+    job_ids: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class JobEvent(Event):
     job_id: int
     task: str

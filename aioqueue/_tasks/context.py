@@ -83,4 +83,4 @@ def in_common(metadatas: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
         for name, value in first.items()
         if all(other.get(name, _UNSET) == value for other in others)
     }
-    return {**metadatas[0], "context": shared}
+    return {"context": shared, "typed_context": metadatas[0].get("typed_context")}

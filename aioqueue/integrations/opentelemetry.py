@@ -1,5 +1,6 @@
 """OpenTelemetry spans, by the messaging conventions: `instrument(jobs)`."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
@@ -11,7 +12,8 @@ from aioqueue._api.task import Call
 from aioqueue._core.errors import JobTimeoutError
 from aioqueue._core.policies import Snooze
 from aioqueue._core.text import message_of, traceback_of
-from aioqueue._runtime.worker.execution import Interruption
+from aioqueue._runtime.worker.execution import Execution, current_execution
+from aioqueue._runtime.worker.runners.chunk import ChunkCall, jobs_in
 
 try:
     from opentelemetry import context, propagate, trace
@@ -25,7 +27,7 @@ _instrumented: WeakSet[AioQueue] = WeakSet()
 def instrument(
     jobs: AioQueue, tracer_provider: trace.TracerProvider | None = None, *, same_trace: bool = False
 ) -> None:
-    """Gives each enqueue a span, and each run a span that links to it.
+    """Gives each enqueue a span, each run a span that links to it, and each step one in that.
 
     A run starts a trace of its own, as it may come days later, unless `same_trace` is set.
     Later calls for the same app do nothing.
@@ -35,6 +37,7 @@ def instrument(
         spans = _Spans(trace.get_tracer("aioqueue", tracer_provider=tracer_provider), same_trace)
         hooks = jobs.backend.declarations.hooks
         hooks.around_enqueue.append(spans.send)
+        hooks.around_step = spans.step
         hooks.middleware.insert(0, spans.process)  # outermost, so other middleware is traced too
 
 
@@ -62,25 +65,48 @@ class _Spans:
                 raise
 
     async def process(self, job: CurrentJob, call_next: Callable[[], Awaitable[Any]]) -> Any:
-        sent = propagate.extract(_carrier(job))
-        sender = trace.get_current_span(sent).get_span_context()
-        links = [trace.Link(sender)] if sender.is_valid else []
-        attributes = {
-            "messaging.message.id": str(job.id),
-            "aioqueue.task": job.task,
-            "aioqueue.attempt": job.attempt,
-        }
+        execution = job.execution
+        senders = [_sent_from(each) for each in jobs_in(execution)]
+        sends = (trace.get_current_span(each).get_span_context() for each in senders)
+        links = list({each.span_id: trace.Link(each) for each in sends if each.is_valid}.values())
+        attributes: dict[str, Any] = {"aioqueue.task": job.task}
+        if isinstance(execution, ChunkCall):
+            attributes["messaging.batch.message_count"] = len(senders)
+            parent = context.Context()  # no member's trace or baggage is the others'
+        else:
+            attributes |= {"messaging.message.id": str(job.id), "aioqueue.attempt": job.attempt}
+            parent = senders[0]
         # Baggage comes along either way.
         token = context.attach(
-            sent if self._same_trace else trace.set_span_in_context(trace.INVALID_SPAN, sent)
+            parent if self._same_trace else trace.set_span_in_context(trace.INVALID_SPAN, parent)
         )
         try:
-            with self._span(
-                "process", trace.SpanKind.CONSUMER, job.queue, attributes, links
-            ) as span:
-                return await _watched(span, job, call_next)
+            started = self._span("process", trace.SpanKind.CONSUMER, job.queue, attributes, links)
+            with started as span, _watched(span, execution):
+                result = await call_next()
+                if isinstance(execution, ChunkCall) and isinstance(result, list | tuple):
+                    failed = sum(isinstance(each, BaseException) for each in result)
+                    span.set_attribute("aioqueue.failed_count", failed)
+                return result
         finally:
             context.detach(token)
+
+    @contextmanager
+    def step(self, name: str, kind: str) -> Iterator[None]:
+        execution = current_execution.get()
+        started = self._tracer.start_as_current_span(
+            f"step {name}",
+            attributes={
+                "messaging.message.id": str(execution.id),
+                "aioqueue.task": execution.task,
+                "aioqueue.step.name": name,
+                "aioqueue.step.kind": kind,
+            },
+            record_exception=False,
+            set_status_on_exception=False,
+        )
+        with started as span, _watched(span, execution):
+            yield
 
     def _span(
         self,
@@ -106,18 +132,36 @@ class _Spans:
         )
 
 
-async def _watched(span: trace.Span, job: CurrentJob, call: Callable[[], Awaitable[Any]]) -> Any:
-    """A snooze, a cancellation and a shutdown are not errors."""
+@contextmanager
+def _watched(span: trace.Span, execution: Execution) -> Iterator[None]:
+    """A snooze, a suspension, a cancellation and a shutdown are not errors."""
+    was_late, failure = execution.has_timed_out, None
     try:
-        return await call()
+        yield
     except BaseException as error:
-        if job.execution.interruption is None and not isinstance(error, Snooze):
-            _record(span, error)
+        if not execution.is_interrupted and _is_error(error):
+            failure = error
         raise
     finally:
-        # The task sees a timeout as a cancellation, and a thread not at all.
-        if job.execution.interruption is Interruption.TIMEOUT:
+        journal = execution.journal
+        if journal and journal.fault:  # it fails the job even if the task has caught it
+            _record(span, journal.fault)
+        elif execution.has_timed_out and not was_late:
+            # The task sees a timeout as a cancellation, and a thread not at all.
             _record(span, JobTimeoutError("Ran past its timeout"))
+        elif failure is not None:
+            _record(span, failure)
+        elif journal and journal.awaited:
+            span.set_attribute("aioqueue.suspended", True)
+
+
+def _is_error(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return any(map(_is_error, error.exceptions))
+    if isinstance(error, asyncio.CancelledError):  # as a step is when another branch raises
+        task = asyncio._get_running_loop() and asyncio.current_task()
+        return not (task and task.cancelling())
+    return not isinstance(error, Snooze)
 
 
 def _record(span: trace.Span, error: BaseException) -> None:
@@ -135,11 +179,11 @@ def _record(span: trace.Span, error: BaseException) -> None:
     )
 
 
-def _carrier(job: CurrentJob) -> dict[str, str]:
+def _sent_from(job: Execution) -> context.Context:
     """Other programs write jobs too, and a malformed trace must not fail one."""
     stored = job.metadata.get("trace")
     pairs = stored.items() if isinstance(stored, dict) else ()
-    return {name: value for name, value in pairs if isinstance(value, str)}
+    return propagate.extract({name: value for name, value in pairs if isinstance(value, str)})
 
 
 def _only(names: set[str]) -> str | None:

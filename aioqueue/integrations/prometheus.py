@@ -1,7 +1,7 @@
 """Prometheus metrics: `instrument(jobs)`."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
@@ -21,7 +21,8 @@ except ModuleNotFoundError as error:
 
 from aioqueue.integrations._queue_gauges import QueueGauges
 
-_BUCKETS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600)
+_SIZES = (1, 2, 5, 10, 25, 50, 100, 250, 500, 1000, 10_000)
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 900, 3600)
 _CONTENT_TYPE = b"text/plain; version=0.0.4; charset=utf-8"
 _OUTCOMES: dict[type[events.JobSettled], str] = {
     events.JobFinished: "finished",
@@ -44,11 +45,11 @@ class Metrics:
             # Cached, because finding a metric by its labels costs more than updating it.
             return cache(Counter(f"aioqueue_{name}", help, labels, registry=registry).labels)
 
-        def histogram(name: str, help: str) -> Callable[..., Histogram]:
-            labels = ("task", "queue")
-            metric = Histogram(
-                f"aioqueue_{name}", help, labels, registry=registry, buckets=_BUCKETS
-            )
+        def histogram(
+            name: str, help: str, *more_labels: str, buckets: Sequence[float] = _SECONDS
+        ) -> Callable[..., Histogram]:
+            labels = ("task", "queue", *more_labels)
+            metric = Histogram(f"aioqueue_{name}", help, labels, registry=registry, buckets=buckets)
             return cache(metric.labels)
 
         enqueued = counter("jobs_enqueued", "Jobs enqueued from here.", "task", "queue")
@@ -59,12 +60,23 @@ class Metrics:
         )
         waits = histogram("job_wait_seconds", "Time from becoming ready to being claimed.")
         runs = histogram("job_run_seconds", "Time that a task ran for.")
+        # Not by name, since a loop may make up any number of names.
+        steps = histogram("step_seconds", "Time that a run spent on a step it saved.", "kind")
+        chunks = histogram("chunk_size", "Jobs in one call of a chunked task.", buckets=_SIZES)
 
         @jobs.on(events.JobSettled)
         def count_outcome(event: events.JobSettled) -> None:
             settled(event.task, event.queue, _OUTCOMES[type(event)]).inc()
             if event.duration is not None:
                 runs(event.task, event.queue).observe(event.duration)
+
+        @jobs.on(events.StepSaved)
+        def time_step(event: events.StepSaved) -> None:
+            steps(event.task, event.queue, event.kind).observe(event.duration)
+
+        @jobs.on(events.ChunkStarted)
+        def measure_chunk(event: events.ChunkStarted) -> None:
+            chunks(event.task, event.queue).observe(len(event.job_ids))
 
         jobs.on(events.JobEnqueued)(lambda event: enqueued(event.task, event.queue).inc())
         jobs.on(events.JobStarted)(lambda job: waits(job.task, job.queue).observe(job.waited))

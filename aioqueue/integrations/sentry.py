@@ -7,7 +7,7 @@ import traceback
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, partial
 from typing import Any
 from weakref import WeakSet
@@ -18,6 +18,7 @@ from aioqueue import events
 from aioqueue._api.app import AioQueue
 from aioqueue._api.current import CurrentJob
 from aioqueue._core.errors import JobTimeoutError
+from aioqueue._runtime.worker.runners.chunk import ChunkCall, jobs_in
 from aioqueue._tasks.declarations import Declarations
 
 try:
@@ -28,6 +29,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(message, name=error.name) from None
 
 _instrumented: WeakSet[AioQueue] = WeakSet()
+_MOST_IDS = 100
 _HEAD_START = 0.01
 """A thread is looked at this long before its timeout, which may send it elsewhere."""
 
@@ -51,8 +53,18 @@ def instrument(jobs: AioQueue) -> None:
 @dataclass
 class _Run:
     scope: sentry_sdk.Scope
+    log_fields: dict[str, Any] = field(default_factory=dict)
+    reported: dict[int, BaseException] = field(default_factory=dict)
     thread: int | None = None
     frames_at_timeout: list[dict[str, Any]] | None = None
+
+    def is_first_report_of(self, error: BaseException) -> bool:
+        """One error may fail all the jobs of a chunk. Their timeouts have one cause."""
+        if isinstance(error, JobTimeoutError):
+            error = error.__cause__ or error
+        is_first = id(error) not in self.reported
+        self.reported[id(error)] = error
+        return is_first
 
     def look_at_thread(self) -> None:
         if frame := sys._current_frames().get(self.thread or 0):
@@ -81,8 +93,12 @@ class _Reporter:
         task, timer = self._tasks[job.task], None
         with sentry_sdk.isolation_scope() as scope:
             scope.clear_breadcrumbs()
-            scope.generate_propagation_context()
+            scope.set_new_propagation_context()
             _describe(scope, job.id, job.task, job.queue, job.attempt)
+            scope.set_context("job", get_contextvars())
+            ids = [each.id for each in jobs_in(job.execution)]
+            if isinstance(job.execution, ChunkCall):
+                scope.set_context("chunk", {"size": len(ids), "job_ids": ids[:_MOST_IDS]})
             run = _Run(scope)
             _current_run.set(run)
             if task.timeout and not task.is_async:
@@ -93,15 +109,20 @@ class _Reporter:
             finally:
                 if timer:
                     timer.cancel()
-                scope.set_context("job", get_contextvars())
-                self._unsettled[job.id] = run
+                run.log_fields = get_contextvars()
+                self._unsettled |= dict.fromkeys(ids, run)
 
     def settle(self, event: events.JobSettled) -> None:
         run = self._unsettled.pop(event.job_id, None)
         if not isinstance(event, events.JobFailed) or event.error is None:
             return
-        scope = run.scope if run else sentry_sdk.get_isolation_scope().fork()
+        run = run or _Run(sentry_sdk.get_isolation_scope())
+        if not run.is_first_report_of(event.error):
+            return
+        scope = run.scope.fork()
         _describe(scope, event.job_id, event.task, event.queue, event.attempt)
+        # Listeners run in the job's context, which is all there is of one that did not run here.
+        scope.set_context("job", run.log_fields | get_contextvars())
         with use_isolation_scope(scope), sentry_sdk.new_scope() as current:
             if event.error.__traceback__ is None:  # no frames tell one task's from another's
                 current.fingerprint = ["{{ default }}", event.task]
@@ -140,10 +161,10 @@ def _capture(scope: sentry_sdk.Scope, error: BaseException) -> None:
     sentry_sdk.capture_exception(error)
 
 
-def _show_where(run: _Run | None, report: Any, hint: object) -> Any:
+def _show_where(run: _Run, report: Any, hint: object) -> Any:
     """A timeout was never raised, so it borrows the frames of the interruption that caused it."""
     *causes, timeout = report["exception"]["values"]
-    if run and run.frames_at_timeout:
+    if run.frames_at_timeout:
         timeout["stacktrace"] = {"frames": run.frames_at_timeout}
     elif causes and "stacktrace" in causes[-1]:
         timeout["stacktrace"] = causes[-1].pop("stacktrace")

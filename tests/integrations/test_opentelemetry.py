@@ -1,6 +1,6 @@
 import asyncio
 import time
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 
 import pytest
 from opentelemetry import baggage, context
@@ -16,9 +16,10 @@ from aioqueue import (
     enqueue,
     enqueue_many,
     enqueue_sync,
+    step,
 )
 from aioqueue.integrations import opentelemetry
-from tests.support.waiting import until
+from tests.support.waiting import reaches, until
 
 
 class Traces:
@@ -83,10 +84,10 @@ async def test_a_bulk_enqueue_is_one_span(jobs, traces):
     opentelemetry.instrument(jobs, traces.provider)
 
     @jobs.task
-    async def step(): ...
+    async def work(): ...
 
     async with jobs.running():
-        for job in await enqueue_many([step.prepare(), step.using(queue="other").prepare()]):
+        for job in await enqueue_many([work.prepare(), work.using(queue="other").prepare()]):
             await job.result()
     send = await traces.one("send")
     assert send.attributes["messaging.batch.message_count"] == 2
@@ -170,3 +171,84 @@ async def test_a_job_with_no_usable_trace_runs_unlinked(jobs, traces, stored):
     async with jobs.running():
         assert await (await enqueue(answer)).result() == 42
     assert not (await traces.one("process default")).links
+
+
+@pytest.mark.parametrize("is_async", [True, False])
+async def test_a_step_has_a_span_and_a_suspension_is_no_error(jobs, traces, is_async):
+    opentelemetry.instrument(jobs, traces.provider)
+    approved = jobs.signal("approved")
+
+    def pay() -> None:
+        with traces.span("gateway"):
+            pass
+
+    def in_thread():
+        step.run_sync("charge", pay)
+        step.wait_sync("approval", approved, 1)
+        step.run_sync("ship", lambda: 1 / 0)
+
+    async def on_loop():
+        await step.run("charge", pay)
+        async with asyncio.TaskGroup() as group:
+            group.create_task(step.wait("approval", approved, 1))
+        await step.run("ship", lambda: 1 / 0)
+
+    task = jobs.task(on_loop if is_async else in_thread)
+    async with jobs.running():
+        await reaches(job := await enqueue(task), "suspended")
+        await approved.send(1)
+        await reaches(job, "failed")
+
+    first, second = traces.named("process default")
+    charge, wait, ship = [await traces.one(f"step {n}") for n in ("charge", "approval", "ship")]
+    assert [each.parent for each in (charge, wait, ship)] == [first.context] * 2 + [second.context]
+    assert (await traces.one("gateway")).parent == charge.context
+    assert (charge.attributes["aioqueue.step.kind"], charge.status.is_ok) == ("run", True)
+    for span in (first, wait):
+        assert span.attributes["aioqueue.suspended"] and span.status.is_ok and not span.events
+    for span in (second, ship):
+        assert span.attributes["error.type"] == "ZeroDivisionError"
+
+
+async def test_a_span_shows_the_fault_that_fails_a_job_and_not_its_victims(jobs, traces):
+    opentelemetry.instrument(jobs, traces.provider)
+
+    @jobs.task(queue="caught")
+    async def careless():
+        with suppress(Exception):
+            await step.sleep("nap", "an hour")
+
+    @jobs.task
+    async def branching():
+        async with asyncio.TaskGroup() as group:
+            group.create_task(step.run("slow", asyncio.sleep, 3600))
+            group.create_task(step.run("broken", lambda: 1 / 0))
+
+    async with jobs.running():
+        for job in await enqueue_many([careless.prepare(), branching.prepare()]):
+            await reaches(job, "failed")
+    assert (await traces.one("process caught")).attributes["error.type"] == "StepError"
+    assert not (await traces.one("step broken")).status.is_ok
+    assert (await traces.one("step slow")).status.is_ok
+
+
+async def test_a_chunk_is_one_span_that_links_to_each_enqueue(jobs, traces):
+    opentelemetry.instrument(jobs, traces.provider, same_trace=True)
+    seen = []
+
+    @jobs.chunked(size=3, within=3600)
+    async def invert(numbers: list[int]) -> list[float | Exception]:
+        seen.append(baggage.get_baggage("tenant"))
+        return [1 / number if number else ZeroDivisionError() for number in numbers]
+
+    async with jobs.running():
+        token = context.attach(baggage.set_baggage("tenant", "acme"))
+        await enqueue(invert, 0)
+        context.detach(token)
+        await enqueue_many(map(invert.prepare, (1, 2)))
+        run = await traces.one("process default")
+    sends = [span.context.span_id for span in traces.named("send default")]
+    assert sorted(link.context.span_id for link in run.links) == sorted(sends)
+    assert (run.parent, seen) == (None, [None])
+    assert run.attributes["messaging.batch.message_count"] == 3
+    assert run.attributes["aioqueue.failed_count"] == 1

@@ -5,10 +5,10 @@ import pytest
 from fastapi import FastAPI
 from prometheus_client import CollectorRegistry, generate_latest
 
-from aioqueue import AioQueue, ConfigError, Retry, enqueue, events
+from aioqueue import AioQueue, ConfigError, Retry, enqueue, enqueue_many, events, step
 from aioqueue.integrations import prometheus
 from tests.integrations.samples import total
-from tests.support.waiting import until
+from tests.support.waiting import reaches, until
 
 
 @pytest.fixture
@@ -42,6 +42,29 @@ async def test_counts_and_times_for_each_task(jobs, metrics):
         assert total(text, "aioqueue_jobs_settled_total", task=task, outcome=outcome) == 1
     assert total(text, "aioqueue_job_wait_seconds_count", task="flop") == 2
     assert total(text, "aioqueue_job_run_seconds_sum", task="nap") >= 0.04
+
+
+async def test_steps_suspensions_and_chunks(jobs, metrics):
+    @jobs.chunked(name="index", size=3, within=3600)
+    async def index(numbers: list[int]) -> None: ...
+
+    @jobs.task(name="flow")
+    async def flow():
+        await step.run("work", asyncio.sleep, 0.05)
+        await step.sleep("rest", 3600)
+
+    async with jobs:
+        async with jobs.running():
+            await reaches(await enqueue(flow), "suspended")
+            for job in await enqueue_many(map(index.prepare, range(3))):
+                await job.result(30)
+        text = await scrape(metrics)
+    assert total(text, "aioqueue_queue_jobs", state="suspended") == 1
+    assert total(text, "aioqueue_jobs_settled_total", task="flow") == 1
+    assert total(text, "aioqueue_jobs_settled_total", outcome="suspended") == 1
+    assert total(text, "aioqueue_step_seconds_sum", task="flow", kind="run") >= 0.04
+    sizes = [total(text, f"aioqueue_chunk_size_{part}", task="index") for part in ("count", "sum")]
+    assert sizes == [1, 3]
 
 
 def test_every_outcome_has_a_label():

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from contextvars import ContextVar
 
 import pytest
 import sentry_sdk
@@ -12,9 +13,11 @@ from sentry_sdk.integrations.asyncio import AsyncioIntegration
 from sentry_sdk.integrations.logging import LoggingIntegration
 from sentry_sdk.transport import Transport
 
-from aioqueue import Retry, Snooze, current_job, enqueue, enqueue_many, events
+from aioqueue import Retry, Snooze, current_job, enqueue, enqueue_many, events, step
 from aioqueue.integrations import sentry
 from tests.support.waiting import reaches, until
+
+tenant_id = ContextVar("tenant_id")
 
 
 @pytest.fixture
@@ -33,6 +36,7 @@ async def reports(jobs):
         integrations=[AsyncioIntegration(), LoggingIntegration(event_level=logging.ERROR)],
     )
     sentry_sdk.get_global_scope().set_client(client)
+    jobs.configure(context=[tenant_id])
     sentry.instrument(jobs)
     sentry.instrument(jobs)
     yield captured
@@ -84,6 +88,33 @@ async def test_a_final_failure_is_reported_once_with_its_own_scope(jobs, reports
             in report["exception"]["values"][-1]["stacktrace"]["frames"][-1]["vars"]["tenant"]
         )
         assert "'hunter2'" not in str(report)
+    assert len({report["contexts"]["trace"]["trace_id"] for report in reports}) == 2
+
+
+@pytest.mark.parametrize(("way", "count"), [("return", 2), ("raise", 1), ("hang", 1)])
+async def test_each_error_of_a_chunk_is_reported_once_with_its_job_s_context(
+    jobs, reports, way, count
+):
+    @jobs.chunked(size=3, within=3600, timeout=0.3)
+    async def index(numbers: list[int]) -> list[Exception | None]:
+        sentry_sdk.set_tag("model", "small")
+        await asyncio.sleep(3600 if way == "hang" else 0)
+        if way == "raise":
+            raise KeyError
+        return [KeyError(number) if number else None for number in numbers]
+
+    tenants = {}
+    async with jobs.running():
+        for number in range(3):
+            tenant_id.set(number)
+            job = await enqueue(index, number)
+            tenants[job.id] = number
+        await reaches(job, "failed")
+    assert len(reports) == count
+    for report in reports:
+        assert report["contexts"]["job"]["tenant_id"] == tenants[int(report["tags"]["job_id"])]
+        assert report["contexts"]["chunk"] == {"size": 3, "job_ids": list(tenants)}
+        assert report["tags"]["model"] == "small"
 
 
 async def test_other_endings_are_not_reported(jobs, reports):
@@ -97,7 +128,12 @@ async def test_other_endings_are_not_reported(jobs, reports):
     async def endless():
         await asyncio.Event().wait()
 
+    @jobs.task
+    async def sleepy():
+        await asyncio.gather(step.sleep("short", 0.01), step.sleep("long", 3600))
+
     async with jobs.running():
+        await reaches(await enqueue(sleepy), "suspended")
         await reaches(await enqueue(stubborn), "discarded")
         await reaches(job := await enqueue(endless), "claimed")
         await job.cancel()
@@ -127,8 +163,10 @@ async def test_a_timeout_shows_where_the_job_was(jobs, reports, is_async):
 async def test_a_job_whose_process_died_is_reported(jobs, dsn, reports, launch):
     jobs.task(lambda: None, name="fatal")
     program = """
-import asyncio, os, aioqueue
-jobs = aioqueue.AioQueue(heartbeat_interval=0.2)
+import asyncio, contextvars, os, aioqueue
+tenant_id = contextvars.ContextVar("tenant_id")
+tenant_id.set(7)
+jobs = aioqueue.AioQueue(heartbeat_interval=0.2, context=[tenant_id])
 task = jobs.task(lambda: os._exit(1), name="fatal")
 async def main():
     async with jobs.running():
@@ -140,6 +178,7 @@ asyncio.run(main())
     async with jobs.running():
         [report] = await until(lambda: reports)
     assert (last_error(report)[0], report["tags"]["task"]) == ("ProcessPrunedError", "fatal")
+    assert report["contexts"]["job"]["tenant_id"] == 7
 
 
 async def test_log_lines_make_no_second_event(jobs, reports):

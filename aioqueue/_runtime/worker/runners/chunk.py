@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Sequence
 from contextvars import copy_context
 from typing import Any, NoReturn
 
+from aioqueue import events
 from aioqueue._core.errors import DatabaseUnavailableError, StepError
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.execution import (
@@ -26,23 +27,28 @@ MOST_BYTES = 8 * 2**20
 class ChunkCall(Execution):
     """The call itself, which goes by its first job's id."""
 
-    __slots__ = ("_members",)
+    __slots__ = ("members",)
 
     def __init__(self, members: Sequence[Execution]) -> None:
         first = members[0]
         about = first.id, first.task, first.queue, first.arguments, first.attempt, first.waited
         super().__init__(first.process, first.claim, *about, first.gate_key)
-        self._members = members
+        self.members = members
         self.asyncio_task = first.asyncio_task
         self.details = {"metadata": context.in_common([each.metadata for each in members])}
 
     def interrupt(self, reason: Interruption) -> None:
         """One job's cancellation leaves the others running."""
-        if reason is not Interruption.CANCEL or all(each.interruption for each in self._members):
+        if reason is not Interruption.CANCEL or all(each.interruption for each in self.members):
             super().interrupt(reason)
 
     def open_journal(self) -> NoReturn:
         raise StepError("A chunk runs many jobs at once, so it cannot have steps")
+
+
+def jobs_in(execution: Execution) -> Sequence[Execution]:
+    """The jobs that one call of a task is for."""
+    return execution.members if isinstance(execution, ChunkCall) else (execution,)
 
 
 class ChunkRunner(Runner):
@@ -139,6 +145,9 @@ class ChunkRunner(Runner):
         current_execution.set(call)
         if self._hooks.context:
             self._hooks.context.restore(call.metadata)
+        if self._hooks.listeners:
+            ids = tuple(job.id for job in members)
+            self._hooks.emit(events.ChunkStarted(call.task, call.queue, ids))
         arguments = admitted[members[0]] | {name: [admitted[job][name] for job in members]}
         try:
             results = self._one_each(await self._perform(call, arguments), len(members))
