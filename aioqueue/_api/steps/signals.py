@@ -2,7 +2,7 @@
 
 import asyncio
 from functools import partial
-from typing import Any
+from typing import Any, overload
 
 from aioqueue._client.backend import Backend
 from aioqueue._codec.annotated import Values, values_of
@@ -13,8 +13,6 @@ from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, EnqueueError
 from aioqueue._store import sending
 from aioqueue._store.sending import NewSignal
-
-_NONE: Any = None
 
 
 class Signal[T]:
@@ -32,8 +30,16 @@ class Signal[T]:
     def __repr__(self) -> str:
         return f"<Signal {self.name}>"
 
+    @overload
     async def send(
-        self, key: object, value: T = _NONE, *, conn: object = None, keep: Duration | None = None
+        self: Signal[None], key: object, *, conn: object = None, keep: Duration | None = None
+    ) -> None: ...
+    @overload
+    async def send(
+        self, key: object, value: T, *, conn: object = None, keep: Duration | None = None
+    ) -> None: ...
+    async def send(
+        self, key: object, value: Any = None, *, conn: object = None, keep: Duration | None = None
     ) -> None:
         """Gives `value` to the oldest wait on `key`, or keeps it for the next one.
 
@@ -47,8 +53,16 @@ class Signal[T]:
             client.notifier.send_after(transaction, {"dispatcher"})
         return None
 
+    @overload
     def send_sync(
-        self, key: object, value: T = _NONE, *, conn: object = None, keep: Duration | None = None
+        self: Signal[None], key: object, *, conn: object = None, keep: Duration | None = None
+    ) -> None: ...
+    @overload
+    def send_sync(
+        self, key: object, value: T, *, conn: object = None, keep: Duration | None = None
+    ) -> None: ...
+    def send_sync(
+        self, key: object, value: Any = None, *, conn: object = None, keep: Duration | None = None
     ) -> None:
         """`send` for threads and scripts. `conn` is then a sync one."""
         backend = self._backend
