@@ -14,7 +14,7 @@ from sqlalchemy.ext.asyncio import AsyncSession, async_sessionmaker
 from aioqueue import enqueue
 from aioqueue.dashboard import dashboard
 from examples.shop.models import Base, Order, engine_for
-from examples.shop.tasks import charge, jobs
+from examples.shop.tasks import Review, fulfil, jobs, reviewed
 
 sessions = async_sessionmaker[AsyncSession](expire_on_commit=False)
 
@@ -49,6 +49,7 @@ if password := os.environ.get("SHOP_ADMIN_PASSWORD"):
 
 class NewOrder(BaseModel):
     email: str
+    country: str = Field(pattern="^[A-Z]{2}$")
     total: Decimal = Field(gt=0)
 
 
@@ -59,17 +60,30 @@ class OrderStatus(BaseModel):
 
 @app.post("/orders", status_code=201)
 async def place_order(new: NewOrder, session: SessionDep) -> OrderStatus:
-    order = Order(email=new.email, total=new.total)
+    order = Order(email=new.email, country=new.country, total=new.total)
     session.add(order)
     await session.flush()
-    await enqueue(charge.using(conn=session), order.id, order.email)
+    await enqueue(fulfil.using(conn=session), order.id, order.email)
     await session.commit()  # the order and its job, or neither
     return OrderStatus(id=order.id, status=order.status)
 
 
-@app.get("/orders/{order_id}")
-async def show_order(order_id: UUID, session: SessionDep) -> OrderStatus:
+async def find_order(order_id: UUID, session: SessionDep) -> Order:
     order = await session.get(Order, order_id)
     if order is None:
         raise HTTPException(404)
+    return order
+
+
+OrderDep = Annotated[Order, Depends(find_order)]
+
+
+@app.get("/orders/{order_id}")
+async def show_order(order: OrderDep) -> OrderStatus:
     return OrderStatus(id=order.id, status=order.status)
+
+
+@app.post("/orders/{order_id}/review", status_code=202)
+async def review_order(order: OrderDep, review: Review) -> None:
+    """A real shop would let only its staff call this."""
+    await reviewed.send(order.id, review)  # kept, if the job has not come to its wait yet

@@ -10,10 +10,13 @@ import time
 import httpx
 
 ORDERS = [
-    {"email": "first@example.com", "total": "19.90"},
-    {"email": "first@example.com", "total": "240.00"},
-    {"email": "second@example.com", "total": "5.25"},
+    ({"email": "first@example.com", "country": "FR", "total": "19.90"}, None),
+    ({"email": "first@example.com", "country": "FR", "total": "240.00"}, {"approved": True}),
+    ({"email": "second@example.com", "country": "DE", "total": "150.00"}, {"approved": False}),
+    ({"email": "third@example.com", "country": "AQ", "total": "5.25"}, None),
 ]
+"""Each with the review that it gets once it is paid. The carrier refuses the last."""
+SETTINGS = {"SHOP_COOLING_OFF": "1", "PYTHONUNBUFFERED": "1"}
 
 
 def main() -> None:
@@ -23,17 +26,17 @@ def main() -> None:
         uvicorn = [sys.executable, "-m", "uvicorn", "examples.shop.app:app", "--log-level=warning"]
         shop = subprocess.Popen(
             [*uvicorn, f"--fd={door.fileno()}"],
-            env={**os.environ, "AIOQUEUE_DSN": f"embedded:{directory}", "PYTHONUNBUFFERED": "1"},
+            env={**os.environ, **SETTINGS, "AIOQUEUE_DSN": f"embedded:{directory}"},
             pass_fds=[door.fileno()],
         )
         door.close()  # requests wait at the shop's copy until it is up, and fail if it exits
         try:
             with httpx.Client(base_url=url, timeout=60, trust_env=False) as client:
-                watch(client, [place(client, order) for order in ORDERS])
+                watch(client, {place(client, order): review for order, review in ORDERS})
         finally:
             shop.terminate()
             shop.wait()
-    print("Every order is complete. The code is in examples/shop.")
+    print("Every order is shipped or refunded. The code is in examples/shop.")
 
 
 def place(client: httpx.Client, order: dict[str, str]) -> str:
@@ -42,10 +45,10 @@ def place(client: httpx.Client, order: dict[str, str]) -> str:
     return order_id
 
 
-def watch(client: httpx.Client, order_ids: list[str]) -> None:
-    statuses = dict.fromkeys(order_ids, "placed")
+def watch(client: httpx.Client, reviews: dict[str, dict[str, bool] | None]) -> None:
+    statuses = dict.fromkeys(reviews, "placed")
     deadline = time.monotonic() + 60
-    while set(statuses.values()) != {"complete"}:
+    while set(statuses.values()) - {"shipped", "refunded"}:
         if time.monotonic() > deadline:
             sys.exit(f"The orders did not complete: {statuses}")
         time.sleep(0.05)
@@ -53,6 +56,9 @@ def watch(client: httpx.Client, order_ids: list[str]) -> None:
             statuses[order_id] = client.get(f"/orders/{order_id}").json()["status"]
             if statuses[order_id] != known:
                 print(f"order {order_id[:8]} is {statuses[order_id]}", flush=True)
+                if review := reviews.pop(order_id, None):
+                    client.post(f"/orders/{order_id}/review", json=review).raise_for_status()
+                    print(f"POST /orders/{order_id[:8]}/review {review}", flush=True)
 
 
 if __name__ == "__main__":

@@ -14,6 +14,7 @@ class Order(Base):
 
     id: Mapped[UUID] = mapped_column(primary_key=True, default=uuid4)
     email: Mapped[str]
+    country: Mapped[str]
     total: Mapped[Decimal]
     status: Mapped[str] = mapped_column(default="placed")
 
