@@ -3,6 +3,7 @@
 import asyncio
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -149,3 +150,13 @@ async def test_a_job_that_ignores_its_suspension_is_killed_and_suspended(jobs):
         child = await (await enqueue(app.pid)).result(timeout=30)
         info = await reaches(await enqueue(app.ignore_suspension), "suspended")
         assert not is_alive(child) and not info.errors
+
+
+async def test_a_child_imports_nothing_from_a_directory_that_its_worker_does_not(
+    jobs, tmp_path, monkeypatch
+):
+    (tmp_path / "orjson.py").write_text("raise ImportError")
+    monkeypatch.setattr("sys.path", [str(Path(each).resolve()) for each in sys.path])
+    monkeypatch.chdir(tmp_path)
+    async with jobs.running():
+        assert await (await enqueue(app.pid)).result(timeout=30)

@@ -8,14 +8,13 @@ import socket
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import suppress
 from typing import Any
 
 import orjson
 
 from aioqueue._core.errors import NotConnectedError
 from aioqueue._runtime.children import messages
-from aioqueue._runtime.children.messages import Reply, Request
+from aioqueue._runtime.children.messages import Request, Stop
 
 # A new job's options may hold JSON that is already encoded.
 copyreg.pickle(orjson.Fragment, lambda fragment: (orjson.Fragment, (orjson.dumps(fragment),)))
@@ -24,10 +23,9 @@ copyreg.pickle(orjson.Fragment, lambda fragment: (orjson.Fragment, (orjson.dumps
 class Line:
     """Any thread may send and call."""
 
-    def __init__(self, descriptor: int) -> None:
+    def __init__(self, line: socket.socket) -> None:
         self.is_in_fork = False
-        self._socket = socket.socket(fileno=descriptor)
-        self._socket.setblocking(True)
+        self._socket = line
         self._sending = threading.RLock()  # a signal handler or a finalizer may log
         self._numbers = itertools.count()
         self._awaited: dict[int, Future[Any]] = {}
@@ -54,20 +52,15 @@ class Line:
     def tell(self, method: str, *arguments: object) -> None:
         self.send(Request(None, method, arguments))
 
-    def orders(self) -> Iterator[Any]:
+    def stops(self) -> Iterator[Stop]:
         """Until the worker is gone. Meanwhile it hands each reply to its caller."""
-        # No buffered reader, whose lock a fork would inherit in the hands of this thread.
-        received = bytearray()
-        with suppress(OSError):
-            while data := self._socket.recv(2**16):
-                received += data
-                for message in messages.take_from(received):
-                    if not isinstance(message, Reply):
-                        yield message
-                    elif message.error:
-                        self._awaited.pop(message.number).set_exception(message.error.open())
-                    else:
-                        self._awaited.pop(message.number).set_result(message.value)
+        for message in messages.read_from(self._socket):
+            if isinstance(message, Stop):
+                yield message
+            elif message.error:
+                self._awaited.pop(message.number).set_exception(message.error.open())
+            else:
+                self._awaited.pop(message.number).set_result(message.value)
 
     def _let_go(self) -> None:
         """What a fork wrote would be mixed up with this process's messages."""

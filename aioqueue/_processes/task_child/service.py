@@ -3,13 +3,13 @@
 import asyncio
 import inspect
 import os
+import socket
 import sys
 import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import Context
 from functools import partial
-from queue import SimpleQueue
 
 from aioqueue._client.backend import Backend
 from aioqueue._client.background import BackgroundLoop
@@ -24,6 +24,7 @@ from aioqueue._processes.task_child.proxies import (
     ExecutionProxy,
     ProducerProxy,
 )
+from aioqueue._runtime.children import messages
 from aioqueue._runtime.children.messages import Done, Leave, Load, Run, Stop
 from aioqueue._runtime.children.parcels import ErrorParcel
 from aioqueue._runtime.process import Process
@@ -33,23 +34,27 @@ from aioqueue.events import JobEnqueued
 
 
 class Service:
-    def __init__(self, descriptor: int) -> None:
-        self._line = Line(descriptor)
+    def __init__(self, line: socket.socket) -> None:
+        self._line = Line(line)
         self._logs = Forwarder(self._line)
-        self._orders: SimpleQueue[Load | Leave | tuple[ExecutionProxy, Run]] = SimpleQueue()
+        self._running: tuple[int, ExecutionProxy] | None = None
+        """The latest job, and which order it was."""
+        self._stop: Stop | None = None
         self._loops: dict[Backend, BackgroundLoop] = {}
         """For async dependencies, and for the sync forms of async calls."""
         self._processes: dict[str, Process] = {}
         """By the name of each task that has been loaded."""
 
-    def run(self) -> None:
+    def run(self, orders: socket.socket) -> None:
         threading.Thread(target=self._listen, name="aioqueue-worker", daemon=True).start()
-        while not isinstance(order := self._orders.get(), Leave):
+        for number, order in enumerate(messages.read_from(orders), 1):
+            if isinstance(order, Leave):
+                break
             try:
                 if isinstance(order, Load):
                     done = self._load(order)
                 else:
-                    done = Context().run(self._run_job, *order)
+                    done = Context().run(self._run_job, number, order)
             except BaseException as error:  # even SystemExit is only this job's failure
                 done = Done(error=ErrorParcel.of(error))
             if self._line.is_in_fork:  # the job has forked, and both have returned
@@ -59,18 +64,19 @@ class Service:
             loop.close()
 
     def _listen(self) -> None:
-        execution = None
-        for order in self._line.orders():
-            if isinstance(order, Run):
-                execution = ExecutionProxy(self._line, self._processes[order.task], order)
-                self._orders.put((execution, order))
-            elif not isinstance(order, Stop):
-                self._orders.put(order)
-            elif execution and order.interruption:
-                execution.interruption = order.interruption
-            elif execution:
-                execution.process.stopping = True
+        for stop in self._line.stops():
+            self._stop = stop
+            self._pass_on_stop()
         os._exit(1)
+
+    def _pass_on_stop(self) -> None:
+        """A job and its stop come in two threads, and whichever is second makes this tell."""
+        stop, running = self._stop, self._running
+        if stop and running and stop.order == running[0]:
+            if stop.interruption:
+                running[1].interruption = stop.interruption
+            else:
+                running[1].process.stopping = True
 
     def _load(self, order: Load) -> Done:
         sys.path[:], sys.argv[:] = order.path, order.argv
@@ -95,7 +101,10 @@ class Service:
             client.producer = ProducerProxy(self._line)
             yield client
 
-    def _run_job(self, execution: ExecutionProxy, job: Run) -> Done:
+    def _run_job(self, number: int, job: Run) -> Done:
+        execution = ExecutionProxy(self._line, self._processes[job.task], job)
+        self._running = number, execution
+        self._pass_on_stop()
         declarations = execution.process.declarations
         task = declarations.tasks[job.task]
         current_execution.set(execution)

@@ -3,18 +3,27 @@
 import asyncio
 import inspect
 import signal
-import socket
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from contextvars import Context
 from operator import attrgetter
 from types import SimpleNamespace
 from typing import Any
 
 from aioqueue._core.errors import ProcessExitError
-from aioqueue._runtime.children import logs, messages
+from aioqueue._runtime.children import logs
+from aioqueue._runtime.children.channel import Channel
 from aioqueue._runtime.children.group import ProcessGroup
-from aioqueue._runtime.children.messages import Done, Load, LogLine, Reply, Request, Run, Stop
+from aioqueue._runtime.children.messages import (
+    Done,
+    Leave,
+    Load,
+    LogLine,
+    Reply,
+    Request,
+    Run,
+    Stop,
+)
 from aioqueue._runtime.children.parcels import ErrorParcel, with_frames
 
 _TIME_TO_WIND_UP = 2.0
@@ -24,7 +33,7 @@ _TIME_TO_READ = 1.0
 """What a dead child has sent is read to its end, unless a stray fork holds the socket open."""
 
 
-class Child(asyncio.Protocol):
+class Child:
     """Does one thing at a time: an import or a job."""
 
     def __init__(self, served: dict[str, object]) -> None:
@@ -37,17 +46,20 @@ class Child(asyncio.Protocol):
         self._served = SimpleNamespace(**served, execution=None)
         self._context = Context()
         self._requests: set[asyncio.Task[None]] = set()
-        self._received, self._unsent = bytearray(), bytearray()
-        self._transport: Any = None
+        self._orders_given = 0
         self._loop = asyncio.get_running_loop()
         self._has_hung_up, self._has_exited = asyncio.Event(), asyncio.Event()
 
-        ours, theirs = socket.socketpair()
-        with theirs, ExitStack() as on_failure:
-            on_failure.enter_context(ours)
-            self._group = ProcessGroup(theirs, self._note_exit)
+        with ExitStack() as on_failure:
+            # Orders have their own, which the thread that carries them out can read by itself.
+            self._orders, self._line = channels = [
+                on_failure.enter_context(closing(Channel(self._handle, on_hang_up)))
+                for on_hang_up in (lambda: None, self._note_hang_up)
+            ]
+            with self._orders.far_end as orders, self._line.far_end as line:
+                self._group = ProcessGroup([orders, line], self._note_exit)
             on_failure.pop_all()
-        self.life = self._loop.create_task(self._live(ours), context=Context())
+        self.life = self._loop.create_task(self._live(channels), context=Context())
         """Done once it has ended, with all that it started."""
 
     @property
@@ -71,7 +83,14 @@ class Child(asyncio.Protocol):
         self._served.execution, self._context, self._answer = execution, context, None
         if not self.life.done():
             self.has_answered.clear()
-            self.send(order)
+            self._orders_given += 1
+            self._orders.send(order)
+
+    def tell_to_stop(self, interruption: object) -> None:
+        self._line.send(Stop(self._orders_given, interruption))
+
+    def tell_to_leave(self) -> None:
+        self._orders.send(Leave())
 
     def conclusion(self, role: str) -> Done:
         """Raises the error that it answered with, or one that says how it ended instead."""
@@ -95,7 +114,7 @@ class Child(asyncio.Protocol):
         Unless it `is_spared`, it is killed even if the job obeys, since the job's threads and
         programs may not have.
         """
-        self.send(Stop(interruption))
+        self.tell_to_stop(interruption)
         timer = self._loop.call_later(_TIME_TO_WIND_UP, self.kill)
         while not self.life.done():
             with suppress(asyncio.CancelledError):
@@ -107,29 +126,13 @@ class Child(asyncio.Protocol):
                     await asyncio.wait([self.life])
         timer.cancel()
 
-    def send(self, message: object) -> None:
-        encoded = messages.encode(message)
-        if self._transport is None:
-            self._unsent += encoded
-        elif not self._transport.is_closing():
-            self._transport.write(encoded)
-
     def kill(self) -> None:
         if self.is_usable:
             self._is_doomed = True
             self._group.ask_for_frames()
             self._loop.call_later(_TIME_TO_DUMP, self._group.kill)
 
-    def connection_made(self, transport: Any) -> None:
-        self._transport = transport
-        transport.write(bytes(self._unsent))
-
-    def data_received(self, data: bytes) -> None:
-        self._received += data
-        for message in messages.take_from(self._received):
-            self._handle(message)
-
-    def connection_lost(self, error: Exception | None) -> None:
+    def _note_hang_up(self) -> None:
         self._has_hung_up.set()
         # Mostly it is exiting. If a job has closed the socket instead, no answer can come.
         self._loop.call_later(_TIME_TO_READ, self.kill)
@@ -151,25 +154,26 @@ class Child(asyncio.Protocol):
             value = method(*request.arguments)
             value = await value if inspect.isawaitable(value) else value
             if request.number is not None:
-                self.send(Reply(request.number, value, None))
+                self._line.send(Reply(request.number, value, None))
         except BaseException as error:
             if request.number is not None:
-                self.send(Reply(request.number, None, ErrorParcel.of(error)))
+                self._line.send(Reply(request.number, None, ErrorParcel.of(error)))
 
     def _note_exit(self) -> None:
         with suppress(RuntimeError):  # the loop has been closed
             self._loop.call_soon_threadsafe(self._has_exited.set)
 
-    async def _live(self, line: socket.socket) -> None:
+    async def _live(self, channels: list[Channel]) -> None:
         try:
-            await self._loop.create_unix_connection(lambda: self, sock=line)
+            for channel in channels:
+                await channel.open()
             await self._has_exited.wait()
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._has_hung_up.wait(), _TIME_TO_READ)
         finally:
             self._group.kill()  # if the loop is being torn down
-            if self._transport:
-                self._transport.abort()
+            for channel in channels:
+                channel.close()
             for request in self._requests:
                 request.cancel()
             self.has_answered.set()

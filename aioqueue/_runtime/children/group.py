@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-_PROGRAM = "aioqueue._processes.task_child"
+_PROGRAM = Path(__file__).parents[2] / "_processes" / "task_child" / "__main__.py"
 _GUARD = Path(__file__).with_name("guard.py")
 _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 
@@ -23,7 +23,7 @@ _DUMPED_FRAME = re.compile(r'^  File "(.*)", line (\d+) in (.*)$', re.MULTILINE)
 class ProcessGroup:
     """Calls `on_end`, in another thread, once the child has exited and the rest are killed."""
 
-    def __init__(self, line: socket.socket, on_end: Callable[[], None]) -> None:
+    def __init__(self, sockets: list[socket.socket], on_end: Callable[[], None]) -> None:
         self.last_frames: list[tuple[str, str, str, int]] = []
         """Where the child was when it crashed or was killed."""
         self._descendants: list[psutil.Process] = []
@@ -36,9 +36,9 @@ class ProcessGroup:
             )
             stack.enter_context(self._guard)
             stack.callback(self._guard.kill)
-            descriptors = line.fileno(), self._dump.fileno()
+            descriptors = [*(each.fileno() for each in sockets), self._dump.fileno()]
             self._child = subprocess.Popen(
-                [sys.executable, "-m", _PROGRAM, *map(str, descriptors)],
+                [sys.executable, "-P", _PROGRAM, *map(str, [*descriptors, *sys.path])],
                 stdin=subprocess.DEVNULL,
                 pass_fds=descriptors,
                 process_group=self._guard.pid,

@@ -1,8 +1,10 @@
-"""What a worker and one of its children say to each other, on a socket that only they hold."""
+"""What a worker and one of its children say to each other, on sockets that only they hold."""
 
 import pickle
+import socket
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from aioqueue._core.records import JobInfo
@@ -28,6 +30,16 @@ def take_from(received: bytearray) -> Iterator[Any]:
         body = received[_HEADER.size : end]
         del received[:end]
         yield pickle.loads(body)
+
+
+def read_from(source: socket.socket) -> Iterator[Any]:
+    """Blocks for each message, until the other end is gone."""
+    # No buffered reader, whose lock a fork could inherit in the hands of another thread.
+    received = bytearray()
+    with suppress(OSError):
+        while data := source.recv(2**16):
+            received += data
+            yield from take_from(received)
 
 
 # To the child
@@ -66,6 +78,8 @@ class Run(NamedTuple):
 class Stop(NamedTuple):
     """Tells its job to wind up."""
 
+    order: int
+    """Which of its orders, counted from 1. This may overtake that."""
     interruption: Any
     """None if the worker is stopping, but still waits for the job."""
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from pathlib import Path
 
 from aioqueue._runtime.children.child import Child
-from aioqueue._runtime.children.messages import Leave
 
 _TIME_TO_LEAVE = 5.0
 
@@ -43,7 +42,7 @@ class ChildPool:
         self._is_closed = True
         for child in self._children:
             if child in self._idle:
-                child.send(Leave())
+                child.tell_to_leave()
             else:
                 child.kill()
         for _ in range(2):

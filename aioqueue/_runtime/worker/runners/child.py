@@ -10,7 +10,7 @@ from typing import Any
 from aioqueue._core.errors import ResultError
 from aioqueue._runtime.children import logs
 from aioqueue._runtime.children.child import Child
-from aioqueue._runtime.children.messages import Done, Load, Run, Stop
+from aioqueue._runtime.children.messages import Done, Load, Run
 from aioqueue._runtime.children.pool import ChildPool
 from aioqueue._runtime.children.references import Reference
 from aioqueue._runtime.process import Process
@@ -139,7 +139,7 @@ class ChildRunner(Runner):
         def check() -> None:
             nonlocal timer
             if self._process.stopping:
-                child.send(Stop(None))
+                child.tell_to_stop(None)
             else:
                 timer = loop.call_later(_STOP_CHECK_INTERVAL, check)
 
