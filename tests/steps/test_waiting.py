@@ -9,7 +9,17 @@ import asyncpg
 import pytest
 from pydantic import BaseModel
 
-from aioqueue import AioQueue, EnqueueError, Limit, Worker, enqueue, enqueue_many, events, step
+from aioqueue import (
+    AioQueue,
+    EnqueueError,
+    Limit,
+    Worker,
+    current_job,
+    enqueue,
+    enqueue_many,
+    events,
+    step,
+)
 from tests.support.waiting import reaches, until
 
 
@@ -266,3 +276,18 @@ async def test_a_wait_follows_the_code_to_another_key(jobs, go):
         job = await enqueue(flow)
         await go.send(2, 20)
         assert await job.result(30) == 20
+
+
+async def test_progress_does_not_go_back_while_saved_steps_are_replayed(jobs):
+    seen = []
+
+    @jobs.task
+    async def work():
+        for done in range(3):
+            await current_job().progress(done)
+            seen.append((await jobs.job(current_job().id).info()).progress.done)
+            await step.sleep(f"nap {done}", 0.05)
+
+    async with jobs.running():
+        await (await enqueue(work)).result(timeout=30)
+    assert seen == sorted(seen) and set(seen) == {0, 1, 2}

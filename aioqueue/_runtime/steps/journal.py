@@ -62,6 +62,12 @@ class Journal:
         self._has_ended: asyncio.Event | None = None
         self._is_closed = False
 
+    @property
+    def is_replaying(self) -> bool:
+        """Whether the run has yet to come to where an earlier one left off."""
+        stored = self._run.details.get("step_count") or 0
+        return not self._new_steps and len(self._began) < stored
+
     async def begin(self, name: str, kind: str, is_in_thread: bool) -> Step | None:
         """What is stored of the step. Unless that is saved, `end` or `abandon` must follow."""
         self._check_open()

@@ -159,7 +159,10 @@ class Execution:
         self.progress = self.progress or ProgressWriter(
             partial(claims.write_progress, database, self.id, process_id, self.claim)
         )
-        await self.progress.report(progress)
+        if self.journal.is_replaying if self.journal else self.details.get("step_count"):
+            self.progress.hold(progress)  # or it would go backwards after each wait
+        else:
+            await self.progress.report(progress)
 
 
 def executions_of(process: Process, serial: int, answer: Answer) -> list[Execution]:

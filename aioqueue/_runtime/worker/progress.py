@@ -28,10 +28,16 @@ class ProgressWriter:
         else:
             await asyncio.sleep(0)
 
+    def hold(self, progress: dict[str, Any]) -> None:
+        """It is written only if it turns out to be the last."""
+        self._latest = progress
+
     async def close(self) -> None:
         self._closed.set()
         if self._writer:
             await asyncio.wait([self._writer])
+        else:
+            await self._write_all()
 
     async def _write_all(self) -> None:
         try:
