@@ -1,0 +1,1 @@
+"""A multi-tenant document service: upload, parse, embed, index, notify."""
