@@ -11,7 +11,6 @@ from pathlib import Path
 from tests.chaos.history import History
 from tests.chaos.report import report
 from tests.chaos.run import run
-from tests.support.server import running_server
 
 
 def read_options():
@@ -25,6 +24,12 @@ def read_options():
     parser.add_argument(
         "--time-limit", type=float, default=900, help="seconds until the run fails; default: 900"
     )
+    parser.add_argument(
+        "--recovery-limit",
+        type=float,
+        default=15,
+        help="seconds of uptime within which a killed process's jobs must be settled; default: 15",
+    )
     return parser.parse_args()
 
 
@@ -32,10 +37,9 @@ def main():
     options, began = read_options(), time.monotonic()
     directory = Path(tempfile.mkdtemp(prefix="aioqueue-chaos-"))
     print(f"{options.jobs:,} jobs, {options.faults} faults, seed {options.seed}\n", flush=True)
-    with running_server(fsync="on") as server:
-        evidence = asyncio.run(run(server, directory, options))
+    evidence = asyncio.run(run(directory, options))
 
-    is_clean = report(History(directory, evidence.faults), evidence)
+    is_clean = report(History(directory, evidence), evidence)
     if is_clean:
         shutil.rmtree(directory)
         print(f"\nClean, in {time.monotonic() - began:.0f} s.")

@@ -1,32 +1,36 @@
-"""The processes of a run. Each reaches the server through a proxy of its own."""
+"""The processes of a run. Each reaches the database through a proxy of its own."""
 
 import asyncio
 import os
 import subprocess
 import sys
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from tests.support import ledger
 from tests.support.programs import ROOT
 from tests.support.proxy import Proxy
 
-CALM = "calm"
-"""A file of this name tells the producers that the faults are over."""
+_RUN = "-m", "aioqueue", "run", "tests.chaos.app:jobs"
 
 
 @dataclass
 class Member:
     name: str
     proxy: Proxy
+    is_pooled: bool
     arguments: tuple
     directory: os.PathLike
-    process: subprocess.Popen | None = None
+    lives: list[subprocess.Popen] = field(default_factory=list)
+
+    @property
+    def process(self):
+        return self.lives[-1]
 
     def start(self):
         environment = {"AIOQUEUE_DSN": self.proxy.dsn("postgres"), ledger.VARIABLE: self.directory}
         with (self.directory / f"{self.name}.log").open("ab") as log:
-            self.process = subprocess.Popen(
+            process = subprocess.Popen(
                 [sys.executable, *map(str, self.arguments)],
                 cwd=ROOT,
                 env=os.environ | environment,
@@ -34,6 +38,7 @@ class Member:
                 stdout=log,
                 stderr=log,
             )
+        self.lives.append(process)
 
     @property
     def has_exited(self):
@@ -50,30 +55,43 @@ class Member:
                 await asyncio.sleep(0.05)
 
     def kill(self):
-        if self.process:
-            self.process.kill()
-            self.process.wait()
+        self.process.kill()
+        self.process.wait()
 
 
 class Fleet:
-    def __init__(self, server, directory, stack):
+    def __init__(self, database, directory, stack):
         self.workers, self.producers = [], []
-        self._server, self._directory, self._stack = server, directory, stack
+        self._database, self._directory, self._stack = database, directory, stack
+
+    @property
+    def members(self):
+        return self.workers + self.producers
 
     @property
     def mortal_workers(self):
         """The first worker lasts the whole run, so that a leak has time to show."""
         return self.workers[1:]
 
-    async def add_worker(self):
-        await self._add(self.workers, "worker", "-m", "aioqueue", "run", "tests.chaos.app:jobs")
+    async def add_worker(self, *, is_pooled):
+        all_but_poison = () if self.workers else ("--queues", "default,b")
+        await self._add(self.workers, "worker", is_pooled, *_RUN, *all_but_poison)
 
-    async def add_producer(self, *arguments):
-        await self._add(self.producers, "producer", "-m", "tests.chaos.producer", *arguments)
+    async def add_producer(self, *arguments, is_pooled):
+        program = "-m", "tests.chaos.producer"
+        await self._add(self.producers, "producer", is_pooled, *program, *arguments)
 
-    async def _add(self, group, kind, *arguments):
-        proxy = await self._stack.enter_async_context(Proxy(self._server.port))
-        member = Member(f"{kind}-{len(group)}", proxy, arguments, self._directory)
-        self._stack.callback(member.kill)
+    async def supervise(self):
+        """Restarts workers, as systemd would."""
+        while True:
+            for worker in self.mortal_workers:
+                if worker.has_exited:
+                    worker.start()
+            await asyncio.sleep(0.05)
+
+    async def _add(self, group, kind, is_pooled, *arguments):
+        proxy = await self._database.route(is_pooled)
+        member = Member(f"{kind}-{len(group)}", proxy, is_pooled, arguments, self._directory)
         member.start()
+        self._stack.callback(member.kill)
         group.append(member)

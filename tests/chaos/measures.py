@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
-from tests.chaos.faults import ENDS_A_PROCESS
+from tests.chaos.faults import DOWNTIME, KILLS_A_PROCESS, LOSES_A_PROCESS
 
 _GAUGES = {"memory (MB)": (2**-20, 10), "tasks": (1, 10), "file descriptors": (1, 12)}
 """Each with its scale, and the growth that is put down to noise."""
@@ -21,8 +21,25 @@ class Trend:
     is_flat: bool
 
 
+def kill_recoveries(history):
+    """Yields each kill that cost a job its run, with the seconds of the database's uptime until
+    the last of those had been settled by another process.
+    """
+    settlements = defaultdict(list)
+    for _, at, job_id in history.noted["settled unseen"]:
+        settlements[job_id].append(at)
+    settled_at = defaultdict(float)
+    for fault, earlier, later in _reruns(history):
+        # The answer to a settlement can be lost, and then only the next run shows it.
+        times = [at for at in settlements[earlier.job_id] if at > fault.began]
+        settled_at[fault.began] = max(settled_at[fault.began], min([later.start, *times]))
+    for fault in history.faults:
+        if fault.kind in KILLS_A_PROCESS and fault.began in settled_at:
+            yield fault, _uptime(history, fault.began, settled_at[fault.began])
+
+
 def recovery_times(history):
-    """Seconds by kind of fault. Overlapping faults lengthen them.
+    """Seconds of the database's uptime, by kind of fault. Overlapping faults lengthen them.
 
     For a lost process, from the fault's start until the last of its jobs runs again. Otherwise
     from the fault's end until the next job is started or, on a producer, acknowledged.
@@ -37,21 +54,35 @@ def recovery_times(history):
         times.sort()
 
     rerun_at = defaultdict(float)
-    for runs in history.runs.values():
-        for earlier, later in itertools.pairwise(runs):
-            if (fault := earlier.voided_by) and earlier.start < fault.began:
-                rerun_at[fault.began] = max(rerun_at[fault.began], later.start)
+    for fault, _, later in _reruns(history):
+        if later.task != "holding":  # which waits for its slot, and that may be held for long
+            rerun_at[fault.began] = max(rerun_at[fault.began], later.start)
 
     seconds = defaultdict(list)
     for fault in history.faults:
-        if fault.kind == "block":
-            continue  # nothing is lost, so nothing recovers
-        if fault.kind in ENDS_A_PROCESS:
+        times = activity[fault.pid]
+        if fault.kind in ("block", "poison"):
+            continue  # it only enqueues a job
+        if fault.kind in LOSES_A_PROCESS:
             if fault.began in rerun_at:
-                seconds[fault.kind].append(rerun_at[fault.began] - fault.began)
-        elif (index := bisect.bisect(activity[fault.pid], fault.ended)) < len(activity[fault.pid]):
-            seconds[fault.kind].append(activity[fault.pid][index] - fault.ended)
+                seconds[fault.kind].append(_uptime(history, fault.began, rerun_at[fault.began]))
+        elif (index := bisect.bisect(times, fault.ended)) < len(times):
+            seconds[fault.kind].append(_uptime(history, fault.ended, times[index]))
     return seconds
+
+
+def _reruns(history):
+    """Yields each fault that voided a run, with that run and the next."""
+    for runs in history.runs.values():
+        for earlier, later in itertools.pairwise(runs):
+            if earlier.voided_by and not earlier.is_belated:
+                yield earlier.voided_by, earlier, later
+
+
+def _uptime(history, start, end):
+    outages = [fault for fault in history.faults if fault.kind in DOWNTIME]  # which never overlap
+    down = sum(max(0, min(end, each.ended) - max(start, each.began)) for each in outages)
+    return end - start - down
 
 
 def trends(history, names_by_pid):

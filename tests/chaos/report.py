@@ -1,4 +1,4 @@
-"""Prints what a run found."""
+"""Prints what a run found. Its tables are in Markdown, for docs/contributing/stress-tests.md."""
 
 import statistics
 from collections import Counter
@@ -10,41 +10,56 @@ _EXAMPLES = 3
 
 def report(history, evidence):
     """Returns whether the run was clean."""
-    _print_totals(history)
-    is_clean = True
-    print()
-    for column in audit.COLUMNS:
-        breaches = list(column(history, evidence))
-        is_clean &= not breaches
-        print(f"{column.__name__.replace('_', ' '):34}{len(breaches):>9,}")
-        for breach in breaches[:_EXAMPLES]:
-            print(f"    {breach}")
+    _print_table(["Total", ""], _totals(history, evidence))
+    breaches = {
+        column.__name__.replace("_", " "): list(column(history, evidence))
+        for column in audit.COLUMNS
+    }
+    _print_table(["Column", "Breaches"], [(name, len(found)) for name, found in breaches.items()])
+    _print_table(["Recovery, in seconds", "Faults", "Median", "Longest"], _recoveries(history))
+    trends = list(measures.trends(history, evidence.long_lived))
+    _print_table(
+        ["Lowest reading", "Early", "Late"],
+        [(f"{each.process}: {each.gauge}", round(each.early), round(each.late)) for each in trends],
+    )
 
-    print(f"\n{'recovery (s)':14}{'faults':>8}{'median':>8}{'longest':>9}")
-    times = measures.recovery_times(history)
-    for kind, count in sorted(Counter(fault.kind for fault in history.faults).items()):
-        seconds = times[kind]
-        figures = f"{statistics.median(seconds):8.1f}{max(seconds):9.1f}" if seconds else ""
-        print(f"{kind:14}{count:8}{figures}")
-
-    print(f"\n{'lowest reading':30}{'early':>8}{'late':>8}")
-    for trend in measures.trends(history, evidence.long_lived):
-        is_clean &= trend.is_flat
-        verdict = "" if trend.is_flat else "  NOT FLAT"
-        print(f"{trend.process:12}{trend.gauge:18}{trend.early:8.0f}{trend.late:8.0f}{verdict}")
-    return is_clean
+    breaches["not flat"] = [trend for trend in trends if not trend.is_flat]
+    for name, found in breaches.items():
+        for breach in found[:_EXAMPLES]:
+            print(f"{name}: {breach}")
+    return not any(breaches.values())
 
 
-def _print_totals(history):
+def _totals(history, evidence):
     acknowledged = {job[1] for _, _, jobs in history.noted["acknowledged"] for job in jobs}
     repeats = sum(bool(run.voided_by) for runs in history.runs.values() for run in runs[:-1])
-    totals = {
+    states = Counter(evidence.states.values())
+    return {
         "jobs acknowledged": len(acknowledged),
+        "jobs with their children, callbacks and ticks": len(evidence.states),
         "enqueues left in doubt": sum(len(tokens) for _, _, tokens in history.noted["in doubt"]),
         "runs": sum(map(len, history.runs.values())),
         "repeats after a lost process": repeats,
         "batches": len(history.noted["batch"]),
-        "faults": len(history.faults),
-    }
-    for name, count in totals.items():
-        print(f"{name:34}{count:>9,}")
+        "signals": len(history.noted["signal"]),
+        "chunks": len(history.noted["chunk"]),
+        "jobs that expired": states["expiring", "discarded"],
+    }.items()
+
+
+def _recoveries(history):
+    times = measures.recovery_times(history)
+    counts = Counter(kind for kind, _ in {(each.kind, each.began) for each in history.faults})
+    settlements = [seconds for _, seconds in measures.kill_recoveries(history)]
+    rows = [(kind, count, times[kind]) for kind, count in sorted(counts.items())]
+    rows.append(("kill or poisoned, until settled", len(settlements), settlements))
+    for name, count, seconds in rows:
+        figures = [statistics.median(seconds), max(seconds)] if seconds else []
+        yield name, count, *([f"{figure:.1f}" for figure in figures] or ["", ""])
+
+
+def _print_table(heads, rows):
+    for name, *cells in [heads, ["---", *["--:"] * len(heads[1:])], *rows]:
+        texts = [f"{cell:,}" if isinstance(cell, int) else cell for cell in cells]
+        print(f"| {name:46} |", *(f"{text:>9} |" for text in texts))
+    print()

@@ -8,32 +8,14 @@ import pytest
 from structlog.testing import capture_logs
 
 from aioqueue import AioQueue, EnqueueError, enqueue
+from tests.support import shortage
 from tests.support.server import running_server
 from tests.support.waiting import until
-
-# Heartbeats pass, as they do on a full disk, since they find room in the page that they update.
-SHORTAGE = """
-    CREATE TABLE shortage AS SELECT false AS is_on;
-    CREATE SEQUENCE refusals;
-    CREATE FUNCTION refuse() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-        IF (SELECT is_on FROM public.shortage) THEN
-            PERFORM nextval('public.refusals');
-            RAISE 'none left' USING ERRCODE = '{condition}';
-        END IF;
-        RETURN NEW;
-    END $$;
-    DO $$ DECLARE name text; BEGIN
-        FOR name IN SELECT tablename FROM pg_tables WHERE schemaname = 'aioqueue' LOOP
-            EXECUTE format('CREATE TRIGGER refuse BEFORE INSERT ON aioqueue.%I '
-                           'FOR EACH ROW EXECUTE FUNCTION refuse()', name);
-        END LOOP;
-    END $$
-"""
 
 
 @pytest.mark.parametrize("condition", ["disk_full", "out_of_memory"])
 async def test_a_shortage_is_an_outage(dsn, db, condition):
-    await db.execute(SHORTAGE.format(condition=condition))
+    await shortage.prepare(db, condition)
     jobs = AioQueue(dsn, heartbeat_interval=0.2, prune_after=60, database_timeout=2)
     runs, gate = [], asyncio.Event()
 
@@ -46,17 +28,16 @@ async def test_a_shortage_is_an_outage(dsn, db, condition):
     async with jobs.running():
         job = await enqueue(work)
         await until(lambda: runs)
-        with capture_logs() as lines:
-            await db.execute("UPDATE shortage SET is_on = true")
-            gate.set()
-            await until(lambda: db.fetchval("SELECT last_value > 10 FROM refusals"))
-            lines.clear()
-            with pytest.raises(EnqueueError, match=r"was not stored.*none left"):
-                await enqueue(work)
-            assert (jobs.health().live, jobs.health().ready) == (True, False)
+        async with shortage.lasting(db):
+            with capture_logs() as lines:
+                gate.set()
+                await until(lambda: db.fetchval("SELECT last_value > 10 FROM refusals"))
+                lines.clear()
+                with pytest.raises(EnqueueError, match=r"was not stored.*none left"):
+                    await enqueue(work)
+                assert (jobs.health().live, jobs.health().ready) == (True, False)
         assert "the database is back" not in [line["event"] for line in lines]
 
-        await db.execute("UPDATE shortage SET is_on = false")
         assert await job.result(30) == "done"
         await until(lambda: jobs.health().ready)
     assert runs == [1]

@@ -94,7 +94,7 @@ class Link:
 
 class Proxy:
     def __init__(self, server_port):
-        self._server_port = server_port
+        self.server_port = server_port
         self._links = {}
         self._traps = []
         self._is_plugged_in = asyncio.Event()
@@ -149,7 +149,7 @@ class Proxy:
     async def _serve(self, *client):
         await self._is_plugged_in.wait()
         try:
-            server = await asyncio.open_connection("127.0.0.1", self._server_port)
+            server = await asyncio.open_connection("127.0.0.1", self.server_port)
         except OSError:
             client[1].transport.abort()
             return

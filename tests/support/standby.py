@@ -9,10 +9,10 @@ from tests.support.server import Server
 
 
 @contextmanager
-def running_standby(primary, port=None):
+def running_standby(primary, port=None, **settings):
     """It streams from `port` if that is given, so that a proxy can hold replication up."""
     directory = Path(tempfile.mkdtemp(prefix="aioqueue-standby-"))
-    standby = Server(directory, fsync="off")
+    standby = Server(directory, **{"fsync": "off", **settings})
     try:
         standby.cluster.run(
             "pg_basebackup",

@@ -1,22 +1,18 @@
-"""The app under test, at default settings. Every run writes its start and end in the ledger."""
+"""Plain jobs, and those with limits, rates, fair keys, unique keys, batches and schedules."""
 
 import asyncio
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
-import psutil
-
-from aioqueue import AioQueue, Limit, Rate, Retry, Unique, current_job, events
-from tests.support.ledger import note
+from aioqueue import Limit, Rate, Unique, current_job
+from tests.chaos.app.recording import did, is_calm, jobs, origin, recorded, task
 
 LIMITS = {"limited": 2, "lingering": 1, "limited_and_rated": 1, "unique": 1}
-LIMITS |= {"ordered": 1, "fair_and_limited": 4}
+LIMITS |= {"ordered": 1, "holding": 1, "fair_and_limited": 4}
 RATES = {"rated": 5, "limited_and_rated": 5}
 """Starts a second."""
 SCHEDULES = {"cron": "* * * * * *", "interval": 1}
 """Both tick each second."""
-
-jobs = AioQueue(retry=Retry(attempts=20, wait=0.1))
 
 
 class DoomedError(Exception):
@@ -26,22 +22,6 @@ class DoomedError(Exception):
 class AwkwardError(Exception):
     def __str__(self):
         raise ValueError("\0")
-
-
-@contextmanager
-def recorded(token, key=None):
-    job = current_job()
-    note("start", job.id, job.task, token, key)
-    try:
-        yield job
-    except BaseException as error:
-        note("end", job.id, type(error).__name__)
-        raise
-    note("end", job.id, "returned")
-
-
-def task(**options):
-    return lambda function: jobs.task(function, name=function.__name__, **options)
 
 
 @task()
@@ -65,6 +45,7 @@ async def slow(token: int) -> None:
 @task()
 async def flaky(token: int) -> None:
     with recorded(token) as job:
+        did("carried", None, origin.get())  # no other job's context
         if job.attempt == 1:
             raise AwkwardError if token % 2 else ValueError("\0\ud800")
 
@@ -85,6 +66,15 @@ async def limited(token: int, key: int) -> None:
 async def lingering(token: int, key: int) -> None:
     with recorded(token, key):
         await asyncio.sleep(2)
+
+
+@task(limit=Limit(LIMITS["holding"], "{key}"))
+async def holding(token: int, key: int) -> None:
+    """Outlasts the time after which a process that is cut off loses its slots."""
+    with recorded(token, key) as job:
+        for _ in range(150 if job.attempt == 1 else 1):
+            if not (is_calm() or job.stopping):
+                await asyncio.sleep(0.1)
 
 
 @task(rate=Rate(RATES["rated"], per=1, key="{key}"))
@@ -131,7 +121,7 @@ async def unique(token: int, key: int) -> None:
 @task(unique=Unique(during="unfinished"))
 async def endless(token: int) -> None:
     """Waits to be cancelled, and then takes its time."""
-    with recorded(token) as job:
+    with recorded(None, token) as job:
         with suppress(asyncio.CancelledError):
             await asyncio.Event().wait()
         await job.progress(1)
@@ -158,28 +148,3 @@ async def tick(schedule: str) -> None:
 
 for name, schedule in SCHEDULES.items():
     jobs.recurring(name, schedule, tick.prepare(name), missed="all")
-
-
-@jobs.on(events.JobSettled)
-def note_outcome(event):
-    """A process that dies is excused only for the runs that it had not reported as written."""
-    if event.duration is not None:
-        note("written", event.job_id)
-
-
-@jobs.on(events.InternalError)
-def note_internal_error(event):
-    note("internal error", event.source, repr(event.error))
-
-
-@jobs.resources
-async def gauges():
-    async def read():
-        process = psutil.Process()
-        while True:
-            note("gauges", process.memory_info().rss, len(asyncio.all_tasks()), process.num_fds())
-            await asyncio.sleep(0.5)
-
-    reader = asyncio.create_task(read())
-    yield
-    reader.cancel()
