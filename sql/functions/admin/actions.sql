@@ -19,8 +19,11 @@ BEGIN
 END $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.cancel_jobs(ids bigint[]) RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    -- A claim may outlive a job that was deleted by hand.
+    claimed constant bigint[] := aioqueue.mark_cancelling(ids);
 BEGIN
-    RETURN aioqueue.mark_cancelling(ids) || aioqueue.end_waiting_jobs(ids, 'cancelled');
+    RETURN ARRAY(SELECT id FROM aioqueue.jobs WHERE id = ANY (claimed)) || aioqueue.end_waiting_jobs(ids, 'cancelled');
 END $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.end_waiting_jobs(ids bigint[], new_state text)

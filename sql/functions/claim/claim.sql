@@ -72,7 +72,7 @@ DECLARE
     kept aioqueue.run[];
     postponements aioqueue.postponement[];
 BEGIN
-    SELECT array_agg(id), array_agg(task), array_agg(queue), array_agg(arguments::text),
+    SELECT array_agg(id), array_agg(task), array_agg(queue), array_agg(arguments),
            array_agg(attempts_used + 1), array_agg(date_part('epoch', moment - ready_at)), array_agg(gate_key),
            array_agg(id) FILTER (WHERE is_unusual)
     INTO claim.ids, claim.tasks, claim.queues, claim.arguments, claim.attempts, claim.seconds_waited,

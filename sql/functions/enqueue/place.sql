@@ -87,7 +87,8 @@ BEGIN
                    unnest(priorities) AS priority, unnest(sizes) AS size, unnest(turns) AS turn
         ) AS job
         GROUP BY aioqueue.block_of(id), turn, priority, queue, task
-    ) AS runs;
+    ) AS runs
+    ORDER BY run;  -- as they will be claimed, so that neighbours share pages
 END $$;
 
 -- Blocks those of the jobs that have a gate ahead, and asks a dispatcher to look at their keys.

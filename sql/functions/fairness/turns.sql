@@ -138,7 +138,11 @@ BEGIN
         LIMIT 1
     ) AS line (gate_key)
     WHERE id = ANY (ids) AND fair_key IS NOT NULL;
-    PERFORM aioqueue.take_turns(leaving) WHERE leaving IS NOT NULL;
+    IF leaving IS NOT NULL THEN
+        -- Of two refunds that overlapped, only one would count.
+        PERFORM pg_advisory_xact_lock(aioqueue.lock_id('fair_clocks'));
+        PERFORM aioqueue.take_turns(leaving);
+    END IF;
 END $$;
 
 -- Deletes the clocks that their lines have long passed, and returns how many it looked at.
