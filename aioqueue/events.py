@@ -52,6 +52,7 @@ class ManualAction(Event):
     """An action on many jobs has an event for each thousand."""
     queue: str | None
     schedule: str | None
+    signal: str | None = None
 
 
 @dataclass(frozen=True, slots=True)

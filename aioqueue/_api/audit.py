@@ -18,14 +18,18 @@ def announce(
     *,
     queue: str | None = None,
     schedule: str | None = None,
+    signal: str | None = None,
 ) -> None:
     fields = {
         "actor": actor.name,
         "via": actor.via,
         "queue": queue,
         "schedule": schedule,
+        "signal": signal,
         "jobs": len(job_ids),
         "job_ids": list(job_ids[:_MOST_IDS_LOGGED]),
     }
     log.info("manual action", action=action, **{name: v for name, v in fields.items() if v})
-    backend.hooks.emit(ManualAction(action, actor.name, actor.via, tuple(job_ids), queue, schedule))
+    backend.hooks.emit(
+        ManualAction(action, actor.name, actor.via, tuple(job_ids), queue, schedule, signal)
+    )

@@ -22,6 +22,7 @@ class FailureHandler:
             raise ConfigError(
                 f"Task {failing.name}: on_failure must be a task of this app, without conn or after"
             )
+        self.name = handler.name
         self._task = definition
         self._handler = handler.template
 

@@ -42,5 +42,16 @@ class Deed:
     from_step: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Recipient:
+    """The wait that a signal is for: that of a job, or else the oldest on a key."""
+
+    key: str | None = None
+    job_id: int | None = None
+    step: str | None = None
+    seen_at: datetime | None = None
+    """A wait that has begun since is left alone."""
+
+
 ANYONE = Actor()
 ANYTHING = Seen()

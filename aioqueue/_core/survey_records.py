@@ -1,6 +1,6 @@
 """What `jobs.admin.survey` reports: plain, immutable values."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -108,6 +108,8 @@ class JobSummary:
     started_at: datetime | None
     finished_at: datetime | None
     process_id: int | None
+    other_values: list[Any] = field(default_factory=list, repr=False)
+    """Its context and the small values of twenty steps, whose secrets its error may repeat."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -153,11 +155,39 @@ class Obstacle:
 
 
 @dataclass(frozen=True, slots=True)
+class Chunk:
+    """The next one of the jobs that a blocked job may run with."""
+
+    size: int
+    members: int
+    due_at: datetime
+    """When it starts however small it is."""
+    leader_id: int | None
+    """The job that is on its way to a worker for all of them."""
+
+
+@dataclass(frozen=True, slots=True)
 class Wait:
     paused: bool
     awaits_known_task: bool
     """Whether it is ready and workers are running, but none of them has its task's code."""
     obstacle: Obstacle | None
+    chunk: Chunk | None
+    steps: list[str]
+    """Those that it is suspended for."""
+    is_cancelled: bool
+    """Whether a dispatcher has yet to apply a cancellation."""
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    """Those of a job's options that `JobInfo` leaves out."""
+
+    expires_after: timedelta | None
+    expires_at: datetime | None
+    """These two are None once it has started."""
+    on_failure: str | None
+    """The task of its failure handler."""
 
 
 @dataclass(frozen=True, slots=True)

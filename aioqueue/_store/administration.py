@@ -6,7 +6,8 @@ from typing import NamedTuple
 import asyncpg
 import orjson
 
-from aioqueue._core.manual import Deed
+from aioqueue._core.errors import ConfigError
+from aioqueue._core.manual import Actor, Deed, Recipient
 from aioqueue._core.records import (
     ELIGIBLE_STATES,
     ProcessInfo,
@@ -48,6 +49,20 @@ async def act(database: Database, deed: Deed, ids: Sequence[int]) -> Acted:
     except asyncpg.NoDataFoundError:
         raise UnknownStep from None
     return Acted(orjson.loads(changed), still_running, orjson.loads(locked))
+
+
+async def signal(
+    database: Database, name: str, value: str, to: Recipient, actor: Actor
+) -> int | None:
+    """Returns the job that got it, if one had such a wait."""
+    wait = name, to.key, to.job_id, to.step, to.seen_at
+    try:
+        job_id: int | None = await database.fetch_value(
+            "signal_by_hand", *wait, value, actor.name, actor.via
+        )
+    except asyncpg.DataError as error:
+        raise ConfigError(f"Signal {name}: {error}") from None
+    return job_id
 
 
 async def processes(database: Database) -> list[ProcessInfo]:

@@ -3,13 +3,23 @@
 import json
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from typing import Any
 
 from aioqueue._core.records import BatchInfo, JobState
-from aioqueue._core.survey_records import ActionInfo, Count, JobSummary, Obstacle, Wait
+from aioqueue._core.survey_records import (
+    ActionInfo,
+    Chunk,
+    Count,
+    JobSummary,
+    Obstacle,
+    Terms,
+    Wait,
+)
 from aioqueue._store import sql
 from aioqueue._store.connection.database import Database, Row
 
 _MOST_COUNTED_AHEAD = 10_000
+_LARGEST_STEP_VALUE = 10_000
 
 
 async def jobs(database: Database, ids: Sequence[int]) -> list[JobSummary]:
@@ -40,7 +50,33 @@ async def wait(database: Database, job_id: int) -> Wait | None:
     if not rows:
         return None
     [row] = rows
-    return Wait(row["paused"], row["awaits_known_task"], row["key"] and _obstacle(row))
+    chunk = row["chunk_size"] and Chunk(
+        row["chunk_size"], row["chunk_members"], row["chunk_due_at"], row["chunk_leader_id"]
+    )
+    return Wait(
+        paused=row["paused"],
+        awaits_known_task=row["awaits_known_task"],
+        obstacle=_obstacle(row) if row["key"] and not chunk else None,
+        chunk=chunk,
+        steps=row["awaited_steps"] or [],
+        is_cancelled=row["is_cancelled"],
+    )
+
+
+async def terms(database: Database, job_id: int) -> Terms | None:
+    rows = await database.fetch("get_job_terms", job_id)
+    return Terms(**rows[0]) if rows else None
+
+
+async def step_values(database: Database, job_id: int, names: Sequence[str]) -> dict[str, Any]:
+    rows = await database.fetch("list_step_values", job_id, names, _LARGEST_STEP_VALUE)
+    return {name: _step_value(stored, is_wrapped) for name, is_wrapped, stored in rows}
+
+
+def _step_value(stored: str | None, is_wrapped: bool) -> Any:
+    if stored is None:
+        return f"… more than {_LARGEST_STEP_VALUE:,} bytes"
+    return json.loads(stored)["value"] if is_wrapped else json.loads(stored)
 
 
 def _obstacle(row: Row) -> Obstacle:
@@ -56,5 +92,9 @@ def _obstacle(row: Row) -> Obstacle:
 
 
 def _job(row: Row) -> JobSummary:
-    arguments = row["arguments"] and json.loads(row["arguments"])
-    return JobSummary(**{**row, "state": JobState(row["state"]), "arguments": arguments})
+    decoded = {
+        "state": JobState(row["state"]),
+        "arguments": row["arguments"] and json.loads(row["arguments"]),
+        "other_values": json.loads(row["other_values"] or "[]"),
+    }
+    return JobSummary(**{**row, **decoded})

@@ -19,10 +19,13 @@ from aioqueue._tasks.origins import Origin
 from aioqueue._tasks.timing import Timing
 
 if TYPE_CHECKING:
+    from aioqueue._codec.annotated import Values
     from aioqueue._tasks.keys import Gate
 
 
 class Handler(Protocol):
+    name: str
+
     def check(self) -> None: ...
 
     def job_for(self, stored: str) -> NewJob:
@@ -163,6 +166,8 @@ class Declarations:
     version: int = 0
     """Rises with each change to those two."""
     schedules: dict[str, Schedule] = field(default_factory=dict)
+    signals: dict[str, Values] = field(default_factory=dict)
+    """For checking a value that a person types."""
     hooks: Hooks = field(default_factory=Hooks)
     dependencies: Dependencies = field(default_factory=Dependencies)
 

@@ -9,6 +9,7 @@ import click
 from aioqueue._api.admin.admin import Admin
 from aioqueue._api.filters import Filter, in_words, terms_of
 from aioqueue._core.errors import JobStateError
+from aioqueue._core.formats import counted
 from aioqueue._core.manual import Effect, Seen
 from aioqueue._core.records import ELIGIBLE_STATES, JobState
 from aioqueue._processes.target import Target
@@ -35,7 +36,10 @@ def _command(action: str, help: str, *, everything: str, destroys: bool) -> clic
         filter: Filter,
         yes: bool,
         as_json: bool,
+        from_step: str | None = None,
     ) -> int:
+        if from_step is not None and len(ids) != 1:
+            raise click.UsageError("To retry from a step, give the id of one job.")
         if bool(ids) == bool(terms_of(filter) or takes_all):
             raise click.UsageError("Give either ids, or a filter such as --queue, or --all.")
         asks = destroys and not yes
@@ -44,7 +48,7 @@ def _command(action: str, help: str, *, everything: str, destroys: bool) -> clic
         effect, skipped = run_as_operator(
             target,
             lambda admin: (
-                _by_id(admin, action, sorted(set(ids)), asks)
+                _by_id(admin, action, sorted(set(ids)), asks, from_step)
                 if ids
                 else _by_filter(admin, action, filter, asks)
             ),
@@ -68,6 +72,7 @@ retry = _command(
     everything="Every failed job.",
     destroys=False,
 )
+click.option("--from-step", metavar="NAME", help="Forget this step and the later ones.")(retry)
 discard = _command(
     "discard",
     "Give up on failed or waiting jobs.",
@@ -86,14 +91,19 @@ Skipped = dict[int, JobState | None]
 Outcome = tuple[Effect, Skipped]
 
 
-async def _by_id(admin: Admin, action: str, ids: list[int], asks: bool) -> Outcome:
+async def _by_id(
+    admin: Admin, action: str, ids: list[int], asks: bool, from_step: str | None
+) -> Outcome:
     ids, skipped = await _qualifying(admin, action, ids)
     if asks and ids:
-        output.confirm(f"{action.capitalize()} {output.counted(len(ids), 'job')}?")
+        output.confirm(f"{action.capitalize()} {counted(len(ids), 'job')}?")
         ids, moved_on = await _qualifying(admin, action, ids)  # the answer may have taken long
         skipped |= moved_on
+    if not ids:
+        return Effect(), skipped
     with _progress(action, len(ids)) as advance:
-        return await admin.apply(action, ids, Seen(ELIGIBLE_STATES[action]), advance), skipped
+        seen = Seen(ELIGIBLE_STATES[action])
+        return await admin.apply(action, ids, seen, advance, from_step), skipped
 
 
 async def _qualifying(admin: Admin, action: str, ids: list[int]) -> tuple[list[int], Skipped]:
@@ -120,7 +130,7 @@ async def _by_filter(admin: Admin, action: str, filter: Filter, asks: bool) -> O
     # A failed job that is retried meanwhile and fails again is not the failure that was counted.
     seen = Seen(states, await admin.survey.now() if state == JobState.FAILED else None)
     if asks:
-        jobs = output.counted(len(ids), f"{state or 'waiting or running'} job")
+        jobs = counted(len(ids), f"{state or 'waiting or running'} job")
         output.confirm(f"{action.capitalize()} {jobs} {in_words(filter)}?")
     with _progress(action, len(ids)) as advance:
         return await admin.apply(action, ids, seen, advance), {}
@@ -129,10 +139,10 @@ async def _by_filter(admin: Admin, action: str, filter: Filter, asks: bool) -> O
 def _report(action: str, effect: Effect) -> None:
     ended = effect.changed - effect.still_running
     if ended or not effect.still_running:
-        output.say(f"{_DONE[action].capitalize()} {output.counted(ended, 'job')}.")
+        output.say(f"{_DONE[action].capitalize()} {counted(ended, 'job')}.")
     if effect.still_running:
         output.say(
-            f"Asked {output.counted(effect.still_running, 'running job')} to stop. "
+            f"Asked {counted(effect.still_running, 'running job')} to stop. "
             "A thread runs on until it returns."
         )
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from aioqueue._core.errors import AioQueueError, ConfigError
+from aioqueue._core.formats import counted
 from aioqueue._core.problems import collecting
 from aioqueue._processes.target import Target
 from aioqueue._store.connection.connector import Connector
@@ -35,9 +36,9 @@ def check(target: Target, as_json: bool) -> int:
     elif problems:
         for problem in problems:
             output.say(f"- {problem}")
-        output.say(f"Found {output.counted(len(problems), 'problem')}.")
+        output.say(f"Found {counted(len(problems), 'problem')}.")
     else:
-        found = output.counted(len(tasks), "task"), output.counted(len(schedules), "schedule")
+        found = counted(len(tasks), "task"), counted(len(schedules), "schedule")
         output.say(f"No problems in {' and '.join(found)}.")
     return 1 if problems else 0
 

@@ -12,6 +12,7 @@ from aioqueue.cli import (
     queues,
     run,
     schedules,
+    signal,
 )
 
 commands = click.Group(
@@ -30,6 +31,7 @@ commands = click.Group(
         actions.retry,
         actions.discard,
         actions.cancel,
+        signal.signal,
         schedules.schedules,
         dashboard.dashboard,
     ],

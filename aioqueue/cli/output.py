@@ -34,8 +34,17 @@ def print_json(value: object) -> None:
     click.echo(json.dumps(value, indent=2, default=_plain))
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def fields_of(record: Any) -> dict[str, object]:
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
+def local_time(moment: datetime) -> str:
+    return f"{moment.astimezone():%Y-%m-%d %H:%M:%S}"
+
+
+def one_line(text: str) -> str:
+    """A line break would let one row pass for two."""
+    return printable(text).replace("\n", r"\n").replace("\t", r"\t")
 
 
 def _plain(value: Any) -> object:
@@ -43,4 +52,4 @@ def _plain(value: Any) -> object:
         return value.isoformat()
     if isinstance(value, timedelta):
         return value.total_seconds()
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+    return fields_of(value)

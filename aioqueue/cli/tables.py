@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from aioqueue._core.records import JobState
-from aioqueue._core.text import printable
+from aioqueue.cli import output
 
 _COLOURS = {
     JobState.READY: "cyan",
@@ -70,11 +70,10 @@ def _cell(value: object) -> Text:
         case int():
             return Text(f"{value:,}", "" if value else "dim")
         case datetime():
-            return Text(f"{value.astimezone():%Y-%m-%d %H:%M:%S}")
+            return Text(output.local_time(value))
         case timedelta():
             return Text(_span(value))
-    # A line break would let one row pass for two.
-    return Text(printable(str(value)).replace("\n", r"\n").replace("\t", r"\t"))
+    return Text(output.one_line(str(value)))
 
 
 def _span(span: timedelta) -> str:

@@ -24,6 +24,7 @@ from aioqueue.dashboard import (
     mounting,
     pages,
     protection,
+    step_actions,
     task_pages,
 )
 from aioqueue.dashboard.rendering import error_page
@@ -50,6 +51,7 @@ def dashboard(
             *task_pages.routes(site),
             *key_pages.routes(site),
             *job_actions.routes(site),
+            *step_actions.routes(site),
             *actions.routes(site),
             Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
         ],

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
+from aioqueue._core import formats
 from aioqueue._core.survey_records import Count, Period
-from aioqueue.dashboard import formats
 
 
 @dataclass(frozen=True)

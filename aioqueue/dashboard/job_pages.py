@@ -6,14 +6,16 @@ from typing import Any
 from starlette.responses import Response
 from starlette.routing import Route
 
+from aioqueue._api.admin import reasons
+from aioqueue._api.admin.report import masked, report_on
 from aioqueue._api.filters import Filter, read_filter, terms_of
 from aioqueue._core.errors import ConfigError, JobNotFoundError
-from aioqueue._core.masking.jobs import mask_of, masked_job, masked_summary
+from aioqueue._core.masking.jobs import masked_summary
 from aioqueue._core.records import JobState
 from aioqueue._core.survey_records import Count
-from aioqueue.dashboard.fleet import Fleet
 from aioqueue.dashboard.job_actions import ACTIONS
 from aioqueue.dashboard.pages import totals
+from aioqueue.dashboard.timeline import Timeline
 from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit
 
 _MOST_COUNTED = 1000
@@ -56,30 +58,29 @@ async def job_list(visit: Visit) -> Response:
     )
 
 
-async def job(visit: Visit) -> Response:
-    admin, job_id = visit.jobs.admin, visit.inputs.number("id") or 0
+async def job(visit: Visit, **values: Any) -> Response:
+    job_id, last = visit.inputs.number("id") or 0, visit.inputs.number("steps")
+    shown = slice(max(0, last - PAGE_SIZE), last) if last else slice(-PAGE_SIZE, None)
     try:
-        info = await visit.jobs.job(job_id).info()
+        report = await report_on(visit.jobs.admin, job_id, shown)
     except JobNotFoundError:
         raise JobNotFoundError(
             f"There is no job {job_id}. If there was, it has ended and been cleared."
         ) from None
-    wait = await admin.survey.wait(job_id)
-    history = await admin.survey.actions(job_id)
-    is_stopping = info.state == "claimed" and any(each.action == "cancel" for each in history)
+    report = masked(report, most_values=1000, longest=2000)
     return visit.render(
         "job.html",
-        job=masked_job(info, most_values=1000, longest=2000),
-        mask=mask_of(info),
-        wait=wait,
-        holders=await admin.survey.jobs(wait.obstacle.holder_ids) if wait and wait.obstacle else [],
-        fleet=Fleet.of(await admin.processes()),
-        history=history,
-        earlier_attempts=sum(each.earlier_attempts for each in await admin.survey.jobs([job_id])),
-        is_stopping=is_stopping,
+        report=report,
+        job=report.job,
+        reasons=reasons.why_it_waits(report),
+        epitaph=reasons.why_it_never_ran(report),
+        timeline=Timeline.of(report),
         actions=[
-            each for each in ACTIONS.values() if info.state in each.states and not is_stopping
+            each
+            for each in ACTIONS.values()
+            if report.job.state in each.states and not report.is_stopping
         ],
+        **values,
     )
 
 

@@ -7,11 +7,11 @@ from datetime import timedelta
 from starlette.responses import Response
 from starlette.routing import Route
 
+from aioqueue._api.admin.fleet import Fleet
 from aioqueue._core.masking.jobs import masked_summary
 from aioqueue._core.records import UNFINISHED_STATES, JobState
 from aioqueue._core.survey_records import Count, QueueSurvey
 from aioqueue.dashboard import charts
-from aioqueue.dashboard.fleet import Fleet
 from aioqueue.dashboard.job_actions import ACTIONS
 from aioqueue.dashboard.trends import Trends
 from aioqueue.dashboard.visit import PAGE_SIZE, Site, Visit

@@ -1,5 +1,6 @@
 """Turns templates into responses."""
 
+from datetime import datetime
 from functools import partial
 from http import HTTPStatus
 
@@ -9,11 +10,12 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from aioqueue._core import formats
 from aioqueue._core.errors import ConfigError, EnqueueError, JobNotFoundError, JobStateError
 from aioqueue._core.masking.patterns import masked
 from aioqueue._core.records import UNFINISHED_STATES, WAITING_STATES
 from aioqueue._core.text import printable
-from aioqueue.dashboard import charts, formats, mounting, protection, wording
+from aioqueue.dashboard import charts, mounting, protection, wording
 
 _STATUSES: dict[type[Exception], int] = {
     ConfigError: 400,
@@ -41,6 +43,7 @@ _templates = jinja2.Environment(
 _templates.globals.update(
     spans=charts.SPANS, unfinished_states=UNFINISHED_STATES, waiting_states=WAITING_STATES
 )
+_templates.tests["time"] = lambda value: isinstance(value, datetime)
 _templates.filters.update(
     amount=formats.amount,
     counted=formats.counted,
@@ -60,11 +63,12 @@ def page(request: Request, template: str, status: int, **values: object) -> Resp
     query = {
         name: value for name, value in request.query_params.items() if name not in _NOTICE_FIELDS
     }
+    here = values.pop("here", None) or mounting.address(route, **query)
     html = _templates.get_template(template).render(
         link=partial(mounting.link, request),
         route=route,
         query=query,
-        here=mounting.address(route, **query),
+        here=here,
         notice=wording.notice(*(request.query_params.get(name, "") for name in _NOTICE_FIELDS)),
         token=token,
         **values,

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from aioqueue._core import formats
 from aioqueue._core.records import JobState
 from aioqueue._core.survey_records import Backlogs, QueueSurvey
-from aioqueue.dashboard import formats
 from aioqueue.dashboard.visit import Visit
 
 

@@ -4,7 +4,7 @@ import re
 from typing import Protocol
 
 from aioqueue._api.filters import Filter, in_words
-from aioqueue.dashboard.formats import counted
+from aioqueue._core.formats import counted
 
 _JOB_NOTICES = {
     "retry": "Retried {}.",
@@ -15,6 +15,8 @@ _JOB_NOTICES = {
 _NOTICES = {
     "pause": "Paused the queue. Its running jobs will finish.",
     "resume": "Resumed the queue.",
+    "signal": "Sent the signal.",
+    "no-wait": "Nothing was sent: that wait is over.",
     "run": "Enqueued an extra run.",
     "already-run": "Nothing changed: it has been run by hand since that page was shown.",
     "duplicate": "No extra run was enqueued: the task is unique, and this job has its key.",

@@ -1,7 +1,7 @@
 -- The columns are named, so that a later version can add others while this code runs.
 SELECT job.id, state, task, queue, priority, arguments, attempts, errors, progress, result,
        enqueued_at, scheduled_at, started_at, finished_at, process_id, batch_id, parent_id, context,
-       (SELECT json_agg(step ORDER BY step.started_at) FROM (
+       (SELECT json_agg(step ORDER BY step.started_at, step.name) FROM (
             SELECT name, kind, started_at, saved_at, due_at, signals, keys, signal FROM aioqueue.steps
             WHERE job_id = job.id
         ) AS step) AS steps

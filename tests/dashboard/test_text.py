@@ -2,8 +2,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from aioqueue._core import formats
 from aioqueue._core.survey_records import Count
-from aioqueue.dashboard import formats
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 from aioqueue._api import actions, audit
 from aioqueue._api.actions import Ids, OnProgress
+from aioqueue._api.admin.signalling import stored_value
 from aioqueue._api.admin.survey import Survey
 from aioqueue._api.filters import Filter, read_filter, terms_of
 from aioqueue._api.handles import Job
@@ -16,10 +17,11 @@ from aioqueue._client.backend import Backend
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, JobNotFoundError
-from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Deed, Effect, Seen
+from aioqueue._core.manual import ANYONE, ANYTHING, Actor, Deed, Effect, Recipient, Seen
 from aioqueue._core.records import JobInfo, JobState, ProcessInfo, QueueStats, ScheduleInfo
 from aioqueue._store import administration, clearing, counts, inspection, schedules
 from aioqueue._store.connection.database import Database
+from aioqueue._store.sending import NewSignal
 
 if TYPE_CHECKING:
     from aioqueue._api.task import Call
@@ -122,6 +124,27 @@ class Admin:
     ) -> Effect:
         """One of the four actions, for the dashboard and the command line. It may change."""
         return await self._act(action, ids, {}, on_progress, seen, from_step)
+
+    async def signal(
+        self, name: str, text: str, to: Recipient, *, keep: Duration | None = None
+    ) -> int | None:
+        """Ends one wait with a signal whose value is JSON, and returns the job that had it.
+
+        If there is no such wait, only `keep` has it stored for the next one on the key. For the
+        dashboard and the command line. It may change.
+        """
+        name, backend = checks.name("A signal's name", name), self._backend
+        value = stored_value(backend.declarations, name, text)
+        job_id = await administration.signal(self._database, name, value, to, self._actor)
+        if job_id is not None:
+            self._notify("queues", "dispatcher")
+        elif keep is not None and to.key is not None:
+            kept = NewSignal(name, to.key, value, checks.seconds("keep", keep))
+            await backend.client().sender.send(kept)
+        else:
+            return None
+        audit.announce(backend, self._actor, "signal", [job_id] if job_id else [], signal=name)
+        return job_id
 
     async def pause(self, queue: str) -> None:
         """Stops workers from claiming the queue's jobs. Running ones finish."""
@@ -230,6 +253,11 @@ class Admin:
                 self._database, age + time.monotonic() - began, BATCH_SIZE
             )
         return total
+
+    def failure_handler(self, task: str) -> str | None:
+        """The name of a task's `on_failure`, if this app declares the task with one."""
+        definition = self._backend.declarations.tasks.get(task)
+        return definition.on_failure.name if definition and definition.on_failure else None
 
     @property
     def _database(self) -> Database:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Sequence
 from datetime import datetime, timedelta
-from typing import Unpack
+from typing import Any, Unpack
 
 from aioqueue._api.admin.census_taker import CensusTaker
 from aioqueue._api.filters import Filter, read_filter
@@ -10,6 +10,7 @@ from aioqueue._api.search import Search
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError
+from aioqueue._core.family import Family
 from aioqueue._core.records import BatchInfo, JobState, ScheduleInfo
 from aioqueue._core.survey_records import (
     ActionInfo,
@@ -22,9 +23,10 @@ from aioqueue._core.survey_records import (
     Period,
     QueueSurvey,
     TaskSurvey,
+    Terms,
     Wait,
 )
-from aioqueue._store import activity, census, counts, schedules, summaries
+from aioqueue._store import activity, census, counts, families, schedules, summaries
 from aioqueue._store.census import Census, Subject
 from aioqueue._store.connection.database import Database
 
@@ -136,6 +138,18 @@ class Survey:
     async def wait(self, job_id: int) -> Wait | None:
         """What holds a job up. None if there is no such job."""
         return await summaries.wait(self._database(), checks.row_id(job_id))
+
+    async def terms(self, job_id: int) -> Terms | None:
+        """A job's expiry, and the failure handler of its call. None if there is no such job."""
+        return await summaries.terms(self._database(), checks.row_id(job_id))
+
+    async def family(self, job_id: int) -> Family:
+        """A job's parent, children and dependencies: counted up to 100,000, and a few named."""
+        return await families.family(self._database(), checks.row_id(job_id))
+
+    async def step_values(self, job_id: int, names: Sequence[str]) -> dict[str, Any]:
+        """What these steps have saved, as stored. A note stands in for a large value."""
+        return await summaries.step_values(self._database(), checks.row_id(job_id), names)
 
     async def batches(self, *, limit: int = 50, before: int | None = None) -> list[BatchInfo]:
         """Newest first. For the next page, pass the last id as `before`."""

@@ -26,6 +26,7 @@ class Signal[T]:
             self.values: Values = values_of(annotation, backend.keyring)
         except Refusal as refusal:
             raise ConfigError(f"The value of the signal {self.name!r} {refusal}") from None
+        backend.declarations.signals[self.name] = self.values
 
     def __repr__(self) -> str:
         return f"<Signal {self.name}>"

@@ -12,7 +12,7 @@ from urllib.parse import quote, unquote
 from aioqueue._core.checks import LONGEST_NAME
 from aioqueue._core.masking.names import is_count, is_secret
 from aioqueue._core.masking.patterns import MASK, covered, secrets_in
-from aioqueue._core.records import JobInfo
+from aioqueue._core.records import JobInfo, StepInfo
 from aioqueue._core.survey_records import JobSummary
 
 _DEEPEST = 64
@@ -41,13 +41,17 @@ class Mask:
         """A copy of a JSON value, which says what it leaves out to stay within the bounds."""
         return _Copier(self, most_values, longest).copy(value)
 
+    def step(self, step: StepInfo) -> StepInfo:
+        signals = [(signal, self.text(key)) for signal, key in step.signals]
+        return replace(step, name=self.text(step.name), signals=signals)
 
-def mask_of(job: JobInfo) -> Mask:
-    return Mask([job.arguments, job.context])
+
+def mask_of(job: JobInfo, *other_values: object) -> Mask:
+    return Mask([job.arguments, job.context, *other_values])
 
 
-def masked_job(job: JobInfo, **bounds: int) -> JobInfo:
-    mask, progress = mask_of(job), job.progress
+def masked_job(job: JobInfo, mask: Mask, **bounds: int) -> JobInfo:
+    progress = job.progress
     if progress and progress.note:
         progress = replace(progress, note=mask.text(progress.note))
     return replace(
@@ -55,14 +59,7 @@ def masked_job(job: JobInfo, **bounds: int) -> JobInfo:
         arguments=mask.value(job.arguments, **bounds),
         result=mask.value(job.result, **bounds),
         context=mask.value(job.context, **bounds),
-        steps=[
-            replace(
-                step,
-                name=mask.text(step.name),
-                signals=[(signal, mask.text(key)) for signal, key in step.signals],
-            )
-            for step in job.steps
-        ],
+        steps=[mask.step(step) for step in job.steps],
         progress=progress,
         errors=[
             replace(error, message=mask.text(error.message), traceback=mask.text(error.traceback))
@@ -74,10 +71,11 @@ def masked_job(job: JobInfo, **bounds: int) -> JobInfo:
 def masked_summary(job: JobSummary) -> JobSummary:
     """Without the arguments there is no telling what a message repeats, so only its type stays."""
     if job.arguments is None:
-        return replace(job, last_error=job.last_error and job.last_error.partition(":")[0])
-    mask = Mask(job.arguments)
+        error_type = job.last_error and job.last_error.partition(":")[0]
+        return replace(job, last_error=error_type, other_values=[])
+    mask = Mask([job.arguments, *job.other_values])
     last_error = job.last_error and mask.text(job.last_error)
-    return replace(job, arguments=mask.value(job.arguments), last_error=last_error)
+    return replace(job, arguments=mask.value(job.arguments), last_error=last_error, other_values=[])
 
 
 def without_named_secrets(holders: list[Any]) -> list[Any]:
@@ -102,6 +100,8 @@ class _Copier:
         match value:
             case str():
                 return self._text(value)
+            case {"$secret": str()}:  # encrypted
+                return MASK
             case dict() | list() if depth == _DEEPEST:
                 return "…"
             case list():

@@ -3,6 +3,7 @@ CREATE OR REPLACE FUNCTION aioqueue.end_claimed_jobs(verdicts aioqueue.verdict[]
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     ended record;
+    handler_ids bigint[];
 BEGIN
     WITH ending AS MATERIALIZED (
         SELECT job_id, state, claimed_at, error, result_error, job.task, job.queue, parent_id, metadata,
@@ -23,6 +24,7 @@ BEGIN
            count(parent_id) > 0 AS has_children,
            array_agg(job_id) FILTER (WHERE state = 'finished') AS finished,
            array_agg(job_id) FILTER (WHERE state IN ('cancelled', 'discarded')) AS abandoned,
+           array_agg(job_id) FILTER (WHERE handler IS NOT NULL) AS causes,
            array_agg(handler) FILTER (WHERE handler IS NOT NULL) AS handlers,
            -- A handler carries on its cause's context and trace, but is no tick or callback.
            array_agg(coalesce(metadata, '{}') - ARRAY['schedule', 'tick', 'batch'] || jsonb_build_object('cause', job_id))
@@ -36,6 +38,7 @@ BEGIN
         PERFORM aioqueue.leave_notice('prerequisite', ended.finished), aioqueue.leave_notice('abandoned', ended.abandoned);
     END IF;
     IF ended.handlers IS NOT NULL THEN
-        PERFORM aioqueue.insert_stored_jobs(ended.handlers, ended.occasions);
+        handler_ids := (aioqueue.insert_stored_jobs(ended.handlers, ended.occasions)).ids;
+        UPDATE aioqueue.jobs SET handler_id = handler_ids[array_position(ended.causes, id)] WHERE id = ANY (ended.causes);
     END IF;
 END $$;

@@ -3,6 +3,8 @@ ALTER TABLE aioqueue.jobs
     ADD expires_after interval,
     -- The aioqueue.stored_job to enqueue if it fails, in place of its task's handler.
     ADD on_failure jsonb,
+    -- The job that was enqueued for its last failure.
+    ADD handler_id bigint,
     -- How often each retry rule has matched, if its task has several.
     ADD errors_by_rule jsonb,
     -- Of a chunked task: what the jobs that run together have in common, how many they are, and for

@@ -21,8 +21,8 @@ def percentage(share: float) -> str:
     return f"{100 * share:.1f}".removesuffix(".0") + "%"
 
 
-def counted(count: Count | int, noun: str) -> str:
-    return f"{amount(count)} {noun}{'' if amount(count) == '1' else 's'}"
+def counted(count: Count | int, noun: str, plural: str = "") -> str:
+    return f"{amount(count)} {noun if amount(count) == '1' else plural or noun + 's'}"
 
 
 def duration(span: timedelta | float, units: int = 2) -> str:
@@ -53,8 +53,8 @@ def timestamp(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
 
 
-def as_json(value: object) -> str:
-    return json.dumps(value, indent=2, ensure_ascii=False)
+def as_json(value: object, indent: int | None = 2) -> str:
+    return json.dumps(value, indent=indent, ensure_ascii=False)
 
 
 def as_line(arguments: object) -> str:
