@@ -3,11 +3,13 @@
 import typing
 from collections.abc import Sequence
 from functools import cached_property
-from types import NoneType, UnionType
+from types import NoneType
 from typing import Any, Union
 
 from aioqueue._codec.signatures import Codec
 from aioqueue._core.errors import ConfigError
+
+_LISTS = list, Sequence
 
 
 class MemberCodec(Codec):
@@ -16,25 +18,36 @@ class MemberCodec(Codec):
         annotations = super()._annotations.copy()
         first = self.names[0]
         annotations[first] = self._item(f"parameter {first!r}", annotations.get(first, Any))
-        if (returned := annotations.get("return", Any)) is not NoneType:
-            annotations["return"] = _without_errors(self._item("result", returned))
+        returned = [
+            each for each in _choices(annotations.get("return", Any)) if each is not NoneType
+        ]
+        if returned:
+            items = [self._item("result", each) for each in returned]
+            kept = [choice for item in items for choice in _choices(item) if not _is_error(choice)]
+            annotations["return"] = Union[*(kept or [None])]
         return annotations
 
     def _item(self, what: str, annotation: Any) -> Any:
-        if annotation in (Any, list, Sequence):
-            return Any
-        if typing.get_origin(annotation) not in (list, Sequence):
+        annotation = _unaliased(annotation)
+        if annotation is not Any and (typing.get_origin(annotation) or annotation) not in _LISTS:
             raise ConfigError(
                 f"Task {self._task} is chunked, so its {what} must be a list, not {annotation!r}"
             )
-        return typing.get_args(annotation)[0]
+        return next(iter(typing.get_args(annotation)), Any)
 
 
-def _without_errors(annotation: Any) -> Any:
-    is_union = typing.get_origin(annotation) in (Union, UnionType)
-    kept = tuple(
-        choice
-        for choice in (typing.get_args(annotation) if is_union else (annotation,))
-        if not (isinstance(choice, type) and issubclass(choice, BaseException))
-    )
-    return Union[kept or (None,)]  # noqa: UP007 - the operator takes no tuple
+def _unaliased(annotation: Any) -> Any:
+    while isinstance(annotation, typing.TypeAliasType):
+        annotation = annotation.__value__
+    return annotation
+
+
+def _choices(annotation: Any) -> list[Any]:
+    union = _unaliased(annotation)
+    if typing.get_origin(union) is not Union:
+        return [annotation]
+    return [choice for each in typing.get_args(union) for choice in _choices(each)]
+
+
+def _is_error(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, BaseException)

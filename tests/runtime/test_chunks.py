@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+import typing
 from contextvars import ContextVar
 from decimal import Decimal
 
@@ -81,6 +82,7 @@ async def test_each_member_has_its_own_outcome_and_attempts(jobs):
     ("function", "message"),
     [
         (lambda: asyncio.sleep(0, [1]), "a result for each of its 2 items, not 1"),
+        (lambda: asyncio.sleep(0, [KeyError, KeyError]), "failed: KeyError"),
         (lambda: asyncio.sleep(60), "JobTimeoutError"),
         (lambda: step.sleep("nap", 1), "cannot have steps"),
     ],
@@ -230,3 +232,24 @@ def test_what_cannot_be_chunked_is_refused(options, message):
     with pytest.raises(ConfigError, match=message):
         jobs.chunked(**options)(work)
         jobs.backend.declarations.check()
+
+
+type Prices = list[Decimal]
+type Outcome = Decimal | ValueError
+
+
+@pytest.mark.parametrize(
+    ("takes", "returns", "result"),
+    [
+        (Prices, list[Outcome], Decimal("1.5")),
+        (typing.Sequence[Decimal], Prices | None, Decimal("1.5")),
+        (typing.List, list, "1.5"),  # noqa: UP006
+    ],
+)
+async def test_a_list_may_be_annotated_in_any_way(jobs, takes, returns, result):
+    @jobs.chunked(size=1)
+    async def echo(prices: takes) -> returns:
+        return prices
+
+    async with jobs.running():
+        assert await (await enqueue(echo, result)).result(30) == result

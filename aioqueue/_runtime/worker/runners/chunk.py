@@ -177,4 +177,8 @@ class ChunkRunner(Runner):
                 f"{self._task.name} must return None or a list with a result for each of its "
                 f"{count} items, not {what}"
             )
-        return returned
+        # As with `raise`, a class stands for an instance. Else its job would pass for a success.
+        return [
+            each() if isinstance(each, type) and issubclass(each, BaseException) else each
+            for each in returned
+        ]
