@@ -1,6 +1,7 @@
 """Stores the values that are no arguments: steps' results, signals, cursors and context."""
 
 import functools
+import json
 import sys
 import typing
 from collections.abc import Awaitable, Callable, Coroutine
@@ -14,6 +15,7 @@ from aioqueue._codec.keyring import Keyring
 from aioqueue._codec.values import ValueCodec, explain
 from aioqueue._core import functions
 
+_TYPE, _VALUE = '{"$type":', ',"value":'
 _classes: dict[str, type] = {}
 """Those that this process has stored, some of which cannot be found by their name."""
 
@@ -57,21 +59,47 @@ def values_of(annotation: Any, keyring: Keyring) -> Values:
 _remembered = functools.lru_cache(maxsize=1024, typed=True)(Values)
 
 
-def results_of(function: Callable[..., object], keyring: Keyring) -> Values:
+class Results:
+    """`Values` that are stored with their own type if the annotation names none, as for `uuid4`."""
+
+    def __init__(self, annotation: Any, keyring: Keyring) -> None:
+        is_open = annotation in (Any, typing.Self) or isinstance(annotation, typing.TypeVar)
+        self._declared = None if is_open else values_of(annotation, keyring)
+        self._keyring = keyring
+
+    def encode(self, value: object) -> tuple[str, Any]:
+        kind = None if self._declared else type_of(value)
+        stored, restored = self._values_for(kind).encode(value)
+        if kind is not None or stored.startswith(_TYPE):
+            stored = f"{_TYPE}{json.dumps(kind)}{_VALUE}{stored}}}"
+        return stored, restored
+
+    def decode(self, stored: str) -> Any:
+        kind = None
+        if stored.startswith(_TYPE):
+            described, _, stored = stored[len(_TYPE) : -1].partition(_VALUE)
+            kind = json.loads(described)
+        return self._values_for(kind).decode(stored)
+
+    def _values_for(self, kind: Any) -> Values:
+        return self._declared or values_of(annotation_for(kind), self._keyring)
+
+
+def results_of(function: Callable[..., object], keyring: Keyring) -> Results:
     """By its return annotation. Those of its parameters need not be resolvable."""
     plain: Any = function
     while isinstance(plain, functools.partial) or hasattr(plain, "__wrapped__"):
         plain = plain.func if isinstance(plain, functools.partial) else plain.__wrapped__
     if isinstance(plain, type):
-        return values_of(plain, keyring)
+        return Results(plain, keyring)
     if not hasattr(plain, "__globals__"):
         plain = type(plain).__call__
     try:
         annotation = _annotations(plain).get("return", Any)
         if isinstance(annotation, type):
-            return values_of(annotation, keyring)
+            return Results(annotation, keyring)
         resolve = _resolved if _is_hashable(annotation) else _resolved.__wrapped__
-        return values_of(resolve(annotation, getattr(plain, "__module__", "")), keyring)
+        return Results(resolve(annotation, getattr(plain, "__module__", "")), keyring)
     except NameError as error:
         raise Refusal(f"has an annotation that cannot be resolved at run time: {error}") from None
 

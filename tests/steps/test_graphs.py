@@ -12,6 +12,7 @@ from aioqueue import (
     JobFailedError,
     Limit,
     Worker,
+    current_job,
     enqueue,
     enqueue_batch,
     enqueue_many,
@@ -246,3 +247,13 @@ async def test_a_prerequisite_must_exist_for_the_one_who_enqueues(jobs, work, db
                 await enqueue(work.using(after=[first]), 2)
         with pytest.raises(EnqueueError, match="after takes jobs"):
             work.using(after=[first.id])
+
+
+async def test_a_child_cannot_wait_for_its_parent(jobs, work):
+    @jobs.task
+    async def parent() -> None:
+        await step.call("child", work.using(after=jobs.job(current_job().id)).prepare(1))
+
+    async with jobs.running():
+        with pytest.raises(JobFailedError, match="after= its own parent"):
+            await (await enqueue(parent)).result(30)

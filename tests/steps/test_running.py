@@ -94,6 +94,59 @@ async def test_any_kind_of_callable_is_a_step(jobs):
         assert await (await enqueue(flow)).result(30) == "datetime Decimal tuple dict int"
 
 
+async def test_a_result_keeps_its_own_type_if_no_annotation_names_one(jobs):
+    runs = []
+
+    def same[T](value: T) -> T:
+        return value
+
+    def annotated_since() -> UUID: ...
+
+    @jobs.task
+    async def flow() -> None:
+        values = [
+            await step.run("id", annotated_since if runs else uuid4),
+            await step.run("time", datetime.now, UTC),
+            await step.run("generic", same, (Charge(uuid4(), Decimal(1)), 2)),
+            await step.run("lookalike", same, {"$type": "uuid:UUID", "value": 1}),
+        ]
+        runs.append(values)
+        await step.sleep("again", 0.05)
+
+    async with jobs.running():
+        await (await enqueue(flow)).result(30)
+    assert runs[0] == runs[1]
+    assert [type(each) for each in runs[1]] == [UUID, datetime, tuple, dict]
+
+
+@pytest.mark.parametrize("is_async", [True, False])
+async def test_a_step_that_is_cancelled_too_late_does_not_run_again(jobs, is_async):
+    loop, calls, has_fired = asyncio.get_running_loop(), [], threading.Event()
+
+    async def on_loop(timeout) -> int:
+        calls.append(1)
+        if len(calls) == 1:
+            timeout.reschedule(0)
+            loop.call_soon(has_fired.set)
+        return len(calls)
+
+    def in_thread(timeout) -> int:
+        answer = asyncio.run_coroutine_threadsafe(on_loop(timeout), loop).result()
+        has_fired.wait()
+        return answer
+
+    @jobs.task
+    async def flow() -> int:
+        function = on_loop if is_async else in_thread
+        with pytest.raises(TimeoutError):
+            async with asyncio.timeout(None) as timeout:
+                await step.run("charge", function, timeout)
+        return await step.run("charge", function, timeout)
+
+    async with jobs.running():
+        assert await (await enqueue(flow)).result(30) == 1
+
+
 async def test_an_error_is_not_saved_and_frees_the_name(jobs):
     answers = iter([ConnectionError(), "paid"])
 
@@ -165,9 +218,10 @@ async def loops(is_first_run):
         (changes_type, "its saved value does not fit its type"),
         (changes_kind, "is now of the kind sleep, but began as run"),
         (loops, "at most 20 steps"),
-        (lambda _: step.run("a", lambda: (1, 2)), "Step 'a': its value"),
+        (lambda _: step.run("a", lambda: [(1, 2)]), "Step 'a': its value"),
         (lambda _: step.run("a", lambda: "x" * 5_000_000), "past the limit of 4 MiB"),
         (lambda _: step.run("a", "charge"), "takes a function"),
+        (lambda _: step.run("a", lambda: object()), "cannot be stored"),
         (lambda _: step.run("", text_value), "its name must be"),
         (lambda _: step.sleep("a", "1h"), "must be seconds or a timedelta"),
         (lambda _: step.sleep("a", datetime(2030, 1, 1)), "with a time zone"),

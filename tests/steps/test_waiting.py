@@ -291,3 +291,34 @@ async def test_progress_does_not_go_back_while_saved_steps_are_replayed(jobs):
     async with jobs.running():
         await (await enqueue(work)).result(timeout=30)
     assert seen == sorted(seen) and set(seen) == {0, 1, 2}
+
+
+async def test_a_wait_is_announced_once_whoever_saves_it(jobs, go):
+    saved = []
+    jobs.on(events.StepSaved)(lambda event: saved.append(event.name))
+
+    @jobs.task
+    async def flow() -> None:
+        await step.wait("early", go, 1)
+        await step.wait("late", go, 2)
+        await step.sleep("nap", 0.05)
+
+    async with jobs.running():
+        await go.send(1, 0)
+        await reaches(job := await enqueue(flow), "suspended")
+        await go.send(2, 0)
+        await job.result(30)
+    assert saved == ["early", "late", "nap"]
+
+
+async def test_a_deleted_job_keeps_no_signal_from_the_next_in_line(jobs, go, waiter, db):
+    async with jobs:
+        async with jobs.running():
+            first, second = [await enqueue(waiter, 1) for _ in range(2)]
+            await reaches(second, "suspended")
+            await until(lambda: db.fetchval("SELECT NOT EXISTS (TABLE aioqueue.notices)"))
+        await db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", first.id)
+        await go.send(1, 7)
+        await db.execute("SELECT aioqueue.resume_jobs(10)")  # before any sweep of deleted jobs
+        async with jobs.running():
+            assert await second.result(10) == 7

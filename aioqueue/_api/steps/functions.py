@@ -10,15 +10,15 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from aioqueue._api.task import AsyncTask
-from aioqueue._codec.annotated import Values, results_of
+from aioqueue._codec.annotated import Results, results_of
 from aioqueue._codec.keyring import Keyring
 from aioqueue._core import threads
 from aioqueue._runtime.worker.execution import Execution
 
-_described: WeakKeyDictionary[object, tuple[Keyring, tuple[Values, bool]]] = WeakKeyDictionary()
+_described: WeakKeyDictionary[object, tuple[Keyring, tuple[Results, bool]]] = WeakKeyDictionary()
 
 
-def describe(function: Callable[..., object], keyring: Keyring) -> tuple[Values, bool]:
+def describe(function: Callable[..., object], keyring: Keyring) -> tuple[Results, bool]:
     """How its results are stored, and whether it is async."""
     unbound = function.__func__ if type(function) is MethodType else function
     is_plain = type(unbound) is FunctionType

@@ -4,7 +4,6 @@ A job that uses them runs again from its top after each wait, crash or retry, an
 been saved gives its saved answer. Each has a form for `def` tasks, whose name ends in `_sync`.
 """
 
-import json
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from datetime import datetime
 from functools import partial
@@ -17,7 +16,7 @@ from aioqueue._api.steps.access import blocking
 from aioqueue._api.steps.signals import Signal, key_text
 from aioqueue._api.steps.visit import Visit, enclosing
 from aioqueue._api.task import Call
-from aioqueue._codec.annotated import annotation_for, type_of, values_of
+from aioqueue._codec.annotated import Results
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, JobFailedError, ResultError
@@ -39,11 +38,11 @@ async def run[**P, R](
 async def run(name: str, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Calls the function, a `def` in a thread, and commits its result before going on.
 
-    The result is stored by the function's return annotation. An error is not saved.
+    The result is stored by the return annotation, or else by its own type. An error is not saved.
     """
     step = Visit(name, "run")
     if not callable(function):
-        step.fail(f"it takes a function and its arguments, not a {type(function).__name__}")
+        step.fail(f"after its name it takes a function to call, not a {type(function).__name__}")
     values, is_async = step.checked(functions.describe, function, step.keyring)
     if saved := await step.begin():
         return step.restored(values, saved.value)
@@ -160,6 +159,8 @@ async def _start_children(step: Visit, calls: Iterable[Call[Any]]) -> bool:
     backend, conn = submitting.destination(listed, None)
     if conn is not None or backend.declarations is not step.execution.process.declarations:
         step.fail("its children must be calls of this app's tasks, without a conn")
+    if any(step.execution.id in each.task.template.after for each in listed):
+        step.fail("a child with after= its own parent would never start")
     if step.is_in_thread:
         listed = submitting.vetted_sync(backend, listed)
     else:
@@ -181,11 +182,8 @@ class Cursor[R]:
     async def save(self, value: R) -> None:
         """Commits the value. If the process is stopping, the job goes back to carry on from it."""
         step = Visit(self._name, "cursor")
-        kind = type_of(value)
-        values = step.checked(lambda: values_of(annotation_for(kind), step.keyring))
-        stored, self.value = step.checked(values.encode, value)
-        whole = f'{{"type":{json.dumps(kind)},"value":{stored}}}'
-        await step.journal.save_cursor(self._name, whole, enclosing.get())
+        stored, self.value = step.checked(Results(Any, step.keyring).encode, value)
+        await step.journal.save_cursor(self._name, stored, enclosing.get())
 
     def save_sync(self, value: R) -> None:
         """`save` for a `def` task."""
@@ -198,9 +196,7 @@ async def cursor[R](name: str, start: R) -> Cursor[R]:
     if not (saved := await step.begin()):
         step.journal.end(step.name)
         return Cursor(step.name, start)
-    kind, _, stored = (saved.value or "").removeprefix('{"type":')[:-1].partition(',"value":')
-    values = step.checked(lambda: values_of(annotation_for(json.loads(kind)), step.keyring))
-    return Cursor(step.name, step.restored(values, stored))
+    return Cursor(step.name, step.restored(Results(Any, step.keyring), saved.value))
 
 
 async def once(name: str, *, conn: object) -> bool:

@@ -1,11 +1,12 @@
 """One call of a step: its checks, and its dealings with the journal."""
 
+import asyncio
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NoReturn
 
 from aioqueue._api.steps.access import current_run
-from aioqueue._codec.annotated import Values
+from aioqueue._codec.annotated import Results, Values
 from aioqueue._codec.equality import Refusal
 from aioqueue._core import checks
 from aioqueue._core.errors import ConfigError
@@ -18,12 +19,15 @@ enclosing: ContextVar[tuple[str, ...]] = ContextVar("aioqueue_enclosing_steps", 
 class Visit:
     """If its block raises, the name is free for another try."""
 
-    __slots__ = ("_hook", "execution", "is_in_thread", "journal", "keyring", "kind", "name")
+    __slots__ = (
+        "_hook", "_stored", "execution", "is_in_thread", "journal", "keyring", "kind", "name",
+    )  # fmt: skip
 
     def __init__(self, name: str, kind: str) -> None:
         self.execution, self.journal, self.is_in_thread = current_run()
         self.name = name
         self.kind = kind
+        self._stored: str | None = None
         self.keyring = self.execution.process.declarations.tasks[self.execution.task].keyring
 
     async def begin(self) -> steps.Step | None:
@@ -37,7 +41,8 @@ class Visit:
     def __exit__(self, *error: Any) -> None:
         self._hook.__exit__(*error)
         if error[0]:
-            self.journal.abandon(self.name)
+            is_saved = self._stored is not None and issubclass(error[0], asyncio.CancelledError)
+            self.journal.abandon(self.name, self._stored if is_saved else None)
 
     def fail(self, problem: object) -> NoReturn:
         self.journal.fail(f"Step {self.name!r:.250}: {problem}")
@@ -50,15 +55,15 @@ class Visit:
         except Refusal as refusal:
             self.fail(f"its value {refusal}")
 
-    def restored(self, values: Values, stored: str | None) -> Any:
+    def restored(self, values: Results | Values, stored: str | None) -> Any:
         try:
             return values.decode(stored or "null")
         except Refusal as refusal:
             self.fail(f"its saved value {refusal}. Retry the job from this step, or rename it.")
 
-    async def save(self, values: Values, result: object) -> Any:
-        stored, restored = self.checked(values.encode, result)
-        await self.journal.save(self.name, self.kind, stored)
+    async def save(self, values: Results, result: object) -> Any:
+        self._stored, restored = self.checked(values.encode, result)
+        await self.journal.save(self.name, self.kind, self._stored)
         return restored
 
     async def wait(self, **terms: object) -> steps.Step:

@@ -86,6 +86,8 @@ class Journal:
                 if step.is_saved:
                     step = await self._with_value(step)
                     self._leave(name)
+                    if step.signal and name in (self._run.details["awaited_steps"] or ()):
+                        self._announce(name, kind)  # it was saved while the job was suspended
                 return step
             self._new_steps += 1
             if len(stored) + self._new_steps > MOST_STEPS:
@@ -101,11 +103,16 @@ class Journal:
         """For a step that goes on without holding up a suspension."""
         self._leave(name)
 
-    def abandon(self, name: str) -> None:
-        """For a step that has raised, and so may be tried again."""
+    def abandon(self, name: str, result: str | None = None) -> None:
+        """For a step that has raised, and so may be tried again.
+
+        A cancellation does not stop a save, so the next try gets the `result` that was being saved.
+        """
         self._leave(name)
         if self._began.pop(name, None) and self._stored is not None and name not in self._stored:
             self._new_steps -= 1
+            if result is not None:
+                self._stored[name] = Step(self._run.id, name, "run", True, None, result, False)
 
     def fail(self, message: str) -> NoReturn:
         self.fault = self.fault or StepError(message)

@@ -90,7 +90,7 @@ BEGIN
     END IF;
     IF unusual IS NOT NULL THEN
         SELECT json_agg(ROW(id, next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id,
-                            errors_by_rule, chunk_group, has_expired)::aioqueue.job_details)
+                            errors_by_rule, chunk_group, has_expired, awaited_steps)::aioqueue.job_details)
                    FILTER (WHERE has_expired OR num_nonnulls(
                        next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id, errors_by_rule,
                        chunk_size) > 0),

@@ -17,7 +17,8 @@ BEGIN
     FROM unnest(outcomes);
 
     SELECT array_agg(ROW(id, final.state, claimed_at, has_started, error, has_crashed, unjudged_crash,
-                         result_error, rate_pause, errors_by_rule, queue, priority, on_failure)::aioqueue.verdict),
+                         result_error, rate_pause, errors_by_rule, queue, priority, on_failure,
+                         awaited_steps)::aioqueue.verdict),
            array_agg(ROW(id, moment + make_interval(secs => delay), 0, (new_gates).may_drop)::aioqueue.placement)
                FILTER (WHERE final.state = 'waiting'),
            array_agg(id), array_agg(id) FILTER (WHERE final.state = 'cancelled'),
@@ -76,7 +77,7 @@ BEGIN
         crashes = CASE WHEN has_crashed THEN coalesce(crashes, 0) + 1 WHEN unjudged_crash IS NOT NULL THEN crashes END,
         errors_by_rule = coalesce(verdict.errors_by_rule, job.errors_by_rule),
         queue = coalesce(verdict.queue, job.queue), priority = coalesce(verdict.priority, job.priority),
-        step_count = nullif(steps, 0), expires_after = NULL
+        step_count = nullif(steps, 0), awaited_steps = verdict.awaited_steps, expires_after = NULL
     FROM unnest(verdicts) AS verdict, LATERAL (SELECT count(*) AS steps FROM aioqueue.steps WHERE job_id = verdict.job_id) AS saved
     -- ANY, because the planner could meet a plain equality by reading the whole table.
     WHERE id = ANY (ARRAY[job_id])

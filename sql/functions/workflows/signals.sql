@@ -59,6 +59,8 @@ BEGIN
             SELECT true FROM aioqueue.signal_waits
             WHERE (signal, key) = (wanted.signal, wanted.key) AND due_at >= oldest.sent_at
               AND since IS NOT NULL AND (since, job_id) < (wait.started_at, wait.job_id)
+              -- One that has been deleted by hand keeps its waits until a dispatcher has swept it.
+              AND (SELECT true FROM aioqueue.jobs WHERE id = signal_waits.job_id)
             ORDER BY since LIMIT 1) IS NULL)
     RETURNING * INTO received;
     IF FOUND THEN

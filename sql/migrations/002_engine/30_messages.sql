@@ -47,7 +47,8 @@ CREATE TYPE aioqueue.outcome AS (
 -- What a worker needs to know of a claimed job that is out of the ordinary.
 CREATE TYPE aioqueue.job_details AS (
     job_id bigint, next_gate_key text, batch_id bigint, metadata jsonb, unjudged_crash jsonb, crashes integer,
-    step_count integer, parent_id bigint, errors_by_rule jsonb, chunk_group text, has_expired boolean
+    step_count integer, parent_id bigint, errors_by_rule jsonb, chunk_group text, has_expired boolean,
+    awaited_steps text[]
 );
 
 -- A claimed job that must go back for this long without being started.

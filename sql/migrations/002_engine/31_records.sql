@@ -50,7 +50,7 @@ CREATE TYPE aioqueue.claim_part AS (
 CREATE TYPE aioqueue.verdict AS (
     job_id bigint, state text, claimed_at timestamptz, has_started boolean, error jsonb,
     has_crashed boolean, unjudged_crash jsonb, result_error text, rate_pause double precision,
-    errors_by_rule jsonb, queue text, priority integer, on_failure jsonb
+    errors_by_rule jsonb, queue text, priority integer, on_failure jsonb, awaited_steps text[]
 );
 
 -- A part of the order (priority, id) in which to look for the jobs of a range of queues. `place`

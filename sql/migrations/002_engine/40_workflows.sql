@@ -1,6 +1,8 @@
 ALTER TABLE aioqueue.jobs
     -- How many steps it had when its last run ended. A job that has none never looks for them.
     ADD step_count integer,
+    -- Those that that run was suspended for, so that the next can announce a signal's arrival.
+    ADD awaited_steps text[],
     -- The job whose step enqueued it.
     ADD parent_id bigint;
 
