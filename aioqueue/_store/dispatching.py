@@ -1,6 +1,6 @@
 """Moves waiting jobs towards ready."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import NamedTuple
 
 from aioqueue._core.settings import QueueRange
@@ -21,6 +21,18 @@ class Step(NamedTuple):
     has_cancellations: bool | None
     has_expiries: bool | None
     has_chunks: bool | None
+
+    def follow_ups(self) -> list[Callable[[Database, int], Awaitable[bool]]]:
+        """The steps that it calls for, in order. Each returns whether it moved anything."""
+        steps = (
+            (self.has_deleted_jobs, sweep_deleted_jobs),
+            (self.has_closing_batches, close_batches),
+            (self.has_cancellations, apply_cancellations),
+            (self.has_expiries, expire_jobs),
+            (self.has_resumptions, resume_jobs),
+            (self.has_chunks, visit_chunks),
+        )
+        return [step for is_needed, step in steps if is_needed]
 
 
 async def dispatch(

@@ -75,8 +75,11 @@ async def beat(
     return bool(await database.fetch("beat_heart", process_id, *state))
 
 
-async def prune(database: Database, process_id: int) -> list[Any]:
-    return await database.fetch("prune_processes", process_id)
+async def prune(database: Database, process_id: int) -> tuple[list[Any], bool]:
+    """Returns the pruned, and whether another is silent and may soon be."""
+    rows = await database.fetch("prune_processes", process_id)
+    pruned = [row for row in rows if row["is_pruned"]]
+    return pruned, len(pruned) < len(rows)
 
 
 async def stopped(database: Database) -> dict[int, list[int]]:
@@ -84,9 +87,11 @@ async def stopped(database: Database) -> dict[int, list[int]]:
     return dict(await database.fetch("list_stopped_processes"))
 
 
-async def refund_attempts(database: Database, job_ids: Sequence[int], message: str) -> set[int]:
+async def refund_attempts(
+    database: Database, job_ids: Sequence[int], message: str, handled_tasks: Sequence[str]
+) -> set[int]:
     """Undoes the `ProcessPrunedError` with this message. Returns the jobs that were locked."""
-    rows = await database.fetch("refund_attempts", sql.integers(job_ids), message)
+    rows = await database.fetch("refund_attempts", sql.integers(job_ids), message, handled_tasks)
     return {row[0] for row in rows}
 
 

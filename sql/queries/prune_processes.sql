@@ -1,5 +1,5 @@
 -- Deletes the processes that have neither a recent heartbeat nor a session, or whose loop has
--- not run for too long. Skips locked rows.
+-- not run for too long. Skips locked rows. Returns those, and the late ones whose time is not up yet.
 --
 -- Silence is added up from the stretches in which the judge ($1) was healthy itself. So an outage
 -- or a step of the clock condemns nobody, and does not undo what was counted before it.
@@ -35,4 +35,6 @@ WITH late AS MATERIALIZED (
         WHERE NOT EXISTS (SELECT FROM aioqueue.claimed_executions WHERE process_id = stopped.id)
         FOR UPDATE SKIP LOCKED))
 )
-SELECT id, hostname, pid FROM pruned
+SELECT id, hostname, pid, true AS is_pruned FROM pruned
+UNION ALL
+SELECT id, NULL, NULL, false FROM late WHERE silent_for <= prune_after AND NOT has_stalled

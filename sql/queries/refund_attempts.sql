@@ -1,2 +1,2 @@
 -- Skips locked jobs; locks the batches of those that it retries.
-SELECT unnest(aioqueue.refund_attempts($1::text::bigint[], $2))
+SELECT unnest(aioqueue.refund_attempts($1::text::bigint[], $2, $3))

@@ -5,6 +5,7 @@ import itertools
 from collections import defaultdict
 from dataclasses import dataclass
 
+from tests.chaos.app.tasks import LIMITS, RATES
 from tests.chaos.faults import DOWNTIME, KILLS_A_PROCESS, LOSES_A_PROCESS
 
 _GAUGES = {"memory (MB)": (2**-20, 10), "tasks": (1, 10), "file descriptors": (1, 12)}
@@ -41,8 +42,8 @@ def kill_recoveries(history):
 def recovery_times(history):
     """Seconds of the database's uptime, by kind of fault. Overlapping faults lengthen them.
 
-    For a lost process, from the fault's start until the last of its jobs runs again. Otherwise
-    from the fault's end until the next job is started or, on a producer, acknowledged.
+    For a lost process, from the fault's start until the last of its unlimited jobs runs again.
+    Otherwise from the fault's end until the next job is started or, on a producer, acknowledged.
     """
     activity = defaultdict(list)
     for run in history.all_runs():
@@ -55,7 +56,7 @@ def recovery_times(history):
 
     rerun_at = defaultdict(float)
     for fault, _, later in _reruns(history):
-        if later.task != "holding":  # which waits for its slot, and that may be held for long
+        if later.task not in LIMITS | RATES:  # or it has to get in line again
             rerun_at[fault.began] = max(rerun_at[fault.began], later.start)
 
     seconds = defaultdict(list)

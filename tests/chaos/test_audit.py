@@ -76,7 +76,9 @@ ACKNOWLEDGED = noted("acknowledged", [[7, 1, False]])
 BATCH = ran(1, "plain", 1) + noted("batch", 7, [1], False)
 FINISH = ran(2, "callback", 2, key=[7, "finish"])
 STEP_SAVED = raised(1, "stepping", 1, 1, (1, "worked", "a"), (1, "gave", "a", 5))
-HOLDS_ON = ran(1, "holding", 1, 20, key=0, is_written=False) + ran(2, "holding", 15, key=0, pid=2)
+HOLDS_ON = ran(1, "holding", 1, 20, key=0, is_written=False) + ran(
+    2, "holding", 15, 16, key=0, pid=2
+)
 FAILED = {"states": {1: ("failing", "failed")}}
 EXPIRED = {"states": {1: ("expiring", "discarded")}}
 KILLED = {"faults": [Fault("kill", 1, 2, 2)]}

@@ -62,6 +62,16 @@ async def hold_slot_once(gate: str = "gate") -> int:
     return await hold(gate)
 
 
+@jobs.task(limit=Limit(1))
+async def hold_own_slot(gate: str = "gate") -> int:
+    return await hold(gate)
+
+
+@jobs.task(limit=Limit(1, group="slot"), on_failure=echo)
+async def hold_slot_or_compensate(gate: str = "gate") -> int:
+    return await hold(gate)
+
+
 @jobs.task(limit=Limit(1, group="slot"))
 def hold_slot_in_thread(gate: str = "gate", heeds: bool = True) -> None:
     note("started")

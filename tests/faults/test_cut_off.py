@@ -10,9 +10,11 @@ from tests.faults import pace
 from tests.faults.app import (
     block_interpreter_in_slot,
     hold,
+    hold_own_slot,
     hold_slot,
     hold_slot_in_thread,
     hold_slot_once,
+    hold_slot_or_compensate,
     use_slot,
 )
 from tests.support.waiting import reaches, until
@@ -54,6 +56,25 @@ async def test_a_limited_job_ends_before_its_slot_is_handed_on_and_uses_no_attem
     site.open()
     assert (await reaches(holder, "finished")).attempts == 1
     await site.ran_each_once([waiter])
+
+
+@drops_packets
+async def test_a_job_whose_failure_handler_has_run_stays_failed(site, client, proxy):
+    await site.worker(dsn=proxy.dsn(site.database))
+    compensated, other = await enqueue(hold_slot_or_compensate), await enqueue(hold_own_slot)
+    await site.sees("started", compensated)
+    await site.sees("started", other)
+    await site.worker()
+
+    proxy.unplug()
+    await end_sessions(site, proxy)
+    await reaches(compensated, "failed", pace.PATIENCE)
+    await reaches(other, "failed")
+    proxy.restore()
+    site.open()
+    await reaches(other, "finished", pace.PATIENCE)  # by the refund, which is one for both
+    assert (await compensated.info()).state == "failed"
+    assert len(site.pids("started", compensated)) == 1
 
 
 @drops_packets

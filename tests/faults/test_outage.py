@@ -132,12 +132,16 @@ async def test_a_restart_does_not_undo_the_wait_for_a_dead_process(own_server, o
         await site.worker(settings={})
         silence = "SELECT extract(epoch FROM max(silent_for)) FROM aioqueue.processes"
 
+        counts = set()
+
         async def is_counted():
-            return await site.value(silence) > 5
+            counts.add(await site.value(silence))
+            return max(counts) > 7.5
 
         with timed("kill -9 until a restart"):
             victim.send(signal.SIGKILL)
             await until(is_counted)
+        assert len(counts) > 4  # more than one a heartbeat, or each restart would lose that much
         await asyncio.to_thread(own_server.stop)
         await asyncio.to_thread(own_server.start)
         with timed("that restart until the job runs again"):

@@ -19,6 +19,7 @@ _OPTIONS = {
     "ordered_rated": {"limit": Limit(1, "{key}", ordered=True), "rate": Rate(1, PERIOD)},
     "fair": {"fair": "{key}"},
     "fair_limited": {"fair": "{key}", "limit": Limit(2)},
+    "expiring": {"expires": PERIOD},
     **{name: {"unique": Unique(during=during)} for name, during in UNIQUE.items()},
 }
 
@@ -32,6 +33,8 @@ def declare(name, **options):
 
 
 TASKS = {name: declare(name, **options) for name, options in _OPTIONS.items()}
+TASKS["handled"] = declare("handled", on_failure=declare("handler"))
 callback = declare("callback")
 tick = declare("tick")
+message = jobs.signal("message", int)
 DEFINITIONS = jobs.backend.declarations.tasks

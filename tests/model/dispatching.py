@@ -3,15 +3,14 @@
 from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
-from aioqueue._store import dispatching
-from tests.model import gates
+from tests.model import gates, workflows
 from tests.model.steps import Steps, on_loop, when_any
 
 batch_sizes = st.sampled_from([1000, 1, 2])
 
 
 class DispatcherSteps(Steps):
-    @when_any("due", "deleted")
+    @when_any("due", "suspended", "deleted")
     @rule(size=batch_sizes)
     @on_loop
     async def dispatch_once(self, size):
@@ -19,21 +18,16 @@ class DispatcherSteps(Steps):
 
     async def dispatch(self, size):
         """Returns whether anything moved."""
-        database = self.system.database
-        step = await dispatching.dispatch(database, size)
-        has_moved = step.has_moved
-        await self.check()
-        if step.contested_keys:
-            await dispatching.displace_holders(database, step.contested_keys, size)
-            await self.check()
-        if step.has_deleted_jobs:
-            has_moved |= await dispatching.sweep_deleted_jobs(database, size)
+        has_moved = False
+        async for has_done_something in self.system.dispatch(size):
+            has_moved |= has_done_something
             await self.check()
         return has_moved
 
     async def dispatch_all(self, size=1000):
         for _ in range(200):
             if not await self.dispatch(size):
+                workflows.check_at_rest(self.model)
                 return gates.check_at_rest(self.model, self.snapshot)
         raise AssertionError("the dispatcher never comes to rest")
 

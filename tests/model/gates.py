@@ -76,6 +76,8 @@ def _jobs_hold_just_the_slots_that_they_have_passed(model, now):
         elif state == "scheduled":
             keys = keys[: scheduled[job.id]]
             assert job.is_suspect or len(keys) == job.is_ordered, job
+        elif state == "suspended":
+            keys = keys[: job.is_ordered and bool(job.awaited)]
         elif state not in ("ready", "claimed"):
             keys = []
         elif job.has_started:

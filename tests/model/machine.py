@@ -2,14 +2,16 @@
 
 from aioqueue._store.exchanges import Report
 from tests.model.app import jobs
-from tests.model.model import ENDINGS
+from tests.model.model import ENDINGS, WAITING
 from tests.model.operating import OperatorSteps
 from tests.model.producing import ProducerSteps
+from tests.model.stepping import WorkflowSteps
 from tests.model.steps import on_loop
 from tests.model.working import Wish, WorkerSteps
 
 _HOLDINGS = ["slots", "semaphores", "cooldowns", "pending_admissions", "unique_keys"]
 _HOLDINGS += ["deleted_jobs", "claimed_executions", "batch_additions"]
+_HOLDINGS += ["suspended_executions", "signal_waits"]
 
 
 class QueueMachine(ProducerSteps, WorkerSteps, OperatorSteps):
@@ -41,9 +43,18 @@ class QueueMachine(ProducerSteps, WorkerSteps, OperatorSteps):
                     await self.system.exchange(process_id, report)
             await self.check()
             await self.dispatch_all()
+            await self.end_waits()
             await self.end_cooldowns()
             await self.hasten(self.scheduled())
             await self.dispatch_all()
+            waiting = self.model.having(*WAITING)
             await self.exchange(self.processes[0], Report(), Wish())
-            if not (self.running() or self.scheduled()):
+            if not (self.running() or self.scheduled()) and waiting == self.model.having(*WAITING):
                 break
+
+    async def end_waits(self):
+        """Only workflows have any."""
+
+
+class WorkflowMachine(WorkflowSteps, QueueMachine):
+    pass

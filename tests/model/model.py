@@ -1,11 +1,13 @@
 """What the queue should hold, worked out from the promises alone."""
 
+import math
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from tests.model.app import ATTEMPTS, DEFINITIONS, UNIQUE
 
+WAITING = ("due", "scheduled", "suspended")
 ENDINGS = ("finished", "failed", "discarded", "cancelled", "deleted")
 
 
@@ -25,7 +27,31 @@ class Claim:
     serial: int
 
 
-@dataclass
+@dataclass(frozen=True)
+class Signal:
+    key: str
+    value: int
+    """The serial of its sending. Serials are the model's clock."""
+
+
+@dataclass(eq=False)
+class Step:
+    name: str
+    kind: str
+    began: int
+    key: str | None = None
+    is_timed: bool = False
+    timed_out: float = math.inf
+    children: list[Job] = field(default_factory=list, repr=False)
+    is_saved: bool = False
+    value: int | None = None
+
+    @property
+    def is_overdue(self):
+        return self.timed_out < math.inf
+
+
+@dataclass(eq=False)
 class Job:
     id: int
     spec: Spec
@@ -43,6 +69,17 @@ class Job:
     """In a row."""
     is_late: bool = False
     """Whether jobs with higher ids may have got in line before it."""
+    has_ever_been_claimed: bool = False
+    has_expired: bool = False
+    was_retried: bool = False
+    steps: dict[str, Step] = field(default_factory=dict)
+    awaited: list[Step] = field(default_factory=list, repr=False)
+    parent: Job | None = field(default=None, repr=False)
+    prerequisites: list[Job] = field(default_factory=list, repr=False)
+
+    @property
+    def open_steps(self):
+        return [step for step in self.steps.values() if not step.is_saved]
 
     @cached_property
     def gates(self):
@@ -86,7 +123,9 @@ class Model:
     """Those of deleted jobs, which may be counted or not."""
     open_batches: dict[str, list[Job]] = field(default_factory=dict)
     expected: list[Spec] = field(default_factory=list)
-    """Callbacks and ticks that the database should enqueue."""
+    """Callbacks, handlers and ticks that the database should enqueue."""
+    signals: list[Signal] = field(default_factory=list)
+    """Committed, and not received yet."""
     old_claims: list[Claim] = field(default_factory=list)
 
     def having(self, *states):
@@ -105,10 +144,19 @@ class Model:
             self.key_owners[spec.task, spec.key] = job
         return job
 
+    def add_dependent(self, job_id, spec, prerequisites):
+        job = self.add(job_id, spec)
+        job.prerequisites, job.is_late = prerequisites, True
+        if not all(other.has_succeeded for other in prerequisites):
+            job.state = "suspended"
+
+    def resume(self, job):
+        self.move(job, "scheduled" if job.spec.delayed and not job.awaited else "due")
+
     def claim(self, claim):
         job = self.jobs[claim.job_id]
         assert job.state == "due", job
-        job.state, job.claim = "claimed", claim
+        job.state, job.claim, job.has_ever_been_claimed = "claimed", claim, True
         self.begun.add(job.id)
 
     def start(self, job):
@@ -123,8 +171,11 @@ class Model:
                 job.crashes = 0
             elif job.attempts_used == 0:
                 self.begun.discard(job.id)
-        if job.cancelling and state in ("due", "scheduled", "failed", "discarded"):
+        if job.cancelling and state in (*WAITING, "failed", "discarded"):
             state = "cancelled"
+        if state == "failed" and job.spec.task == "handled":
+            self.expected.append(Spec("handler", job.spec.key))
+        job.awaited = job.open_steps if state == "suspended" else []
         job.state, job.claim, job.cancelling, job.has_started = state, None, False, False
         if state in ENDINGS and self.key_owners.get((job.spec.task, job.spec.key)) is job:
             del self.key_owners[job.spec.task, job.spec.key]

@@ -6,6 +6,7 @@ from hypothesis.stateful import precondition, rule
 
 from aioqueue import JobStateError
 from tests.model.app import jobs
+from tests.model.model import WAITING
 from tests.model.steps import QUEUES, Steps, on_loop, pick, picks, when_any
 
 
@@ -15,7 +16,7 @@ class OperatorSteps(Steps):
     @on_loop
     async def get_rid_of(self, job, action):
         job = pick(list(self.model.jobs.values()), job)
-        is_waiting = job.state in ("due", "scheduled")
+        is_waiting = job.state in WAITING
         if action == "delete":
             await self.system.db.execute("DELETE FROM aioqueue.jobs WHERE id = $1", job.id)
             self.model.delete(job)
@@ -43,7 +44,7 @@ class OperatorSteps(Steps):
         failed = self.model.having("failed")
         assert await jobs.admin.retry(state="failed") == len(failed)
         for job in failed:
-            job.attempts_used, job.is_late = 0, True
+            job.attempts_used, job.is_late, job.was_retried = 0, True, True
             self.model.move(job, "due")
 
     @precondition(lambda self: self.scheduled())

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from aioqueue._core.settings import Worker
 from aioqueue._runtime.worker.cursor import Cursor
+from tests.model.model import WAITING
 
 
 @dataclass
@@ -51,7 +52,7 @@ def check_claim(model, claimant, taken, left, overlooked):
             if job.spec == other.spec and _have_their_first_turns(model, job, other):
                 assert job.id < other.id, f"{job} overtook {other} of its own key"
         if job.is_ordered:
-            for other in model.having("scheduled", "due", "claimed"):
+            for other in model.having(*WAITING, "claimed"):
                 if other.gates == job.gates and other.id < job.id:
                     assert other.is_late, f"{job} overtook {other}"
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from tests.model import gates
+from tests.model import gates, workflows
 from tests.model.model import Spec
 
 
@@ -11,6 +11,7 @@ def check(model, before, now):
     assert len(now.placed) == len(set(now.placed)), "a job has two rows"
     assert set(now.placed) <= {*now.ids, *now.unswept}, "a row is left over"
     _only_conflicts_are_dropped(model, now)
+    workflows.follow(model, now)
     callbacks_and_ticks_come_once(model, now)
     _each_job_is_as_modelled(model, now)
     gates.check(model, before, now)

@@ -14,6 +14,7 @@ _QUERY = """
                 UNION ALL SELECT job_id FROM aioqueue.blocked_executions
                 UNION ALL SELECT generate_series(first_id, last_id) FROM aioqueue.ready_executions
                 UNION ALL SELECT unnest(ids) FROM aioqueue.claimed_executions
+                UNION ALL SELECT job_id FROM aioqueue.suspended_executions
                 UNION ALL SELECT job_id FROM aioqueue.failed_executions
                 UNION ALL SELECT job_id FROM aioqueue.finished_executions) AS own (id)) AS placed,
            (SELECT json_agg(id) FROM aioqueue.deleted_jobs) AS unswept,
@@ -28,6 +29,10 @@ _QUERY = """
                 SELECT unnest(keys) AS key, unnest(starts) AS starts,
                        started_at + period <= now() AS is_over
                 FROM aioqueue.cooldowns JOIN aioqueue.gates ON name = gate) AS own) AS cooldowns,
+           (SELECT json_agg(own) FROM aioqueue.steps AS own) AS steps,
+           (SELECT json_agg(value) FROM aioqueue.signals) AS signals,
+           (SELECT json_agg(id) FROM aioqueue.claimed_executions, unnest(cancelling) AS id)
+               AS cancelling,
            (SELECT json_agg(key) FROM aioqueue.pending_admissions, unnest(keys) AS key) AS requests
 """
 
@@ -46,6 +51,10 @@ class Snapshot:
     slots: list = field(default_factory=list)
     semaphores: list = field(default_factory=list)
     cooldowns: list = field(default_factory=list)
+    steps: list = field(default_factory=list)
+    signals: list = field(default_factory=list)
+    """Their values."""
+    cancelling: list = field(default_factory=list)
     requests: list = field(default_factory=list)
 
     def __post_init__(self):

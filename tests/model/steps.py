@@ -41,6 +41,8 @@ class Steps(RuleBasedStateMachine):
         self.tasks = tasks
         self.snapshot, self.turns = Snapshot(), Turns()
         self.uncommitted, self.claimants, self.is_sound = [], {}, True
+        self.unsent = None
+        """The signal of a transaction that is open."""
         run(system.empty())
         self.processes = [run(system.register(place)) for place in range(2)]
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
 from aioqueue import Snooze, events
-from aioqueue._runtime.worker.outcomes import Outcome, judge, released
+from aioqueue._runtime.worker.outcomes import Outcome, judge, released, suspended
 from aioqueue._store.exchanges import Pruned, Report, Request
 from tests.model import order, promises
 from tests.model.app import DEFINITIONS, PERIOD, jobs
@@ -113,8 +113,9 @@ class WorkerSteps(DispatcherSteps):
                 report.results.append(str(job.id))
             model.succeed(job, job.id if event == "returns" else None)
         else:
-            has_started = job.has_started or event != "is put back"
+            has_started = job.has_started or event not in ("is put back", "has expired")
             outcome = self.outcome_of(job, event)
+            outcome.add_handler(DEFINITIONS[job.spec.task], json.dumps({"key": job.spec.key}))
             report.outcomes.append(outcome.stored(job.id, serial, has_started=has_started))
 
     def outcome_of(self, job, event):
@@ -125,6 +126,13 @@ class WorkerSteps(DispatcherSteps):
         if event == "is put back":
             self.model.interrupt(job, "due", has_started=job.has_started)
             return released()
+        if event == "has expired":
+            self.model.move(job, "discarded")
+            return Outcome(events.JobDiscarded)
+        if event == "suspends":
+            outcome = suspended([step.name for step in job.open_steps])
+            self.model.interrupt(job, "suspended", has_started=True)
+            return outcome
         if event == "fails":
             self.model.raise_in(job, then="failed")
             return Outcome(events.JobFailed, ValueError())
@@ -157,7 +165,7 @@ class WorkerSteps(DispatcherSteps):
         self.check_claim(claimant, wish, report, answer, now)
         promises.check(self.model, self.snapshot, now)
         self.snapshot = now
-        await self.put_back_postponed(process_id, answer)
+        await self.settle_unstartable(process_id, answer)
 
     def check_claim(self, claimant, wish, report, answer, now):
         model, before = self.model, self.snapshot.states
@@ -194,15 +202,20 @@ class WorkerSteps(DispatcherSteps):
         claimant.behind |= known - {job.id for job in left}
         claimant.runs_left = {job.id: now.run_of[job.id] for job in left}
 
-    async def put_back_postponed(self, process_id, answer):
+    async def settle_unstartable(self, process_id, answer):
+        """Those whose rate has been paused, and those that have been cancelled or have expired."""
         postponed = {each["job_id"] for each in json.loads(answer.postponements or "[]")}
-        claimed = [self.model.jobs[job_id] for job_id in answer.ids or ()]
-        paused = [job for job in claimed if self.model.paused_rates.intersection(job.rates)]
-        assert postponed == {job.id for job in paused}
-        if paused:
-            report = Report()
-            for job in paused:
-                self.tell(report, job, "is put back")
+        expired = {
+            each["job_id"] for each in json.loads(answer.details or "[]") if each["has_expired"]
+        }
+        report = Report()
+        for job in [self.model.jobs[job_id] for job_id in answer.ids or ()]:
+            is_paused = not self.model.paused_rates.isdisjoint(job.rates)
+            assert (job.id in postponed) == (is_paused or job.cancelling), job
+            assert (job.id in expired) == job.has_expired, job
+            if job.id in postponed | expired:
+                self.tell(report, job, "is put back" if job.id in postponed else "has expired")
+        if report.outcomes:
             await self.system.exchange(process_id, report)
             await self.check()
 

@@ -23,16 +23,8 @@ class Dispatcher(Role):
         has_moved = step.has_moved
         if step.contested_keys:
             await dispatching.displace_holders(database, step.contested_keys, size)
-        for is_needed, follow_up in (
-            (step.has_deleted_jobs, dispatching.sweep_deleted_jobs),
-            (step.has_closing_batches, dispatching.close_batches),
-            (step.has_cancellations, dispatching.apply_cancellations),
-            (step.has_expiries, dispatching.expire_jobs),
-            (step.has_resumptions, dispatching.resume_jobs),
-            (step.has_chunks, dispatching.visit_chunks),
-        ):
-            if is_needed:
-                has_moved |= await follow_up(database, size)
+        for follow_up in step.follow_ups():
+            has_moved |= await follow_up(database, size)
         if has_moved:
             self.process.client.notifier.send(
                 ("queues", "canceller") if step.has_cancellations else ("queues",)

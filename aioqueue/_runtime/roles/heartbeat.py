@@ -5,6 +5,9 @@ from aioqueue._runtime.process import Process
 from aioqueue._runtime.role import Role
 from aioqueue._store import processes
 
+_HASTE = 4
+"""How much more often another's silence is counted, since an outage loses what has not been."""
+
 
 class Heartbeat(Role):
     name = "heartbeat"
@@ -22,7 +25,8 @@ class Heartbeat(Role):
             return 0
         process.regain_database()
         await process.client.activity.record_if_due()
-        for dead in await processes.prune(self.database, process.id):
+        pruned, is_another_silent = await processes.prune(self.database, process.id)
+        for dead in pruned:
             log.warning(
                 "pruned a dead process",
                 process_id=dead["id"],
@@ -30,7 +34,7 @@ class Heartbeat(Role):
                 pid=dead["pid"],
             )
             process.client.notifier.send(("recovery",))
-        return self.settings.heartbeat_interval
+        return self.settings.heartbeat_interval / (_HASTE if is_another_silent else 1)
 
     async def register(self) -> None:
         process = self.process

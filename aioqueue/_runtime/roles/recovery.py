@@ -67,7 +67,9 @@ class Recovery(Role):
             unsettled = [claim for claim in held if claim["job_id"] in job_ids]
             await put_back(client, self.process.declarations, unsettled)
             message = str(_pruned_error(process_id))
-            locked = await processes.refund_attempts(self.database, job_ids, message)
+            tasks = self.process.declarations.tasks
+            handled = [name for name, task in tasks.items() if task.on_failure]
+            locked = await processes.refund_attempts(self.database, job_ids, message, handled)
             self._fence.forget(process_id, set(job_ids) - locked)
             client.notifier.send(("queues", "dispatcher"))
 

@@ -75,7 +75,7 @@ async def poison(token: int) -> None:
         os.kill(os.getpid(), signal.SIGKILL)
 
 
-@task(expires=EXPIRES, limit=Limit(1, "{key}"))
+@task(expires=EXPIRES, priority=-1, limit=Limit(1, "{key}"))
 async def expiring(token: int, key: int) -> None:
     """Of several with one key, the first ones start in time."""
     with recorded(token, key):
