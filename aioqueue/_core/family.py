@@ -51,14 +51,14 @@ class Family:
             {
                 "Parent": self.parent,
                 "Handles the failure of": self.cause,
-                "After": self.prerequisites,
+                "Prerequisites": self.prerequisites,
             }
         )
 
     @property
     def later(self) -> dict[str, Relatives]:
         return _present(
-            {"Children": self.children, "Before": self.dependents, "Failure handler": self.handler}
+            {"Children": self.children, "Dependents": self.dependents, "Failure handler": self.handler}
         )
 
 

@@ -125,7 +125,7 @@ async def test_a_filter_that_is_not_applied_holds_back_the_bulk_actions(page, jo
     await expect(discard).to_be_disabled()
     await page.keyboard.press("Enter")
     await discard.click()
-    question = "Discard 2 failed jobs of work, enqueued from 2001-01-01 00:00:00 UTC?"
+    question = "of any task with “work” in its name, enqueued from 2001-01-01 00:00:00 UTC?"
     await expect(page.get_by_role("alertdialog")).to_contain_text(question)
     await page.get_by_role("button", name="Yes, discard all").click()
     await expect(page.get_by_role("status")).to_have_text("Discarded 2 jobs.")

@@ -160,7 +160,7 @@ async def test_a_wide_graph_is_counted_and_names_its_failures_first(page, app, m
     await expect(children.get_by_role("listitem")).to_contain_text(
         ["Failed", *["Finished"] * 4, "and 195 more"]
     )
-    await expect(page.get_by_role("group", name="Before")).to_contain_text("Suspended")
+    await expect(page.get_by_role("group", name="Dependents")).to_contain_text("Suspended")
     assert await page.locator(".card").evaluate_all(
         "cards => cards.every(card => card.scrollWidth <= card.clientWidth)"
     )
