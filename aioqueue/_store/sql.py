@@ -27,7 +27,7 @@ def query(name: str, schema: str) -> str:
 
 
 def integers(values: Sequence[int]) -> str:
-    """An array literal, which any driver can bind without looking its type up."""
+    """An array literal, which any driver binds fast, and without looking its type up."""
     return f"{{{orjson.dumps(values)[1:-1].decode()}}}"
 
 

@@ -45,7 +45,7 @@ async def save(database: Database, process_id: int, saves: Sequence[Save]) -> li
     steps = sql.texts(names), sql.texts(kinds), seconds, payloads
     timeout = database.timeout + extra_time(len(ids), len(payloads))
     lost = await database.fetch_value(
-        "save_steps", process_id, ids, claims, *steps, timeout=timeout
+        "save_steps", process_id, sql.integers(ids), sql.integers(claims), *steps, timeout=timeout
     )
     return [job_id not in lost for job_id in ids]
 

@@ -6,6 +6,11 @@ SELECT cancelled, was_awaited, (claim).ids, (claim).tasks, (claim).queues, (clai
 FROM (
     SELECT (settled).cancelled, (settled).was_awaited, aioqueue.claim_jobs(
                $1, $10, $11, $12, $13, $14, $15, $16, $17, (settled).lowest_placed, $18) AS claim
-    FROM (SELECT aioqueue.settle_jobs($1, $2, $3, $4, $5, $6::text::json, $7, $8, $9) AS settled OFFSET 0) AS settling
+    FROM (
+        SELECT aioqueue.settle_jobs(
+                   $1, $2::text::bigint[], $3::text::bigint[], $4::text::bigint[], aioqueue.split($5), $6::text::json,
+                   $7::text::bigint[], $8::text::bigint[], $9) AS settled
+        OFFSET 0
+    ) AS settling
     OFFSET 0
 ) AS claiming

@@ -1,1 +1,1 @@
-SELECT aioqueue.save_steps($1, $2, $3, $4, $5, $6, $7)
+SELECT aioqueue.save_steps($1, $2::text::bigint[], $3::text::bigint[], $4, $5, $6, $7)
