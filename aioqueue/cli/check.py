@@ -59,6 +59,10 @@ def _load(target: Target, problems: list[str]) -> AioQueue | None:
 
 def _unserved(jobs: AioQueue) -> Iterator[str]:
     queues = {f"Task {name}": task.queue for name, task in jobs.tasks.items()}
+    for name in jobs.tasks:
+        for rule in jobs.backend.declarations.tasks[name].retry:
+            if rule.queue:
+                queues[f"Task {name}, for its retry on {rule.name},"] = rule.queue
     for key, schedule in jobs.backend.declarations.schedules.items():
         task, queue, *_ = schedule.job
         if task in jobs.tasks:  # a remote task's workers are elsewhere too

@@ -57,6 +57,20 @@ async def test_every_problem_is_listed_once(offline):
     assert (await offline("check", "shop:jobs")).out.endswith("Found 10 problems.\n")
 
 
+async def test_a_retry_must_move_to_a_queue_that_is_served(offline):
+    offline.write(
+        "shop.py",
+        """\
+        from aioqueue import AioQueue, Retry, Worker
+        jobs = AioQueue(workers=[Worker(["default"])], retry=Retry(queue="slow"))
+        @jobs.task
+        async def work(): ...
+        """,
+    )
+    [problem] = (await offline("check", "shop:jobs", "--json")).json()["problems"]
+    assert "shop.work, for its retry on builtins.Exception, uses the queue 'slow'" in problem
+
+
 async def test_an_import_that_trips_over_a_refused_task(offline):
     app = offline.app_with("@jobs.task\ndef bad(*values): ...\nprint(bad.name)")
     result = await offline("check", app, "--json")
