@@ -4,7 +4,7 @@ VENV ?= .venv
 RUN = scripts/with-postgres
 NEWEST_PYTHON ?= python3.15
 
-.PHONY: demo test smoke lint chaos bench
+.PHONY: demo test smoke lint docs chaos bench
 
 demo: .venv-demo/installed
 	$(RUN) .venv-demo/bin/python -m examples.shop.demo
@@ -22,6 +22,9 @@ lint: $(VENV)/installed
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
+
+docs: $(VENV)/installed
+	$(VENV)/bin/mkdocs build
 
 chaos: $(VENV)/installed
 	$(RUN) $(VENV)/bin/python -m tests.chaos $(ARGS)

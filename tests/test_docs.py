@@ -9,14 +9,9 @@ from contextlib import AsyncExitStack
 
 import pytest
 
+import aioqueue
 from aioqueue.testing import sandbox
-from tests.support.programs import ROOT
-
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-
-
-def examples(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+from tests.support.pages import DOCS, PAGES, examples
 
 
 def pages_with(language):
@@ -48,7 +43,7 @@ async def test_python_examples(page, dsn, server, monkeypatch):
 
 async def test_the_whole_script(dsn, tmp_path, launch):
     script = tmp_path / "script.py"
-    script.write_text(examples(ROOT / "docs/jobs/enqueueing.md", "python")[0])
+    script.write_text(examples(DOCS / "jobs/enqueueing.md", "python")[0])
     program = launch(script, env={"AIOQUEUE_DSN": dsn})
     assert await program.exit_code() == 0
     assert "Hello, user 7" in program.output
@@ -70,3 +65,16 @@ def test_links(page):
             assert anchor in [
                 re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
             ]
+
+
+def test_the_reference_has_every_public_name():
+    text = "".join(page.read_text() for page in (DOCS / "reference").iterdir())
+    listed = set(re.findall(r"^::: .*\.(\w+)$", text, re.MULTILINE))
+    for name in set(aioqueue.__all__) - listed:
+        assert getattr(aioqueue, name).__module__.rpartition(".")[2] in listed, name
+
+
+def test_every_setting_is_described():
+    text = (DOCS / "running/configuration.md").read_text()
+    for setting in inspect.signature(aioqueue.AioQueue).parameters:
+        assert f"| `{setting}` |" in text

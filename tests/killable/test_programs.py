@@ -9,10 +9,10 @@ import pytest
 from aioqueue import AioQueue, ConfigError, enqueue
 from tests.killable import app
 from tests.killable.conftest import all_end, noted
+from tests.support.pages import examples
 from tests.support.programs import ROOT
 from tests.support.server import free_port
 from tests.support.waiting import until
-from tests.test_docs import examples
 
 
 @pytest.fixture

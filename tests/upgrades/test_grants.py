@@ -4,8 +4,8 @@ import re
 
 from aioqueue import AioQueue, enqueue_batch
 from tests.conftest import execute
+from tests.support.pages import examples
 from tests.support.programs import ROOT
-from tests.test_docs import examples
 from tests.upgrades.app import build
 from tests.upgrades.databases import restore_version_1, structure
 from tests.upgrades.releases import next_release

@@ -8,8 +8,8 @@ import pytest
 
 from aioqueue._store.connection.cluster import program_directory
 from aioqueue._store.migration_script import script
+from tests.support.pages import examples
 from tests.support.programs import ROOT
-from tests.test_docs import examples
 from tests.upgrades.databases import structure
 
 
