@@ -95,6 +95,7 @@ nav:
       - docs/recipes/exactly-once.md
       - docs/recipes/docker.md
       - docs/recipes/systemd.md
+      - examples/documents/README.md
   - API reference:
       - docs/reference/app.md
       - docs/reference/jobs.md

@@ -6,7 +6,7 @@ from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
 
 ROOT = Path(__file__).parents[1]
-PUBLISHED = ("README.md", "CHANGELOG.md", "docs/**/*.*", "examples/**/*.py")
+PUBLISHED = ("README.md", "CHANGELOG.md", "docs/**/*.*", "examples/**/*.py", "examples/**/*.md")
 
 
 def on_files(files: Files, config: MkDocsConfig) -> Files:

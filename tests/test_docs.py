@@ -1,4 +1,4 @@
-"""The examples in the docs run, and their links lead somewhere."""
+"""The examples in the docs run, and nothing public is left out. `make docs` checks the links."""
 
 import ast
 import inspect
@@ -53,18 +53,6 @@ async def test_the_whole_script(dsn, tmp_path, launch):
 async def test_sql_examples(page, db):
     for example in examples(page, "sql"):
         assert await db.execute(f"BEGIN; {example}; ROLLBACK")
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links(page):
-    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
-            assert anchor in [
-                re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings
-            ]
 
 
 def test_the_reference_has_every_public_name():

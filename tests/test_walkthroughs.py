@@ -1,4 +1,4 @@
-"""The tutorial, and the recipes that are made of files and commands, work when they are followed."""
+"""The tutorial, and the recipes of files and commands, work when they are followed."""
 
 import asyncio
 import configparser
@@ -76,6 +76,18 @@ class Terminal:
 def matches(shown, output):
     flags = doctest.ELLIPSIS | doctest.NORMALIZE_WHITESPACE
     return doctest.OutputChecker().check_output(shown, output, flags)
+
+
+async def test_the_readme(blank_dsn, tmp_path, launch):
+    save_files(ROOT / "README.md", tmp_path)
+    terminal = Terminal(tmp_path, launch, {"AIOQUEUE_DSN": blank_dsn})
+    commands = re.sub(r" +#.*", "", examples(ROOT / "README.md", "sh")[0]).splitlines()
+    migrate, serve, sign_up = commands[2:]  # after the installation and the DSN
+    await terminal.run(migrate)
+    web = await terminal.start(serve)
+    assert await terminal.run(sign_up) == "1"
+    await web.says("To user 7 - Three tips")
+    assert web.output.count("To user 7 - Welcome") == 1
 
 
 async def test_the_tutorial(dsn, server, tmp_path, launch):
