@@ -21,6 +21,8 @@ from aioqueue import (
     enqueue_many,
     enqueue_sync,
 )
+from aioqueue._store import signals
+from tests.support.waiting import Passes
 
 
 class Abort(Exception):
@@ -146,7 +148,8 @@ async def test_the_callers_settings_are_left_alone(note, db):
 
 
 @pytest.mark.parametrize("limit", [None, Limit(1)])
-async def test_the_commit_wakes_workers_that_rarely_poll(dsn, db, limit):
+async def test_the_commit_wakes_workers_that_rarely_poll(dsn, db, limit, monkeypatch):
+    looks_at_transactions = Passes(monkeypatch, signals, "notify")
     consumer = AioQueue(dsn, workers=[Worker(polling_interval=600)], dispatch_interval=600)
     producer = AioQueue(dsn)
 
@@ -159,7 +162,7 @@ async def test_the_commit_wakes_workers_that_rarely_poll(dsn, db, limit):
         for _ in range(3):
             async with db.transaction():
                 job = await enqueue(task.using(conn=db))
-                await db.execute("SELECT pg_sleep(0.1)")
+                await looks_at_transactions.next()
             assert await job.result(20) == "pong"
 
 

@@ -3,20 +3,20 @@ each snapshot must add up.
 """
 
 import asyncio
+import itertools
 import os
 import random
 
 import pytest
 
-from aioqueue import Snooze, enqueue_batch, enqueue_many
+from aioqueue import Snooze, enqueue_batch, enqueue_many, events
 from aioqueue._core.settings import Worker
 from aioqueue._runtime.worker.cursor import Cursor
-from aioqueue._runtime.worker.outcomes import judge, released
-from aioqueue._store import dispatching
+from aioqueue._runtime.worker.outcomes import Outcome, judge, released, suspended
 from aioqueue._store.exchanges import Report, Request
 from tests.model import gates
-from tests.model.app import DEFINITIONS, TASKS, callback, jobs
-from tests.model.model import Model, Spec
+from tests.model.app import DEFINITIONS, TASKS, callback, jobs, message
+from tests.model.model import Claim, Model, Spec
 from tests.model.snapshot import Snapshot
 from tests.model.system import System, call
 
@@ -27,7 +27,9 @@ class Crowd:
     def __init__(self, system):
         self.system, self.model, self.is_over = system, Model(), False
         self.chance = random.Random(int(os.environ.get("AIOQUEUE_TEST_SEED", "0")))
-        self.ids, self.batches = [], []
+        self.ids, self.batches, self.values = [], [], itertools.count(1)
+        self.sent, self.answers = set(), {}
+        """The signals' values, and what each step of each job has been saved with."""
 
     async def produce(self):
         choose = self.chance.choice
@@ -35,14 +37,28 @@ class Crowd:
             specs = [
                 Spec(choose([*TASKS]), choose("abc"), priority=choose([0, 1, 2])) for _ in range(5)
             ] * choose([1, 2])
-            if choose([True, False]):
-                made = await enqueue_many(map(call, specs))
+            way = choose(["plain", "batch", "after"])
+            if way != "batch":
+                earlier = [jobs.job(choose(self.ids[-20:])) for _ in self.ids[:2] if way == "after"]
+                made = await enqueue_many(call(spec, after=earlier) for spec in specs)
             else:
                 batch = await enqueue_batch(map(call, specs), on_finish=callback.prepare(""))
                 made = batch.jobs
                 self.batches.append(batch)
             self.ids += [job.id for job in made]
             await self.interfere(self.chance.sample(self.ids[-60:], 3))
+            await self.send(choose("ab"), commits=choose([True, True, False]))
+
+    async def send(self, key, commits):
+        value, sender = next(self.values), self.system.sender
+        if commits and self.chance.random() < 0.5:
+            await self.system.send(key, value)
+        else:
+            await sender.execute("BEGIN")
+            await message.send(key, value, conn=sender)
+            await sender.execute("COMMIT" if commits else "ROLLBACK")
+        if commits:
+            self.sent.add(value)
 
     async def interfere(self, ids):
         if self.chance.random() < 0.5:
@@ -58,26 +74,44 @@ class Crowd:
             cursor.advance(request.scans, 0, answer)
             report = Report()
             for job_id, task in zip(answer.ids or (), answer.tasks or (), strict=True):
-                if outcome := self.outcome_for(DEFINITIONS[task]):
+                outcome = await self.take_steps(Claim(job_id, process_id, serial))
+                if outcome := outcome or self.outcome_for(DEFINITIONS[task]):
+                    outcome.add_handler(DEFINITIONS[task], '{"key": "a"}')
                     report.outcomes.append(outcome.stored(job_id, serial, has_started=True))
                 else:
                     report.finished.append(job_id)
                     report.finished_claims.append(serial)
 
+    async def take_steps(self, claim):
+        """Some jobs wait for a signal, some for children, and some for both."""
+        system, job_id, answers = self.system, claim.job_id, []
+        if job_id % 3 == 0:
+            answers.append(await system.await_step(claim, "wait", "wait", "ab"[job_id % 2], 0.05))
+        if job_id % 7 == 0:
+            specs = [Spec(self.chance.choice(["plain", "limited", "handled"]), "a")] * 2
+            self.ids += await system.start_children(claim, "children", specs)
+            answers.append(await system.await_step(claim, "children", "children", None))
+        for step in answers:
+            if step.is_saved:
+                assert self.answers.setdefault((job_id, step.name), step.value) == step.value
+        awaited = [step.name for step in answers if not step.is_saved]
+        return suspended(awaited) if awaited else None
+
     def outcome_for(self, task):
         pause = Snooze(0.01, whole_rate=task.has_rate)
         snoozed = judge(task, pause, 1, jobs.backend.declarations.hooks)
-        return self.chance.choice([None, None, None, released(), snoozed])
+        failed = Outcome(events.JobFailed, ValueError()) if task.on_failure else None
+        return self.chance.choice([None, None, failed, released(), snoozed])
 
     async def dispatch(self):
-        database = self.system.database
         while not self.is_over:
-            size = self.chance.choice([2, 100])
-            step = await dispatching.dispatch(database, size)
-            if step.contested_keys:
-                await dispatching.displace_holders(database, step.contested_keys, size)
-            if step.has_deleted_jobs:
-                await dispatching.sweep_deleted_jobs(database, size)
+            async for _ in self.system.dispatch(self.chance.choice([2, 100])):
+                pass
+
+    async def operate(self):
+        """Failed jobs hold up their dependents until someone sees to them."""
+        while not self.is_over:
+            await self.chance.choice([jobs.admin.retry, jobs.admin.discard])(state="failed")
 
     async def watch(self, producing):
         for task in TASKS:
@@ -108,7 +142,12 @@ async def test_nothing_deadlocks_leaks_or_is_forgotten(dsn):
                 group.create_task(crowd.work(await system.register(0)))
             for _ in range(2):
                 group.create_task(crowd.dispatch())
+            group.create_task(crowd.operate())
             await crowd.watch(group.create_task(crowd.produce()))
+        now = await Snapshot.take(system.db)
+        received = {(row["job_id"], row["name"]): row["value"] for row in now.steps}
+        received |= {step: value and int(value) for step, value in crowd.answers.items()}
+        assert sorted([*filter(None, received.values()), *now.signals]) == sorted(crowd.sent)
         for batch in crowd.batches:
             info = await batch.info()
             assert info.finished_at

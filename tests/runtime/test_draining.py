@@ -4,9 +4,11 @@ import asyncio
 
 from aioqueue import AioQueue, Limit, Rate, Worker, enqueue, enqueue_many
 from aioqueue._core.settings import ROLES
+from aioqueue._runtime.drain import Drain
 from aioqueue._runtime.roles.dispatcher import Dispatcher
 from aioqueue._runtime.roles.scheduler import Scheduler
-from tests.support.waiting import exchange_waits, reaches, until
+from aioqueue._store import exchanges
+from tests.support.waiting import Passes, exchange_waits, reaches, until
 
 
 async def drain(jobs):
@@ -18,8 +20,11 @@ async def test_a_due_tick_is_run_however_slow_the_scheduler(jobs, db, monkeypatc
     @jobs.task
     async def tidy(): ...
 
+    claims = Passes(monkeypatch, exchanges, "exchange")
+
     async def slow_poll(scheduler, poll=Scheduler.poll):
-        await asyncio.sleep(0.3)
+        for _ in range(3):  # of which a worker that had been taken for done would make only one
+            await claims.next()
         return await poll(scheduler)
 
     jobs.recurring("tidy", 3600, tidy.prepare())
@@ -77,8 +82,10 @@ async def test_it_runs_the_job_behind_a_holder_that_was_deleted(dsn, db, monkeyp
     jobs = AioQueue(dsn, workers=[Worker("default")])
     alone = jobs.task(lambda: None, limit=Limit(1))
 
+    looks = Passes(monkeypatch, Drain, "work_remains")
+
     async def slow_poll(dispatcher, poll=Dispatcher.poll):
-        await asyncio.sleep(0.3)
+        await looks.next()
         return await poll(dispatcher)
 
     async with jobs:

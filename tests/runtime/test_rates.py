@@ -7,7 +7,7 @@ import pytest
 from aioqueue import AioQueue, Limit, Rate, Retry, Worker, enqueue, enqueue_many
 from aioqueue._store import dispatching
 from tests.runtime.test_limits import Gauge, finish
-from tests.support.waiting import reaches, until
+from tests.support.waiting import Passes, reaches, until
 
 IS_DISPATCHED = """
     SELECT NOT EXISTS (SELECT FROM aioqueue.pending_admissions)
@@ -155,12 +155,13 @@ async def test_a_large_rate_lets_all_of_its_jobs_run_at_once(dsn):
         assert (await enqueued[350].info()).state == "blocked"
 
 
-async def test_a_slot_is_handed_on_through_the_rate_without_a_poll(dsn):
+async def test_a_slot_is_handed_on_through_the_rate_without_a_poll(dsn, monkeypatch):
     jobs = AioQueue(dsn, dispatch_interval=3600, listen=False)
+    dispatches = Passes(monkeypatch, dispatching, "dispatch")
 
     @jobs.task(limit=Limit(1, key="{key}"), rate=Rate(1000, per=3600))
     async def call(key: int):
-        await asyncio.sleep(0.05)  # outlasts the wake-up that its start gives the dispatcher
+        await dispatches.next()  # outlasts the wake-up that its start gives the dispatcher
 
     async with jobs.running():
         await finish(await enqueue_many([call.prepare(1)] * 4))

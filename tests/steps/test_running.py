@@ -257,7 +257,6 @@ async def test_a_failed_branch_lets_its_sibling_be_saved(jobs):
 
     async def flaky() -> None:
         if not has_failed.is_set():
-            asyncio.get_running_loop().call_later(0.05, has_failed.set)
             raise ConnectionError
 
     async def slow() -> None:
@@ -266,7 +265,10 @@ async def test_a_failed_branch_lets_its_sibling_be_saved(jobs):
 
     @jobs.task(retry=AGAIN)
     async def flow() -> None:
-        await asyncio.gather(step.run("slow", slow), step.run("flaky", flaky))
+        try:
+            await asyncio.gather(step.run("slow", slow), step.run("flaky", flaky))
+        finally:
+            has_failed.set()
 
     async with jobs.running():
         await (await enqueue(flow)).result(30)

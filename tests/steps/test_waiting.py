@@ -20,7 +20,8 @@ from aioqueue import (
     events,
     step,
 )
-from tests.support.waiting import reaches, until
+from aioqueue._runtime.steps.waiting import Waits
+from tests.support.waiting import Passes, reaches, until
 
 
 class Approval(BaseModel):
@@ -204,13 +205,14 @@ async def by_wait(*branches):
 @pytest.mark.parametrize("together", [by_gather, by_task_group, by_anyio, by_wait])
 async def test_a_job_is_suspended_only_when_all_its_branches_wait(jobs, go, together, monkeypatch):
     monkeypatch.setattr("aioqueue._runtime.steps.waiting._PATIENCE", 3600)
-    ran, answers = [], set()
+    ran, answers, pauses = [], set(), Passes(monkeypatch, Waits, "park")
 
     async def approval():
         answers.add(await step.wait("approval", go, 1))
 
     async def mail():
-        await asyncio.sleep(0.05)
+        if not ran:
+            await pauses.next()  # in which the other branch does nothing but wait
         await step.run("mail", ran.append, "mail")
         answers.add(await step.run("outer", step.wait, "receipt", go, 2))
 

@@ -1,3 +1,4 @@
+import asyncio
 import subprocess
 
 import asyncpg
@@ -8,7 +9,7 @@ from aioqueue._store.connection.cluster import program_directory
 from aioqueue._store.migration_script import script
 from tests.conftest import execute
 from tests.store.sessions import database_of, dispatch_all
-from tests.support.waiting import reaches, until
+from tests.support.waiting import exchange_waits, reaches, until
 
 
 async def runs_a_job(jobs):
@@ -109,7 +110,7 @@ async def test_truncating_jobs_leaves_nothing_behind(jobs, db):
 
 
 async def test_a_job_that_fails_while_it_is_being_deleted_leaves_nothing_behind(jobs, db, connect):
-    observer = await connect()
+    observer, holder = await connect(), await connect()
 
     @jobs.task(limit=Limit(1))
     async def work(fails: bool):
@@ -120,11 +121,16 @@ async def test_a_job_that_fails_while_it_is_being_deleted_leaves_nothing_behind(
     async with jobs.running():
         doomed, waiter = await enqueue(work, True), await enqueue(work, False)
         await reaches(doomed, "claimed")
-        await db.execute(
+        await holder.execute("SELECT pg_advisory_lock(8)")
+        deletion = db.execute(  # stops between the row's deletion and the trigger
             "DELETE FROM aioqueue.jobs WHERE id = $1 "
-            "RETURNING pg_advisory_xact_lock(7), pg_sleep(0.5)",
+            "RETURNING pg_advisory_xact_lock(7), pg_advisory_xact_lock(8)",
             doomed.id,
         )
+        async with asyncio.TaskGroup() as group:
+            group.create_task(deletion)
+            await exchange_waits(holder)
+            await holder.execute("SELECT pg_advisory_unlock(8)")
         await waiter.result(30)
         assert await jobs.admin.stats() == []
 

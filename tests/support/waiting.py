@@ -36,5 +36,28 @@ async def exchange_waits(observer):
     await until(lambda: observer.fetchval(waiting))
 
 
+class Passes:
+    """Watches an async function or method, such as a role's step."""
+
+    def __init__(self, monkeypatch, owner, name):
+        self._waiters = []
+        function = getattr(owner, name)
+
+        async def watched(*arguments, **options):
+            waiters, self._waiters = self._waiters, []
+            try:
+                return await function(*arguments, **options)
+            finally:
+                for waiter in waiters:
+                    waiter.set()
+
+        monkeypatch.setattr(owner, name, watched)
+
+    async def next(self):
+        """Returns at the end of the next call that begins."""
+        self._waiters.append(has_ended := asyncio.Event())
+        await has_ended.wait()
+
+
 def source_of(condition):
     return inspect.getsource(condition).strip() if inspect.isfunction(condition) else condition

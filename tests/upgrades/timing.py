@@ -15,7 +15,7 @@ from tests.support.server import running_server
 from tests.upgrades.databases import HERE, restore_version_1
 
 
-async def keep_enqueueing(dsn, migration):
+async def keep_enqueueing(dsn, is_going, migration):
     """Returns how long each call took, and the ids of those that succeeded."""
     connection = await asyncpg.connect(dsn)
     waits, ids = [], []
@@ -24,14 +24,15 @@ async def keep_enqueueing(dsn, migration):
         began = time.perf_counter()
         with suppress(asyncpg.PostgresError):  # a call that spans the upgrade may fail
             ids.append(await connection.fetchval("SELECT aioqueue.enqueue('timed')"))
+        is_going.set()
         waits.append(time.perf_counter() - began)
         if is_last:
             await connection.close()
             return waits, ids
 
 
-async def migrate(dsn):
-    await asyncio.sleep(0.5)  # for the caller to get going
+async def migrate(dsn, caller_is_going):
+    await caller_is_going.wait()
     began = time.perf_counter()
     await AioQueue(dsn).migrate()
     return time.perf_counter() - began
@@ -46,8 +47,9 @@ async def measure(dsn, count):
     count_finished = "SELECT count(*) FROM aioqueue.job_states WHERE state = 'finished'"
     finished = await db.fetchval(count_finished)
 
-    migration = asyncio.create_task(migrate(dsn))
-    waits, ids = await keep_enqueueing(dsn, migration)
+    is_going = asyncio.Event()
+    migration = asyncio.create_task(migrate(dsn, is_going))
+    waits, ids = await keep_enqueueing(dsn, is_going, migration)
     print(f"{finished:,} finished jobs: migrated in {await migration:.2f} s")
     print(f"{len(waits):,} enqueues, {len(waits) - len(ids)} failed")
     print(f"longest wait of an enqueue: {max(waits):.2f} s")
