@@ -75,14 +75,19 @@ class Results:
         return stored, restored
 
     def decode(self, stored: str) -> Any:
-        kind = None
-        if stored.startswith(_TYPE):
-            described, _, stored = stored[len(_TYPE) : -1].partition(_VALUE)
-            kind = json.loads(described)
+        kind, stored = without_type(stored)
         return self._values_for(kind).decode(stored)
 
     def _values_for(self, kind: Any) -> Values:
         return self._declared or values_of(annotation_for(kind), self._keyring)
+
+
+def without_type(stored: str) -> tuple[Any, str]:
+    """Parts a result into the type that it is stored with, if any, and its JSON."""
+    if not stored.startswith(_TYPE):
+        return None, stored
+    kind, _, value = stored[len(_TYPE) : -1].partition(_VALUE)
+    return json.loads(kind), value
 
 
 def results_of(function: Callable[..., object], keyring: Keyring) -> Results:

@@ -58,7 +58,11 @@ class Family:
     @property
     def later(self) -> dict[str, Relatives]:
         return _present(
-            {"Children": self.children, "Dependents": self.dependents, "Failure handler": self.handler}
+            {
+                "Children": self.children,
+                "Dependents": self.dependents,
+                "Failure handler": self.handler,
+            }
         )
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
+from aioqueue._codec.annotated import without_type
 from aioqueue._core.records import BatchInfo, JobState
 from aioqueue._core.survey_records import (
     ActionInfo,
@@ -70,13 +71,13 @@ async def terms(database: Database, job_id: int) -> Terms | None:
 
 async def step_values(database: Database, job_id: int, names: Sequence[str]) -> dict[str, Any]:
     rows = await database.fetch("list_step_values", job_id, names, _LARGEST_STEP_VALUE)
-    return {name: _step_value(stored, is_wrapped) for name, is_wrapped, stored in rows}
+    return {name: _step_value(stored, may_be_wrapped) for name, may_be_wrapped, stored in rows}
 
 
-def _step_value(stored: str | None, is_wrapped: bool) -> Any:
+def _step_value(stored: str | None, may_be_wrapped: bool) -> Any:
     if stored is None:
         return f"… more than {_LARGEST_STEP_VALUE:,} bytes"
-    return json.loads(stored)["value"] if is_wrapped else json.loads(stored)
+    return json.loads(without_type(stored)[1] if may_be_wrapped else stored)
 
 
 def _obstacle(row: Row) -> Obstacle:

@@ -160,7 +160,7 @@ def _is_error(error: BaseException) -> bool:
         return any(map(_is_error, error.exceptions))
     if isinstance(error, asyncio.CancelledError):  # as a step is when another branch raises
         task = asyncio._get_running_loop() and asyncio.current_task()
-        return not (task and task.cancelling())
+        return bool(task and not task.cancelling())
     return not isinstance(error, Snooze)
 
 

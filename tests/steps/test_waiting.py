@@ -175,8 +175,9 @@ async def test_bad_signals_are_refused(jobs, go, db):
     async with jobs:
         with pytest.raises(EnqueueError, match="Signal go: the value does not fit"):
             await go.send(1, "ten")
-        with pytest.raises(EnqueueError, match="key must name something"):
-            await go.send(None, 1)
+        for key in (None, "", object()):
+            with pytest.raises(EnqueueError, match="key must name something"):
+                await go.send(key, 1)
     with pytest.raises(asyncpg.InvalidParameterValueError, match="key must be"):
         await db.execute("SELECT aioqueue.send_signal('go', NULL::text)")
 

@@ -91,7 +91,10 @@ class Signal[T]:
 
 def key_text(key: object) -> str:
     """4711 and "4711" are one key, since a path's parameter or SQL may send either."""
-    text = "" if key is None else readable(key)
+    kind = type(key)
+    # Such as an ORM's row, whose text is its address: the sender's would never match the waiter's.
+    has_no_text = kind.__str__ is object.__str__ and kind.__repr__ is object.__repr__
+    text = "" if key is None or has_no_text else readable(key)
     if not text:
         raise ConfigError(f"a signal's key must name something, such as an order's id, not {key!r}")
     return text if len(text) <= checks.LONGEST_NAME and text.isprintable() else digest(text)
