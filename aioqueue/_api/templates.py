@@ -167,7 +167,10 @@ class JobTemplate:
         elif not isinstance(unique, Unique):
             raise ConfigError(f"unique must be a Unique, a key, True or False, not {unique!r}")
         return UniqueRule(
-            unique, self.name, self.definition.parameters if self.definition else None
+            unique,
+            self.name,
+            self.definition.parameters if self.definition else None,
+            self.backend.keyring,
         )
 
 

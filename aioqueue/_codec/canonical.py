@@ -16,6 +16,7 @@ from uuid import UUID
 
 import pydantic
 
+from aioqueue._codec.keyring import Keyring
 from aioqueue._codec.secrets import MASK, SECRET_TYPES
 
 VERBATIM_TYPES = frozenset({str, int, bool, NoneType, UUID, date})
@@ -23,6 +24,7 @@ VERBATIM_TYPES = frozenset({str, int, bool, NoneType, UUID, date})
 
 _CONTAINERS = (Mapping, Set, list, tuple, deque, pydantic.BaseModel)
 _GENERIC_STR = (object.__str__, pydantic.BaseModel.__str__, MappingProxyType.__str__)
+_HIDDEN = re.compile(r"secret\(([0-9a-f]{64})\)")
 _MOST_DIGITS = 400
 """Enough for any float. Decimal("1e999999999") is not written out."""
 
@@ -85,12 +87,28 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()
 
 
+def hidden(text: str) -> str:
+    """Stands for the text of a secret. `signed` must follow before it is stored."""
+    return f"secret({digest(text)})"
+
+
+def holds_hidden(text: str) -> bool:
+    return "secret(" in text and _HIDDEN.search(text) is not None
+
+
+def signed(text: str, keyring: Keyring) -> str:
+    """Against a plain digest, anyone with a dump could check guesses of a password."""
+    if not holds_hidden(text):
+        return text
+    return _HIDDEN.sub(lambda found: f"secret({keyring.sign(found[1])})", text)
+
+
 def _object(value: object, nulls: bool) -> str:
     kind = type(value)
     if inspect.isfunction(value) or isinstance(value, type):
         return f"<{value.__qualname__}>"
     if isinstance(value, SECRET_TYPES):
-        return f"secret({digest(exact(value.get_secret_value(), nulls=nulls))})"
+        return hidden(exact(value.get_secret_value(), nulls=nulls))
     state: object
     if isinstance(value, Enum):
         state = value.value
@@ -107,7 +125,7 @@ def _object(value: object, nulls: bool) -> str:
         # One that equals only itself cannot be stored, so it is a parameter's default.
         state = None if kind.__eq__ is object.__eq__ else value.__getstate__()
     elif MASK in (text := repr(value)):  # a class of the user's that holds or is a secret
-        return f"secret({digest(exact([text, value.__getstate__()], nulls=nulls))})"
+        return hidden(exact([text, value.__getstate__()], nulls=nulls))
     else:
         return text
     return f"{kind.__name__}({exact(state, nulls=nulls)})"

@@ -1,6 +1,7 @@
 """Encrypts and decrypts with an app's `secret_keys`."""
 
 import base64
+import hmac
 from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
@@ -23,6 +24,11 @@ class Keyring:
 
     def encrypt(self, plain: bytes) -> str:
         return _cipher(self.keys()).encrypt(plain).decode()
+
+    def sign(self, text: str) -> str:
+        """With the first key. Without one no secret is stored, so there is nothing to protect."""
+        first = next(iter(self.keys()), b"")
+        return hmac.digest(first, b"aioqueue keys " + text.encode(), "sha256").hex()
 
     def decrypt(self, token: str) -> bytes:
         if not self.keys():

@@ -49,7 +49,8 @@ class Submission:
         self.tasks: Sequence[str] = tasks
         self.queues: Sequence[str] = queues
         has_options = any(options)
-        self.is_lone = len(jobs) == 1 and not has_options and batch is None and callbacks is None
+        is_alone = len(jobs) == 1 and batch is None and callbacks is None
+        self.is_lone = is_alone and (not has_options or options[0].keys() == {"metadata"})
         """Whether it is one plain job, for which there is a shorter way."""
         self.needs_dispatcher = bool(callbacks) or (
             has_options and any(not _DISPATCHED.isdisjoint(each or ()) for each in options)
@@ -58,7 +59,8 @@ class Submission:
         self.extra_time = extra_time(len(jobs), len(joined_payloads))
 
         if self.is_lone:
-            self.arguments: tuple[object, ...] = jobs[0][:4]
+            metadata = sql.json(options[0]["metadata"]) if has_options else None
+            self.arguments: tuple[object, ...] = (*jobs[0][:4], metadata)
             return
         stored_callbacks = {event: stored(job) for event, job in (callbacks or {}).items()}
         self.arguments = (

@@ -92,15 +92,19 @@ class TaskDefinition:
         )
         if not isinstance(limit, Limit | None) or not isinstance(rate, Rate | None):
             raise ConfigError(f"Task {self.name}: limit must be a Limit, and rate a Rate")
-        gates = [Gate(policy, self.name, self.parameters) for policy in (limit, rate) if policy]
+        gates = [
+            Gate(policy, self.name, self.parameters, keyring) for policy in (limit, rate) if policy
+        ]
         self.gates = sorted(gates, key=lambda gate: gate.rank)
         self.has_rate = rate is not None
         if fair is not None and not isinstance(fair, Fair):
             fair = Fair(fair)
-        self.fair = FairRule(fair, self.name, self.parameters) if fair else None
+        self.fair = FairRule(fair, self.name, self.parameters, keyring) if fair else None
         self.shares_fair_gate = False
         """Whether its jobs wait among others that have fair keys, and so count as one more key."""
-        self.chunks = ChunkRule(chunking, self.name, self.codec.names) if chunking else None
+        self.chunks = (
+            ChunkRule(chunking, self.name, self.codec.names, keyring) if chunking else None
+        )
         if chunking and process:
             raise ConfigError(
                 f"Task {self.name}: a chunk cannot have process=True, since one member that hangs "

@@ -6,7 +6,16 @@ import string
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
-from aioqueue._codec.canonical import VERBATIM_TYPES, digest, exact, readable
+from aioqueue._codec.canonical import (
+    VERBATIM_TYPES,
+    digest,
+    exact,
+    hidden,
+    holds_hidden,
+    readable,
+    signed,
+)
+from aioqueue._codec.keyring import NO_KEYS, Keyring
 from aioqueue._codec.secrets import SECRET_TYPES, check_not_masked, holds_secret
 from aioqueue._core import checks, functions
 from aioqueue._core.errors import ConfigError
@@ -20,7 +29,13 @@ KeyMaker = Callable[[Arguments], str]
 class Gate:
     """A limit or a rate, as the semaphores that jobs must pass: one for each key."""
 
-    def __init__(self, policy: Limit | Rate, task: str, names: Collection[str] | None) -> None:
+    def __init__(
+        self,
+        policy: Limit | Rate,
+        task: str,
+        names: Collection[str] | None,
+        keyring: Keyring = NO_KEYS,
+    ) -> None:
         self.policy = policy
         group = task if policy.group is None else checks.name("A group's name", policy.group)
         self.group = f"{type(policy).__name__.lower()}/{_escape(group)}"
@@ -32,7 +47,7 @@ class Gate:
         self.key = (
             (lambda arguments: self.name)
             if policy.key is None
-            else _key_maker(f"{self.name}/", policy.key, task, names)
+            else _key_maker(f"{self.name}/", policy.key, task, names, keyring)
         )
         self.size = policy.size
         self.period = (
@@ -51,8 +66,10 @@ class Gate:
 
 
 class FairRule:
-    def __init__(self, policy: Fair, task: str, names: Collection[str] | None) -> None:
-        self._key = _key_maker("", policy.key, task, names)
+    def __init__(
+        self, policy: Fair, task: str, names: Collection[str] | None, keyring: Keyring = NO_KEYS
+    ) -> None:
+        self._key = _key_maker("", policy.key, task, names, keyring)
         self._weight = _weigher(policy.weight, task, names)
 
     def options(self, arguments: Arguments) -> JobOptions:
@@ -65,17 +82,18 @@ class FairRule:
 class ChunkRule:
     """A task's first parameter takes the items. Jobs run together only if the others are equal."""
 
-    def __init__(self, policy: Chunking, task: str, names: Sequence[str]) -> None:
+    def __init__(self, policy: Chunking, task: str, names: Sequence[str], keyring: Keyring) -> None:
         if not names:
             raise ConfigError(f"Task {task} is chunked, so its first parameter must take a list")
         self.size = policy.size
         self.parameter = names[0]
         self._within = policy.within
+        self._keyring = keyring
 
     def group(self, arguments: Arguments) -> str:
         if len(arguments) == 1:
             return ""
-        return _all_arguments(**{**arguments, self.parameter: None})
+        return signed(_all_arguments(**{**arguments, self.parameter: None}), self._keyring)
 
     def options(self, arguments: Arguments) -> JobOptions:
         group = self.group(arguments)
@@ -83,10 +101,12 @@ class ChunkRule:
 
 
 class UniqueRule:
-    def __init__(self, policy: Unique, task: str, names: Collection[str] | None) -> None:
+    def __init__(
+        self, policy: Unique, task: str, names: Collection[str] | None, keyring: Keyring = NO_KEYS
+    ) -> None:
         self.policy = policy
         key = _all_arguments if policy.key is None else policy.key
-        self._key = _key_maker(f"{_escape(task)}/", key, task, names)
+        self._key = _key_maker(f"{_escape(task)}/", key, task, names, keyring)
 
     def options(self, arguments: Arguments) -> JobOptions:
         options: JobOptions = {"unique_key": self._key(arguments)}
@@ -112,11 +132,16 @@ def _weigher(
 
 def _all_arguments(**arguments: object) -> str:
     """Two partial updates that clear different fields are equal models, but not duplicates."""
-    return digest(exact(arguments, nulls=True))
+    text = exact(arguments, nulls=True)
+    return hidden(text) if holds_hidden(text) else digest(text)
 
 
 def _key_maker(
-    prefix: str, key: str | Callable[..., object], task: str, names: Collection[str] | None
+    prefix: str,
+    key: str | Callable[..., object],
+    task: str,
+    names: Collection[str] | None,
+    keyring: Keyring,
 ) -> KeyMaker:
     """`names` are the task's parameters, or None if it takes any."""
     if isinstance(key, str) and key.strip() in (names or ()):
@@ -127,7 +152,7 @@ def _key_maker(
     _check_names("a key", used, task, names)
 
     def make(arguments: Arguments) -> str:
-        text = compute(arguments)
+        text = signed(compute(arguments), keyring)
         check_not_masked(text, arguments)
         fits_index = len(text) <= checks.LONGEST_NAME and text.isprintable()
         return prefix + (text if fits_index else digest(text))
@@ -179,7 +204,7 @@ def _function(function: Callable[..., object], task: str) -> tuple[list[str], Ke
         for name in () if takes_all else used:
             if isinstance(arguments[name], SECRET_TYPES) and not isinstance(key, SECRET_TYPES):
                 check_not_masked(readable(key), arguments)
-                return digest(readable(key))  # the function may have unwrapped the secret
+                return hidden(readable(key))  # the function may have unwrapped the secret
         return readable(key)
 
     return used, call

@@ -1,1 +1,1 @@
-SELECT aioqueue.submit_job($1, $2, $3, $4, $5)
+SELECT aioqueue.submit_job($1, $2, $3, $4, $5, $6)

@@ -191,6 +191,25 @@ def test_a_stored_secret_is_read_with_any_form_of_its_key(key):
     assert codec.decode(json.dumps({"value": {"$secret": token}})) == {"value": TEXT}
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"unique": True},
+        {"limit": Limit(1, key="user/{value}")},
+        {"limit": Limit(1, key=lambda value: value.get_secret_value().lower())},
+        {"fair": "{value}"},
+    ],
+)
+def test_a_key_cannot_be_made_from_a_guess_without_the_first_secret_key(rules):
+    def options(keys, text="guess"):
+        task = AioQueue(secret_keys=keys).task(echo_for(SecretStr), **rules)
+        return task.prepare(SecretStr(text)).job[4]
+
+    assert options([OLD]) == options([OLD, NEW])
+    assert options([OLD]) != options([NEW])
+    assert options([OLD]) != options([OLD], "another")
+
+
 async def test_no_table_or_log_holds_a_secret(jobs, db, capsys):
     @jobs.task(unique=True, limit=Limit(1, key="{login.password}"))
     def sign_in(login: Login, fails: bool = False) -> SecretStr:

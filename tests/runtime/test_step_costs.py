@@ -7,7 +7,7 @@ import asyncio
 
 import pytest
 
-from aioqueue import AioQueue, Limit, Rate, Worker, enqueue_many
+from aioqueue import AioQueue, Limit, Rate, Worker, enqueue_many, step
 from tests.support.waiting import until
 
 BACKLOG = 10_000
@@ -53,3 +53,56 @@ async def test_draining_fair_keys_reads_a_bounded_amount_for_each_job(dsn, db, r
         await enqueue_many(work.prepare(n % 2000) for n in range(BACKLOG))
         await until(lambda: len(ran) > 3000)
     assert len(ran) < await entries_read(db) < 80 * len(ran)
+
+
+@pytest.mark.parametrize("statistics", ["none", "of empty tables"])
+@pytest.mark.parametrize("awaited", ["signals", "children", "prerequisites", "chunks"])
+async def test_ending_a_wait_reads_a_bounded_amount_however_many_others_wait(
+    dsn, db, awaited, statistics
+):
+    jobs, ran, count = AioQueue(dsn, workers=[Worker(concurrency=200)]), [], 1000
+    go = jobs.signal("go", int)
+
+    @jobs.task
+    async def child(n: int):
+        pass
+
+    @jobs.chunked(size=2, within=3600)
+    async def pair(items: list[int], group: int):
+        ran.append(group)
+
+    @jobs.task
+    async def work(n: int):
+        if awaited == "signals":
+            await step.wait("go", go, n)
+        elif awaited == "children":
+            await step.call("child", child.using(delay=3600).prepare(n))
+        ran.append(n)
+
+    async def all_wait():
+        waiting = "SELECT count(*) FROM aioqueue.job_states WHERE state = $1"
+        await asyncio.sleep(0.2)  # each look counts as reading
+        return (
+            await db.fetchval(waiting, "blocked" if awaited == "chunks" else "suspended") == count
+        )
+
+    if statistics != "none":
+        await db.execute("VACUUM ANALYZE")
+    async with jobs.running():
+        if awaited == "prerequisites":
+            firsts = await enqueue_many(child.using(delay=3600).prepare(n) for n in range(count))
+            await enqueue_many(work.using(after=first).prepare(0) for first in firsts)
+        elif awaited == "chunks":
+            await enqueue_many(pair.prepare(0, n) for n in range(count))
+        else:
+            await enqueue_many(work.prepare(n) for n in range(count))
+        await until(all_wait)
+
+        if awaited == "signals":
+            await asyncio.gather(*(go.send(n, n) for n in range(count)))
+        elif awaited == "chunks":
+            await enqueue_many(pair.prepare(1, n) for n in range(count))
+        else:
+            await jobs.admin.run_now(state="scheduled")
+        await until(lambda: len(ran) == count)
+    assert count < await entries_read(db) < 150 * count

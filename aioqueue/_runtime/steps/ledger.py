@@ -10,7 +10,9 @@ from typing import Any, Protocol
 from aioqueue._client.client import Client
 from aioqueue._client.sharing import Shared
 from aioqueue._core.errors import DatabaseUnavailableError
-from aioqueue._store import steps
+from aioqueue._core.records import JobInfo
+from aioqueue._store import inspection, steps
+from aioqueue._store.connection.database import Database
 
 _MOST_THREADS = 1000
 
@@ -31,6 +33,8 @@ class Ledger:
         self.reads = _shared(partial(steps.read, database))
         self.waits = _shared(lambda waits: steps.await_steps(database, process_id(), waits))
         self.broods = _shared(lambda broods: steps.start_children(database, process_id(), broods))
+        self.causes = _shared(partial(_read_jobs, database))
+        """For the jobs that failure handlers run for."""
         self.threads = ThreadPoolExecutor(_MOST_THREADS, "aioqueue-step")
         """For the `def` functions of steps, which may run side by side in one slot."""
 
@@ -56,3 +60,8 @@ def _shared[A](
         return patiently(askers, partial(send, questions))
 
     return Shared(send_patiently, lanes)
+
+
+async def _read_jobs(database: Database, ids: Sequence[int]) -> list[JobInfo | None]:
+    found = {job.id: job for job in await inspection.jobs(database, ids)}
+    return [found.get(job_id) for job_id in ids]

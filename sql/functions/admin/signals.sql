@@ -14,7 +14,7 @@ BEGIN
     END IF;
     IF job IS NULL THEN
         SELECT job_id, step INTO job, of_step FROM aioqueue.signal_waits
-        WHERE (signal, key) = (of_signal, of_key) AND since IS NOT NULL AND due_at > now()
+        WHERE (signal, key) = (of_signal, of_key) AND due_at > now()
         ORDER BY since, job_id LIMIT 1;
     END IF;
     -- Of two that send at once, the second waits here, and then finds the wait gone.

@@ -51,7 +51,7 @@ BEGIN
     FROM (
         SELECT (SELECT due_at FROM aioqueue.next_resumption()),
                (SELECT due_at FROM aioqueue.first_pending_ending('discarded')),
-               (SELECT due_at FROM aioqueue.chunk_visits WHERE due_at IS NOT NULL ORDER BY due_at LIMIT 1)
+               (SELECT due_at FROM aioqueue.chunk_visits ORDER BY due_at LIMIT 1)
         OFFSET 0
     ) AS first (resumption_at, expiry_at, chunk_at);
 END $$;

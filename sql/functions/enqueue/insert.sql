@@ -18,7 +18,9 @@ BEGIN
     new_ids := ARRAY(SELECT coalesce(reserved_id, nextval('aioqueue.jobs_id_seq')) FROM unnest(options));
     ids := new_ids;
     SELECT count(unique_key) > 0 AS unique_keys, bool_or(replaces) AS debounces,
-           count(prerequisites) > 0 AS prerequisites, count(expires_after) > 0 AS expiries
+           count(prerequisites) > 0 AS prerequisites, count(expires_after) > 0 AS expiries,
+           bool_and(num_nonnulls(delay, due_at, gate, unique_key, fair_key, chunk_size, prerequisites) = 0)
+               AS only_ready_jobs
     INTO has FROM unnest(options);
     IF has.unique_keys THEN
         IF is_impatient THEN
@@ -45,16 +47,21 @@ BEGIN
     ) AS call
     WHERE id = new_id;
 
-    placements := ARRAY(
-        SELECT ROW(id, aioqueue.due_time(option), 0, (option).may_drop)::aioqueue.placement
-        FROM (SELECT unnest(ids) AS id, unnest(new_ids) AS new_id, unnest(options) AS option) AS call
-        WHERE id = new_id);
-    IF has.prerequisites THEN
-        placements := aioqueue.suspend_dependents(placements, new_ids, options);
+    IF has.only_ready_jobs THEN
+        PERFORM aioqueue.insert_runs(ids, tasks, queues, priorities, ARRAY(SELECT octet_length(unnest(payloads))));
+    ELSE
+        placements := ARRAY(
+            SELECT ROW(id, aioqueue.due_time(option), 0, (option).may_drop)::aioqueue.placement
+            FROM (SELECT unnest(ids) AS id, unnest(new_ids) AS new_id, unnest(options) AS option) AS call
+            WHERE id = new_id);
+        IF has.prerequisites THEN
+            placements := aioqueue.suspend_dependents(placements, new_ids, options);
+        END IF;
+        PERFORM aioqueue.place_jobs(placements);
     END IF;
-    PERFORM aioqueue.place_jobs(placements);
     IF has.expiries THEN
-        PERFORM aioqueue.watch_expiry(ARRAY(SELECT job_id FROM unnest(placements)));
+        PERFORM aioqueue.watch_expiry(
+            CASE WHEN has.only_ready_jobs THEN ids ELSE ARRAY(SELECT job_id FROM unnest(placements)) END);
     END IF;
 
     IF duplicates IS NOT NULL AND has.debounces THEN

@@ -1,15 +1,15 @@
 -- What the library calls. A second call with the same token fails on the receipt's key, and so
 -- inserts nothing. In a caller's transaction there is no token.
 
--- One job without options. It only inserts, so it needs no planner settings.
+-- One job with no option but its metadata. It only inserts, so it needs no planner settings.
 CREATE OR REPLACE FUNCTION aioqueue.submit_job(
-    token text, task text, queue text, priority integer, payload text
+    token text, task text, queue text, priority integer, payload text, metadata text
 ) RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     job_id bigint;
 BEGIN
-    INSERT INTO aioqueue.jobs (task, queue, priority, arguments, bytes)
-    VALUES (task, queue, priority, payload::json, octet_length(payload)) RETURNING id INTO job_id;
+    INSERT INTO aioqueue.jobs (task, queue, priority, arguments, bytes, metadata)
+    VALUES (task, queue, priority, payload::json, octet_length(payload), metadata::jsonb) RETURNING id INTO job_id;
     INSERT INTO aioqueue.ready_executions (first_id, last_id, ready_at, turn, priority, bytes, queue, task)
     VALUES (job_id, job_id, statement_timestamp(), '-Infinity', priority, octet_length(payload), queue, task);
     IF token IS NOT NULL THEN

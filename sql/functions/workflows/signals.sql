@@ -58,7 +58,7 @@ BEGIN
         WHERE (
             SELECT true FROM aioqueue.signal_waits
             WHERE (signal, key) = (wanted.signal, wanted.key) AND due_at >= oldest.sent_at
-              AND since IS NOT NULL AND (since, job_id) < (wait.started_at, wait.job_id)
+              AND (since, job_id) < (wait.started_at, wait.job_id)
               -- One that has been deleted by hand keeps its waits until a dispatcher has swept it.
               AND (SELECT true FROM aioqueue.jobs WHERE id = signal_waits.job_id)
             ORDER BY since LIMIT 1) IS NULL)
@@ -102,8 +102,7 @@ DECLARE
     receivers bigint[] := '{}';
 BEGIN
     FOR waiter IN
-        SELECT * FROM aioqueue.signal_waits WHERE (signal, key) = (of_signal, of_key) AND since IS NOT NULL
-        ORDER BY since, job_id
+        SELECT * FROM aioqueue.signal_waits WHERE (signal, key) = (of_signal, of_key) ORDER BY since, job_id
     LOOP
         -- Waits for a running job that is taking one, since that may yet roll back.
         SELECT id INTO oldest_id FROM aioqueue.signals

@@ -70,7 +70,8 @@ LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 BEGIN
-    RETURN QUERY SELECT (aioqueue.answer_of(step)).* FROM aioqueue.steps AS step WHERE job_id = ANY (job_ids);
+    RETURN QUERY SELECT answer.* FROM aioqueue.steps AS step, aioqueue.answer_of(step) AS answer
+    WHERE step.job_id = ANY (job_ids);
 END $$;
 
 -- Begins the steps that have not begun, and saves those that are over. `requests` is a list of

@@ -2,7 +2,8 @@
 -- never cross a block of 64 ids, so that one job is found by a short scan.
 
 -- Indexes whose predicate is always true are only for the queries that name their first column. A plan
--- made for an empty table could otherwise read all of one to find a job by its id.
+-- made for an empty table could otherwise read all of one to find a job by its id. They must compare
+-- the column with something: from PostgreSQL 17, the planner drops a bare IS NOT NULL that is always true.
 
 DROP INDEX aioqueue.scheduled_executions_scheduled_at_job_id_idx;
 ALTER TABLE aioqueue.scheduled_executions

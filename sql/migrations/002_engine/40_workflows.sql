@@ -63,7 +63,7 @@ CREATE TABLE aioqueue.signal_waits (
     step   text COLLATE "C" NOT NULL,
     PRIMARY KEY (job_id, step, signal, key)
 );
-CREATE INDEX ON aioqueue.signal_waits (signal, key, since, job_id) WHERE since IS NOT NULL;
+CREATE INDEX ON aioqueue.signal_waits (signal, key, since, job_id) WHERE signal IS NOT NULL;
 
 -- The jobs that a step has enqueued, with copies of their outcomes, which outlast their own rows.
 CREATE TABLE aioqueue.children (

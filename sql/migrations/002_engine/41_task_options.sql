@@ -34,5 +34,5 @@ CREATE TABLE aioqueue.chunk_visits (
     due_at timestamptz NOT NULL DEFAULT clock_timestamp(),
     key    text COLLATE "C" NOT NULL
 );
-CREATE INDEX ON aioqueue.chunk_visits (due_at) WHERE due_at IS NOT NULL;
+CREATE INDEX ON aioqueue.chunk_visits (due_at);
 CREATE INDEX ON aioqueue.chunk_visits (key) WHERE key IS NOT NULL;

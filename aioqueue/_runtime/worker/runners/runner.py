@@ -12,22 +12,23 @@ from typing import Any
 from structlog.contextvars import bind_contextvars
 
 from aioqueue import events
+from aioqueue._client.sharing import FULL
 from aioqueue._core import errors
 from aioqueue._core.logs import log
 from aioqueue._core.text import printable
 from aioqueue._runtime.process import Process
-from aioqueue._runtime.steps.ledger import patiently
 from aioqueue._runtime.worker import frames, outcomes
 from aioqueue._runtime.worker.execution import Execution, Interruption, current_execution
 from aioqueue._runtime.worker.outcomes import Outcome
 from aioqueue._runtime.worker.overdue import Overdue
 from aioqueue._runtime.worker.slots import Slots
-from aioqueue._store import inspection
 from aioqueue._tasks.declarations import TaskDefinition
 
 _logged_job_id = Context().run(bind_contextvars, job_id=None)["job_id"].var
 _OVERRULING = (Interruption.TIMEOUT, Interruption.CANCEL, Interruption.SUSPEND)
 """These decide the outcome even if the job goes on to return."""
+_CAUSE_WEIGHT = FULL // 25
+"""Its size is not known before it is read, and may be several megabytes."""
 
 
 class Runner(ABC):
@@ -121,10 +122,8 @@ class Runner(ABC):
             slots.note_end(execution)
 
     async def _load_cause(self, execution: Execution) -> None:
-        read = partial(
-            inspection.jobs, self._process.client.database, [execution.metadata["cause"]]
-        )
-        execution.cause = next(iter(await patiently([execution], read)), None)
+        request = execution, execution.metadata["cause"]
+        execution.cause = await self._process.ledger.causes.call(request, _CAUSE_WEIGHT)
         if execution.interruption:
             raise asyncio.CancelledError
 
