@@ -11,6 +11,12 @@ from aioqueue import AioQueue, Limit, Rate, Worker, enqueue_many, step
 from tests.support.waiting import until
 
 BACKLOG = 10_000
+TABLES = {
+    "signals": "signal_waits",
+    "children": "children",
+    "prerequisites": "dependencies",
+    "chunks": "chunk_visits",
+}
 
 
 async def entries_read(db):
@@ -56,7 +62,7 @@ async def test_draining_fair_keys_reads_a_bounded_amount_for_each_job(dsn, db, r
 
 
 @pytest.mark.parametrize("statistics", ["none", "of empty tables"])
-@pytest.mark.parametrize("awaited", ["signals", "children", "prerequisites", "chunks"])
+@pytest.mark.parametrize("awaited", TABLES)
 async def test_ending_a_wait_reads_a_bounded_amount_however_many_others_wait(
     dsn, db, awaited, statistics
 ):
@@ -106,3 +112,8 @@ async def test_ending_a_wait_reads_a_bounded_amount_however_many_others_wait(
             await jobs.admin.run_now(state="scheduled")
         await until(lambda: len(ran) == count)
     assert count < await entries_read(db) < 150 * count
+    # A scan of the wrong index skips most entries without counting them.
+    unused = """
+        SELECT indexrelname FROM pg_stat_user_indexes
+        WHERE relname = $1 AND idx_scan = 0 AND indexrelname NOT LIKE '%pkey'"""
+    assert await db.fetch(unused, TABLES[awaited]) == []

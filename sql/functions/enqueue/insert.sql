@@ -19,8 +19,7 @@ BEGIN
     ids := new_ids;
     SELECT count(unique_key) > 0 AS unique_keys, bool_or(replaces) AS debounces,
            count(prerequisites) > 0 AS prerequisites, count(expires_after) > 0 AS expiries,
-           bool_and(num_nonnulls(delay, due_at, gate, unique_key, fair_key, chunk_size, prerequisites) = 0)
-               AS only_ready_jobs
+           bool_or(num_nonnulls(gate, unique_key, fair_key, chunk_size, prerequisites) > 0) AS hurdles
     INTO has FROM unnest(options);
     IF has.unique_keys THEN
         IF is_impatient THEN
@@ -47,8 +46,8 @@ BEGIN
     ) AS call
     WHERE id = new_id;
 
-    IF has.only_ready_jobs THEN
-        PERFORM aioqueue.insert_runs(ids, tasks, queues, priorities, ARRAY(SELECT octet_length(unnest(payloads))));
+    IF NOT has.hurdles THEN
+        PERFORM aioqueue.place_unhindered_jobs(ids, tasks, queues, priorities, payloads, options);
     ELSE
         placements := ARRAY(
             SELECT ROW(id, aioqueue.due_time(option), 0, (option).may_drop)::aioqueue.placement
@@ -61,7 +60,7 @@ BEGIN
     END IF;
     IF has.expiries THEN
         PERFORM aioqueue.watch_expiry(
-            CASE WHEN has.only_ready_jobs THEN ids ELSE ARRAY(SELECT job_id FROM unnest(placements)) END);
+            CASE WHEN has.hurdles THEN ARRAY(SELECT job_id FROM unnest(placements)) ELSE ids END);
     END IF;
 
     IF duplicates IS NOT NULL AND has.debounces THEN

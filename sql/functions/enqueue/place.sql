@@ -70,6 +70,30 @@ BEGIN
     END IF;
 END $$;
 
+-- The short way for new jobs that wait for nothing but their time. It need not read their rows back.
+CREATE OR REPLACE FUNCTION aioqueue.place_unhindered_jobs(
+    ids bigint[], tasks text[], queues text[], priorities integer[], payloads text[], options aioqueue.job_options[]
+) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+    moment constant timestamptz := clock_timestamp();
+    ready record;
+BEGIN
+    WITH job AS MATERIALIZED (
+        SELECT unnest(ids) AS id, unnest(tasks) AS task, unnest(queues) AS queue, unnest(priorities) AS priority,
+               octet_length(unnest(payloads)) AS size,
+               unnest(ARRAY(SELECT aioqueue.due_time(option) FROM unnest(options) AS option)) AS due_at
+    ), scheduled AS (
+        INSERT INTO aioqueue.scheduled_executions (job_id, scheduled_at, queue, priority)
+        SELECT id, due_at, queue, priority FROM job WHERE due_at > moment
+    )
+    SELECT array_agg(id) AS ids, array_agg(task) AS tasks, array_agg(queue) AS queues,
+           array_agg(priority) AS priorities, array_agg(size) AS sizes
+    INTO ready FROM job WHERE (due_at > moment) IS NOT TRUE;
+    IF ready.ids IS NOT NULL THEN
+        PERFORM aioqueue.insert_runs(ready.ids, ready.tasks, ready.queues, ready.priorities, ready.sizes);
+    END IF;
+END $$;
+
 -- Makes jobs ready, with one row for each run of ids that are alike in all else.
 CREATE OR REPLACE FUNCTION aioqueue.insert_runs(
     ids bigint[], tasks text[], queues text[], priorities integer[], sizes integer[],
