@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from tests.chaos.app.tasks import LIMITS, RATES
 from tests.chaos.faults import DOWNTIME, KILLS_A_PROCESS, LOSES_A_PROCESS
 
-_GAUGES = {"memory (MB)": (2**-20, 10), "tasks": (1, 10), "file descriptors": (1, 12)}
-"""Each with its scale, and the growth that is put down to noise."""
+_GAUGES = {"memory (MB)": (2**-20, 25), "tasks": (1, 10), "file descriptors": (1, 12)}
+"""Each with its scale, and the growth that is put down to noise. Memory stays at the peak of
+the longest outage so far."""
 _FEWEST_READINGS = 8
 
 

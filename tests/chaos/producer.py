@@ -17,7 +17,7 @@ from tests.chaos.app.recording import gauges, is_calm
 from tests.chaos.caller import Caller, cancel
 from tests.support.ledger import note
 
-ROUND = 500
+ROUND = 1000
 """Jobs, of all kinds, without the children, callbacks and handlers that they make."""
 _SECRET = SecretStr(options.SECRET)
 
@@ -31,11 +31,11 @@ class Producer:
         await asyncio.gather(*self._queueing(), *self._options(), *self._workflows())
 
     def _queueing(self):
-        """Of 474 jobs."""
+        """Of 974 jobs."""
         call, key, plain = self._call, self._chance.randrange, (tasks.plain,)
         rate_key = key(50)
         return [
-            call.in_bulk([plain] * 228 + [(tasks.plain.using(delay=0.5, queue="b"),)] * 20),
+            call.in_bulk([plain] * 728 + [(tasks.plain.using(delay=0.5, queue="b"),)] * 20),
             call.in_bulk([(tasks.limited, key(5)) for _ in range(30)]),
             call.in_bulk(
                 [(tasks.rated, rate_key)] * 12 + [(tasks.limited_and_rated, rate_key)] * 6

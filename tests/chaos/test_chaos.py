@@ -6,7 +6,7 @@ from tests.chaos.faults import KINDS
 @pytest.mark.timeout(300)
 async def test_a_short_run_with_every_kind_of_fault_is_clean(launch):
     run = launch(
-        *("-m", "tests.chaos", "--jobs", 10_000, "--faults", len(KINDS)),
+        *("-m", "tests.chaos", "--jobs", 20_000, "--faults", len(KINDS)),
         *("--spacing", 1, "--time-limit", 200, "--recovery-limit", 200),
     )
     assert await run.exit_code(timeout=280) == 0, run.output

@@ -23,7 +23,7 @@ _WORKER = "AIOQUEUE_TEST_WORKER"
 origin = ContextVar("origin", default=None)
 """The token of the call that a job stems from, for some jobs."""
 jobs = AioQueue(retry=Retry(attempts=20, wait=0.1), context=[origin], secret_keys=["k" * 32])
-_connections = asyncio.Semaphore(4)
+_turns, _idle_connections = asyncio.Semaphore(3), []
 
 
 def task(**options):
@@ -54,17 +54,22 @@ def is_calm():
 
 @asynccontextmanager
 async def transaction(*, commits=True):
-    """On a connection of the app's own. There are few, so that a backlog does not take them all."""
-    async with _connections:
-        connection = await asyncpg.connect(
-            os.environ["AIOQUEUE_DSN"], timeout=5, command_timeout=5, statement_cache_size=0
-        )
+    """On a connection of the app's own. asyncpg's pool would hang on one that has gone silent."""
+    async with _turns:
+        connection = _idle_connections.pop() if _idle_connections else await _connect()
         try:
             await connection.execute("BEGIN")
             yield connection
             await connection.execute("COMMIT" if commits else "ROLLBACK")
-        finally:
+        except BaseException:
             connection.terminate()
+            raise
+        _idle_connections.append(connection)
+
+
+async def _connect():
+    dsn = os.environ["AIOQUEUE_DSN"]
+    return await asyncpg.connect(dsn, timeout=5, command_timeout=5, statement_cache_size=0)
 
 
 @jobs.on(events.JobSettled)
