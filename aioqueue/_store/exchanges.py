@@ -99,7 +99,7 @@ async def exchange(
         )
     except asyncpg.NoDataFoundError:
         raise Pruned from None
-    return Answer(*row)
+    return await _with_large_arguments(database, Answer(*row))
 
 
 async def fill_chunk(
@@ -112,4 +112,13 @@ async def fill_chunk(
 ) -> Answer:
     """Claims the jobs that run with a leader, which is given as its id and claim."""
     [row] = await database.fetch("fill_chunk", process_id, *leader, serial, wanted, most_bytes)
-    return Answer(*row)
+    return await _with_large_arguments(database, Answer(*row))
+
+
+async def _with_large_arguments(database: Database, answer: Answer) -> Answer:
+    if answer.ids and not all(answer.arguments):
+        places = [place for place, arguments in enumerate(answer.arguments) if not arguments]
+        rows = await database.fetch("read_arguments", [answer.ids[place] for place in places])
+        for place, [arguments] in zip(places, rows, strict=True):
+            answer.arguments[place] = arguments
+    return answer

@@ -72,13 +72,15 @@ DECLARE
     kept aioqueue.run[];
     postponements aioqueue.postponement[];
 BEGIN
-    SELECT array_agg(id), array_agg(task), array_agg(queue), array_agg(arguments),
+    SELECT array_agg(id), array_agg(task), array_agg(queue), array_agg(small_arguments),
            array_agg(attempts_used + 1), array_agg(date_part('epoch', moment - ready_at)), array_agg(gate_key),
            array_agg(id) FILTER (WHERE is_unusual)
     INTO claim.ids, claim.tasks, claim.queues, claim.arguments, claim.attempts, claim.seconds_waited,
          claim.gate_keys, unusual
     FROM unnest(runs), LATERAL (
-        SELECT id, task, queue, arguments, attempts_used, gate_key,
+        SELECT id, task, queue, attempts_used, gate_key,
+               -- The worker asks for large ones afterwards. In a claim they would be copied many times.
+               CASE WHEN bytes < 100000 THEN arguments END AS small_arguments,
                num_nonnulls(next_gate_key, unique_key, batch_id, metadata, crash, crashes, step_count, parent_id,
                             errors_by_rule, chunk_size, expires_after) > 0 AS is_unusual
         FROM aioqueue.jobs WHERE id BETWEEN first_id AND last_id OFFSET 0
