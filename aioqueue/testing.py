@@ -15,7 +15,7 @@ import anyio.to_thread
 from aioqueue._api.app import AioQueue
 from aioqueue._api.handles import Job
 from aioqueue._api.task import Task
-from aioqueue._codec.equality import Refusal
+from aioqueue._codec.refusal import Refusal
 from aioqueue._codec.signatures import Codec
 from aioqueue._codec.values import encode_by_own_type
 from aioqueue._core import checks, clock

@@ -9,13 +9,13 @@ from aioqueue._api.filters import Filter, read_filter, terms_of
 from aioqueue._api.search import BATCH_SIZE, Search
 from aioqueue._client.client import Client
 from aioqueue._core import checks
+from aioqueue._core.criteria import Criteria
 from aioqueue._core.errors import ConfigError, JobStateError
 from aioqueue._core.manual import Deed
 from aioqueue._core.records import ELIGIBLE_STATES, JobState
 from aioqueue._store import administration, inspection, searching
 from aioqueue._store.administration import Acted
 from aioqueue._store.connection.database import Database
-from aioqueue._store.searching import Criteria
 
 Ids = int | Iterable[int] | None
 OnProgress = Callable[[int], object] | None

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 from typing import Any, TypedDict
 
 from aioqueue._core import checks, where
+from aioqueue._core.criteria import Criteria
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.records import JobState
-from aioqueue._store.searching import Criteria
 
 TIMES = ("since", "until", "finished_since", "finished_until")
 _LAST = datetime.max.replace(tzinfo=UTC)

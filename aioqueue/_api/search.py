@@ -7,11 +7,11 @@ from datetime import timedelta
 from itertools import islice
 
 from aioqueue._core import where
+from aioqueue._core.criteria import Criteria
 from aioqueue._core.masking.jobs import Mask, without_named_secrets
 from aioqueue._core.survey_records import Matches
 from aioqueue._store import searching, summaries
 from aioqueue._store.connection.database import Database
-from aioqueue._store.searching import Criteria
 
 BATCH_SIZE = 1000
 _WIDEST_WINDOW = 16_000

@@ -10,8 +10,9 @@ from typing import Any
 
 import pydantic
 
-from aioqueue._codec.equality import Refusal, base_type
+from aioqueue._codec.equality import base_type
 from aioqueue._codec.keyring import Keyring
+from aioqueue._codec.refusal import Refusal
 from aioqueue._codec.values import ValueCodec, explain
 from aioqueue._core import functions
 

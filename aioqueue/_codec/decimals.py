@@ -12,7 +12,7 @@ from typing import Any
 
 import orjson
 
-from aioqueue._codec.equality import Refusal
+from aioqueue._codec.refusal import Refusal
 from aioqueue._codec.schemas import Schema, nodes
 
 _MAY_HOLD_A_FRACTION = re.compile(r"[.eE][-+]?[0-9]++\s*+[,\]}]")

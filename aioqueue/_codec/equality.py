@@ -12,6 +12,8 @@ from uuid import UUID
 
 import pydantic
 
+from aioqueue._codec.refusal import Refusal
+
 DEEPEST_NESTING = 64
 
 SCALAR_TYPES = frozenset({str, int, bool, NoneType, float, bytes, date, Decimal, UUID})
@@ -24,10 +26,6 @@ _SETTINGS: dict[type, Callable[[Any], object]] = {
     defaultdict: attrgetter("default_factory"),
 }
 """What these containers hold besides their items."""
-
-
-class Refusal(Exception):
-    """Why a value cannot be stored; the message continues a sentence about it."""
 
 
 class Changed(Refusal):

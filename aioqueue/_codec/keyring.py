@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from aioqueue._codec.equality import Refusal
+from aioqueue._codec.refusal import Refusal
 
 if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet

@@ -14,8 +14,9 @@ from typing_extensions import TypedDict
 
 from aioqueue._codec import sealing
 from aioqueue._codec.decimals import FractionQuoter, has_decimal
-from aioqueue._codec.equality import Refusal, base_type
+from aioqueue._codec.equality import base_type
 from aioqueue._codec.keyring import NO_KEYS, Keyring, MissingKey
+from aioqueue._codec.refusal import Refusal
 from aioqueue._codec.values import (
     CONFIG,
     LARGEST_PAYLOAD,

@@ -13,8 +13,9 @@ import pydantic_core
 
 from aioqueue._codec import sealing
 from aioqueue._codec.defaults import has_varying_default, with_generated_fields_set
-from aioqueue._codec.equality import Changed, Refusal, check_unchanged, members
+from aioqueue._codec.equality import Changed, check_unchanged, members
 from aioqueue._codec.keyring import NO_KEYS, Keyring
+from aioqueue._codec.refusal import Refusal
 from aioqueue._codec.schemas import has_early_validator, lax_after_validators
 from aioqueue._codec.secrets import SECRET_TYPES, holds_secret
 

@@ -2,34 +2,18 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime
+from collections.abc import Sequence
 
 import orjson
 
-from aioqueue._core.records import ENDED_STATES, JobState
+from aioqueue._core.criteria import Criteria
+from aioqueue._core.records import ENDED_STATES
 from aioqueue._core.survey_records import Matches
 from aioqueue._store import sql
 from aioqueue._store.connection.database import Database
 
 _MOST_BYTES = 3_000_000
 _NAMES = ("queue", "task", "error_type")
-
-
-@dataclass(frozen=True)
-class Criteria:
-    state: JobState | None = None
-    queue: str | None = None
-    task: str | None = None
-    error_type: str | None = None
-    batch_id: int | None = None
-    since: datetime | None = None
-    until: datetime | None = None
-    finished_since: datetime | None = None
-    finished_until: datetime | None = None
-    where: Mapping[str, object] = field(default_factory=dict)
-    exact: bool = True
 
 
 async def newest(

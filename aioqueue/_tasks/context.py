@@ -9,8 +9,8 @@ import orjson
 from structlog.contextvars import bind_contextvars
 
 from aioqueue._codec.annotated import annotation_for, type_of, values_of
-from aioqueue._codec.equality import Refusal
 from aioqueue._codec.keyring import Keyring
+from aioqueue._codec.refusal import Refusal
 from aioqueue._core.errors import ArgumentError, EnqueueError
 
 _LARGEST = 4096

@@ -1,7 +1,7 @@
 """The command line: `python -m aioqueue`.
 
-Imports are most of a command's time, so the slow ones are made where they are needed: rich,
-structlog, and all that declares or runs tasks.
+Imports are most of a command's time, so the slow ones are made where they are needed: asyncio,
+the database's driver, rich, structlog, and all that declares or runs tasks.
 """
 
 import gc

@@ -3,10 +3,10 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import click
 
-from aioqueue._api.admin.admin import Admin
 from aioqueue._api.filters import Filter, in_words, terms_of
 from aioqueue._core.errors import JobStateError
 from aioqueue._core.formats import counted
@@ -15,6 +15,9 @@ from aioqueue._core.records import ELIGIBLE_STATES, JobState
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
 from aioqueue.cli.connecting import run_as_operator
+
+if TYPE_CHECKING:
+    from aioqueue._api.admin.admin import Admin
 
 _DONE = {"retry": "retried", "discard": "discarded", "cancel": "cancelled"}
 _LONG = 1000

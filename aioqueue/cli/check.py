@@ -10,7 +10,6 @@ from aioqueue._core.errors import AioQueueError, ConfigError
 from aioqueue._core.formats import counted
 from aioqueue._core.problems import collecting
 from aioqueue._processes.target import Target
-from aioqueue._store.connection.connector import Connector
 from aioqueue.cli import failures, options, output
 from aioqueue.cli.connecting import load_quietly
 
@@ -74,6 +73,8 @@ def _unserved(jobs: AioQueue) -> Iterator[str]:
 
 def _bad_dsns(jobs: AioQueue) -> Iterator[str]:
     """Having none is fine: this often runs where the database is not even known."""
+    from aioqueue._store.connection.connector import Connector
+
     settings = jobs.settings
     for dsn in filter(None, [settings.dsn or os.environ.get("AIOQUEUE_DSN"), settings.listen_dsn]):
         try:

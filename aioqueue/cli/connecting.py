@@ -1,6 +1,5 @@
 """Loads a command's app, and connects it."""
 
-import asyncio
 import getpass
 import sys
 from collections.abc import Awaitable, Callable
@@ -8,14 +7,14 @@ from contextlib import redirect_stdout
 from functools import partial
 from typing import TYPE_CHECKING
 
-from aioqueue._api.admin.admin import Admin
-from aioqueue._client.backend import Backend
 from aioqueue._core.logs import log
 from aioqueue._core.settings import Settings
 from aioqueue._processes.target import Target
 
 if TYPE_CHECKING:
+    from aioqueue._api.admin.admin import Admin
     from aioqueue._api.app import AioQueue
+    from aioqueue._client.backend import Backend
 
 
 def load_quietly(target: Target, log_level: str = "warning") -> AioQueue:
@@ -26,22 +25,30 @@ def load_quietly(target: Target, log_level: str = "warning") -> AioQueue:
     return jobs
 
 
+def load_backend(target: Target, log_level: str = "warning") -> Backend:
+    """Without --app, this makes no app: importing what declares and runs tasks takes long."""
+    from aioqueue._client.backend import Backend
+
+    if target.app:
+        return load_quietly(target, log_level).backend
+    log.before_first_line = partial(_configure_logs, log_level)
+    return Backend(Settings.parse(**target.overrides()))
+
+
 def run_connected[R](
     target: Target, work: Callable[[AioQueue], Awaitable[R]], log_level: str = "warning"
 ) -> R:
     jobs = load_quietly(target, log_level)
-    return asyncio.run(_connected(jobs.backend, lambda: work(jobs)))
+    return _run(jobs.backend, lambda: work(jobs))
 
 
 def run_admin[R](
     target: Target, work: Callable[[Admin], Awaitable[R]], log_level: str = "warning"
 ) -> R:
-    """Without --app, this makes no app: importing what declares and runs tasks takes long."""
-    if target.app:
-        return run_connected(target, lambda jobs: work(jobs.admin), log_level)
-    backend = Backend(Settings.parse(**target.overrides()))
-    log.before_first_line = partial(_configure_logs, log_level)
-    return asyncio.run(_connected(backend, lambda: work(Admin(backend))))
+    from aioqueue._api.admin.admin import Admin
+
+    backend = load_backend(target, log_level)
+    return _run(backend, lambda: work(Admin(backend)))
 
 
 def run_as_operator[R](target: Target, work: Callable[[Admin], Awaitable[R]]) -> R:
@@ -53,11 +60,16 @@ def run_as_operator[R](target: Target, work: Callable[[Admin], Awaitable[R]]) ->
     )
 
 
-async def _connected[R](backend: Backend, work: Callable[[], Awaitable[R]]) -> R:
+def _run[R](backend: Backend, work: Callable[[], Awaitable[R]]) -> R:
     """Unlike `async with jobs:`, this does not wait for a database that is away."""
-    async with backend.held() as client:
-        await client.check()
-        return await work()
+    import asyncio
+
+    async def connected() -> R:
+        async with backend.held() as client:
+            await client.check()
+            return await work()
+
+    return asyncio.run(connected())
 
 
 def _configure_logs(level: str) -> None:

@@ -1,8 +1,9 @@
 """The commands that look at jobs: `jobs` and `show`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
-from aioqueue._api.admin.admin import Admin
 from aioqueue._api.filters import Filter, terms_of
 from aioqueue._core import formats
 from aioqueue._core.masking.jobs import mask_of, masked_job
@@ -10,6 +11,9 @@ from aioqueue._core.records import JobInfo, JobState
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
 from aioqueue.cli.connecting import run_admin
+
+if TYPE_CHECKING:
+    from aioqueue._api.admin.admin import Admin
 
 _reveal = click.option("--reveal", is_flag=True, help="Do not mask secrets.")
 

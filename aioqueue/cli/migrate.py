@@ -1,13 +1,10 @@
 """The command `migrate`."""
 
-import asyncio
-
 import click
 
 from aioqueue._processes.target import Target
-from aioqueue._store import migration_script
 from aioqueue.cli import options, output
-from aioqueue.cli.connecting import load_quietly
+from aioqueue.cli.connecting import load_backend
 
 
 @click.command()
@@ -16,12 +13,21 @@ from aioqueue.cli.connecting import load_quietly
 @options.database
 def migrate(target: Target, sql: bool, as_json: bool) -> None:
     """Install or upgrade the schema."""
-    jobs = load_quietly(target)
-    schema = jobs.settings.schema
+    import asyncio
+
+    from aioqueue._store import migration_script, migrations
+
+    backend = load_backend(target)
+    schema = backend.settings.schema
+
+    async def install() -> None:
+        async with backend.held() as client:
+            await migrations.migrate(client.database)
+
     if sql:
         answer = {"schema": schema, "sql": migration_script.script(schema)}
     else:
-        asyncio.run(jobs.migrate())
+        asyncio.run(install())
         answer = {"schema": schema}
     if as_json:
         output.print_json(answer)

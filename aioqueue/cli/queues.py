@@ -1,16 +1,19 @@
 """The commands about queues: `status`, `pause` and `resume`."""
 
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 import click
 
-from aioqueue._api.admin.admin import Admin
 from aioqueue._core import checks
 from aioqueue._core.records import ProcessInfo, QueueStats
 from aioqueue._core.settings import ROLES
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
 from aioqueue.cli.connecting import run_admin, run_as_operator
+
+if TYPE_CHECKING:
+    from aioqueue._api.admin.admin import Admin
 
 _queue_names = click.argument("queues", metavar="QUEUE...", nargs=-1, required=True)
 
@@ -74,7 +77,17 @@ def _print_queues(queues: list[QueueStats]) -> None:
     from aioqueue.cli import tables
 
     tables.print_table(
-        ["Queue", "Ready", "Oldest", "Claimed", "Scheduled", "Blocked", "Failed", "Paused"],
+        [
+            "Queue",
+            "Ready",
+            "Oldest",
+            "Claimed",
+            "Scheduled",
+            "Blocked",
+            "Suspended",
+            "Failed",
+            "Paused",
+        ],
         (
             [
                 queue.name,
@@ -83,6 +96,7 @@ def _print_queues(queues: list[QueueStats]) -> None:
                 queue.claimed,
                 queue.scheduled,
                 queue.blocked,
+                queue.suspended,
                 queue.failed,
                 "paused" if queue.paused else None,
             ]

@@ -2,15 +2,18 @@
 
 import shlex
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 import click
 
-from aioqueue._api.admin.admin import Admin
 from aioqueue._core.errors import ConfigError, JobNotFoundError
 from aioqueue._core.records import ScheduleInfo
 from aioqueue._processes.target import Target
 from aioqueue.cli import options, output
 from aioqueue.cli.connecting import run_admin, run_as_operator
+
+if TYPE_CHECKING:
+    from aioqueue._api.admin.admin import Admin
 
 
 @click.group()

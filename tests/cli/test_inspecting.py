@@ -164,4 +164,5 @@ async def test_looking_at_the_database_loads_nothing_that_runs_tasks(shell):
     shell.env["PYTHONPROFILEIMPORTTIME"] = "1"
     loaded = set(re.findall(r"\| +(\S+)$", (await shell("status", "--json")).err, re.MULTILINE))
     assert "asyncpg" in loaded
-    assert not loaded & {"aioqueue._runtime", "pydantic.fields", "rich", "structlog"}
+    assert not loaded & {"aioqueue._runtime", "pydantic", "rich", "structlog"}
+    assert "asyncio" not in (await shell("--help")).err

@@ -2,7 +2,7 @@
 
 import json
 
-from aioqueue._codec.equality import Refusal
+from aioqueue._codec.refusal import Refusal
 from aioqueue._core.errors import ConfigError
 from aioqueue._tasks.declarations import Declarations
 

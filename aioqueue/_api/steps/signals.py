@@ -7,7 +7,7 @@ from typing import Any, overload
 from aioqueue._client.backend import Backend
 from aioqueue._codec.annotated import Values, values_of
 from aioqueue._codec.canonical import digest, readable
-from aioqueue._codec.equality import Refusal
+from aioqueue._codec.refusal import Refusal
 from aioqueue._core import checks
 from aioqueue._core.checks import Duration
 from aioqueue._core.errors import ConfigError, EnqueueError

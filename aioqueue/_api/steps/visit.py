@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 from aioqueue._api.steps.access import current_run
 from aioqueue._codec.annotated import Results, Values
-from aioqueue._codec.equality import Refusal
+from aioqueue._codec.refusal import Refusal
 from aioqueue._core import checks
 from aioqueue._core.errors import ConfigError
 from aioqueue._store import steps
