@@ -17,6 +17,8 @@ class _Log:
     """Never raises. A closed pipe or a full disk under the log must not stop the queue."""
 
     before_first_line: Callable[[], None] | None = None
+    unwanted_levels: tuple[str, ...] = ()
+    """Lines that would be filtered out are not worth a command's import of structlog."""
 
     @cached_property
     def _logger(self) -> Any:
@@ -27,6 +29,8 @@ class _Log:
         return structlog.get_logger("aioqueue")
 
     def _write(self, level: str, event: str, /, **fields: object) -> None:
+        if level in self.unwanted_levels:
+            return
         with suppress(Exception):
             texts = {name: _masked(text) for name, text in fields.items() if isinstance(text, str)}
             getattr(self._logger, level)(_masked(event), **fields | texts)

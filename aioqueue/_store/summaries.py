@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
-from aioqueue._codec.annotated import without_type
 from aioqueue._core.records import BatchInfo, JobState
 from aioqueue._core.survey_records import (
     ActionInfo,
@@ -77,7 +76,11 @@ async def step_values(database: Database, job_id: int, names: Sequence[str]) -> 
 def _step_value(stored: str | None, may_be_wrapped: bool) -> Any:
     if stored is None:
         return f"… more than {_LARGEST_STEP_VALUE:,} bytes"
-    return json.loads(without_type(stored)[1] if may_be_wrapped else stored)
+    if may_be_wrapped:
+        from aioqueue._codec.annotated import without_type  # loads pydantic, unlike the rest
+
+        _, stored = without_type(stored)
+    return json.loads(stored)
 
 
 def _obstacle(row: Row) -> Obstacle:

@@ -32,6 +32,7 @@ def load_backend(target: Target, log_level: str = "warning") -> Backend:
     if target.app:
         return load_quietly(target, log_level).backend
     log.before_first_line = partial(_configure_logs, log_level)
+    log.unwanted_levels = ("debug", "info") if log_level == "warning" else ()
     return Backend(Settings.parse(**target.overrides()))
 
 
