@@ -36,7 +36,7 @@ plugins:
             # The second pattern is what only the package itself uses.
             filters:
               - "!^_"
-              - "!^(apply|backend|execution|lifecycle|metadata|ranges|template|values)$"
+              - "!^(backend|execution|lifecycle|metadata|ranges|template|values)$"
             members_order: source
             separate_signature: true
             show_if_no_docstring: true

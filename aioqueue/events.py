@@ -9,16 +9,20 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    pass
+    """The base of all events."""
 
 
 @dataclass(frozen=True, slots=True)
 class RoleStarted(Event):
+    """A role of this process, such as its worker, has started."""
+
     role: str
 
 
 @dataclass(frozen=True, slots=True)
 class RoleStopped(Event):
+    """A role of this process has stopped."""
+
     role: str
 
 
@@ -66,6 +70,8 @@ class ChunkStarted(Event):
 
 @dataclass(frozen=True, slots=True)
 class JobEvent(Event):
+    """Something has happened to a job."""
+
     job_id: int
     task: str
     queue: str
@@ -78,6 +84,8 @@ class JobEnqueued(JobEvent):
 
 @dataclass(frozen=True, slots=True)
 class JobStarted(JobEvent):
+    """A run has begun."""
+
     attempt: int
     waited: float
     """Seconds between becoming ready and being claimed."""
@@ -107,22 +115,22 @@ class JobSettled(JobEvent):
 
 @dataclass(frozen=True, slots=True)
 class JobFinished(JobSettled):
-    pass
+    """Its task returned."""
 
 
 @dataclass(frozen=True, slots=True)
 class JobFailed(JobSettled):
-    pass
+    """It has an error, and no retry left."""
 
 
 @dataclass(frozen=True, slots=True)
 class JobRetried(JobSettled):
-    pass
+    """It has an error, and will run again after `delay`."""
 
 
 @dataclass(frozen=True, slots=True)
 class JobSnoozed(JobSettled):
-    pass
+    """It raised `Snooze`, and will run again after `delay`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,12 +140,12 @@ class JobSuspended(JobSettled):
 
 @dataclass(frozen=True, slots=True)
 class JobDiscarded(JobSettled):
-    pass
+    """Its error matched `discard_on`, or it had expired when it was claimed."""
 
 
 @dataclass(frozen=True, slots=True)
 class JobCancelled(JobSettled):
-    pass
+    """It was cancelled while it was claimed."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -246,8 +246,14 @@ def gather_sync(
 _run_sync: Callable[..., Any] = blocking(run)
 _gather_sync: Callable[..., list[Any]] = blocking(gather)
 sleep_sync = blocking(sleep)
+"""`sleep` for a `def` task."""
 wait_sync = blocking(wait)
+"""`wait` for a `def` task."""
 wait_any_sync = blocking(wait_any)
+"""`wait_any` for a `def` task."""
 call_sync = blocking(call)
+"""`call` for a `def` task."""
 cursor_sync = blocking(cursor)
+"""`cursor` for a `def` task."""
 once_sync = blocking(once)
+"""`once` for a `def` task."""
