@@ -280,3 +280,23 @@ async def test_partial_updates_that_clear_different_fields_are_no_duplicates(job
         enqueued = await enqueue_many(map(update.prepare, patches))
     assert [job.duplicate for job in enqueued] == [False, False, False, True]
     assert len(set(map(readable, patches))) == 1  # as a limit's key, equal models stay equal
+
+
+@pytest.mark.parametrize("during", ["waiting", "unfinished"])
+async def test_a_job_that_is_about_to_be_ended_takes_no_duplicates(jobs, db, during):
+    @jobs.task(unique=Unique(during=during))
+    async def remind(user: int): ...
+
+    async with jobs:
+        cancelled = await enqueue(remind, 1)
+        async with db.transaction():
+            await cancelled.cancel(conn=db)
+            replacement = await enqueue(remind.using(conn=db, delay=600), 1)
+        expired = await enqueue(remind.using(expires=0.000_001), 2)
+        successor = await enqueue(remind.using(delay=600), 2)
+        assert not replacement.duplicate and not successor.duplicate
+
+        async with jobs.running():
+            await reaches(cancelled, "cancelled")
+            await reaches(expired, "discarded")
+        assert [await enqueue(remind, user) for user in (1, 2)] == [replacement, successor]

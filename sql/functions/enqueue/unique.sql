@@ -17,6 +17,10 @@ BEGIN
         OR (SELECT true FROM aioqueue.jobs WHERE id = taken.job_id) IS NULL
         OR (SELECT true FROM aioqueue.ending_of(taken.job_id))
         OR (SELECT is_cancelling FROM aioqueue.claim_of(taken.job_id))
+        -- It has been cancelled in a transaction, or has expired, and no dispatcher has seen to that yet.
+        OR EXISTS (SELECT FROM aioqueue.pending_endings WHERE job_id = taken.job_id AND ending = 'cancelled')
+        OR (SELECT aioqueue.expiry(enqueued_at, scheduled_at, expires_after) <= clock_timestamp()
+            FROM aioqueue.jobs WHERE id = taken.job_id AND (SELECT true FROM aioqueue.claim_of(id)) IS NULL)
         -- It is due, and only put off for a duplicate. A stream of those must not starve it.
         OR NOT taken.until_end AND (
             SELECT (SELECT coalesce(scheduled_at, enqueued_at) FROM aioqueue.jobs WHERE id = taken.job_id)
