@@ -12,6 +12,7 @@ from aioqueue._core.settings import parse_roles
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.supervisor import Supervisor
 from aioqueue._runtime.worker.execution import Execution
+from aioqueue._tasks.dependencies import shared
 
 
 class Lifecycle:
@@ -26,16 +27,25 @@ class Lifecycle:
         """What ended the last run. A web server goes on serving after its lifespan has failed."""
 
     async def enter(self) -> None:
+        if self._is_in_shared_dependency():
+            return
         stack = AsyncExitStack()
         await stack.enter_async_context(self._backend.connected())
         self._entered.setdefault(asyncio.get_running_loop(), []).append(stack)
 
     async def leave(self) -> None:
+        if self._is_in_shared_dependency():
+            return
         loop = asyncio.get_running_loop()
         stack = self._entered[loop].pop()
         if not self._entered[loop]:
             del self._entered[loop]
         await stack.aclose()
+
+    def _is_in_shared_dependency(self) -> bool:
+        """Such a one lasts until the app disconnects, so it must not keep the app connected."""
+        is_own = shared.owner.get(None) is self._declarations.dependencies.shared
+        return is_own and self._backend.current() is not None
 
     @asynccontextmanager
     async def supervised(

@@ -428,3 +428,19 @@ async def test_overrides_apply_at_once_and_end_with_the_test(server):
             assert await job.result(0) == name
     assert jobs.dependency_overrides == {}
     assert jobs.dependency_overrides is app.dependency_overrides
+
+
+async def test_a_processs_dependency_that_connects_the_app_is_closed_with_it(jobs):
+    closed = []
+
+    async def get_dsn():
+        async with jobs:
+            yield jobs.dsn
+        closed.append(True)
+
+    @jobs.task
+    async def work(dsn=Depends(get_dsn, per="process")): ...
+
+    async with jobs, jobs.running():
+        await (await enqueue(work)).result(timeout=30)
+    assert closed and not jobs.backend.any_client()

@@ -3,23 +3,28 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from contextvars import Context
+from contextvars import Context, ContextVar
 from typing import Any
 
 from aioqueue._tasks.dependencies.graph import Provider
 
 _TIME_TO_CLOSE = 10.0
 
+owner: ContextVar[SharedValues] = ContextVar("aioqueue_shared_values")
+"""In the code of such a dependency, the values that it is one of."""
+
 
 class _Holder:
     """Enters and leaves a context manager in a task of its own, which no job's timeout reaches."""
 
-    def __init__(self, manager: AbstractAsyncContextManager[Any]) -> None:
+    def __init__(self, manager: AbstractAsyncContextManager[Any], values: SharedValues) -> None:
         self.value: Any = None
         self.error: BaseException | None = None
         self.has_tried = asyncio.Event()
         self._release = asyncio.Event()
-        self._task = asyncio.create_task(self._hold(manager), context=Context())
+        context = Context()
+        context.run(owner.set, values)
+        self._task = asyncio.create_task(self._hold(manager), context=context)
 
     async def _hold(self, manager: AbstractAsyncContextManager[Any]) -> None:
         try:
@@ -56,7 +61,7 @@ class SharedValues:
         holder = holders.get(provider)
         if holder is None or holder.error is not None:
             holders.pop(provider, None)  # keeps them in the order in which they were made
-            holder = holders[provider] = _Holder(make())
+            holder = holders[provider] = _Holder(make(), self)
         await holder.has_tried.wait()
         if holder.error is not None:
             raise holder.error
