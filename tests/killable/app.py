@@ -48,7 +48,7 @@ def hold_the_gil():
         ctypes.PyDLL(None).sleep(600)
 
 
-@jobs.task(process=True)
+@jobs.task(process=True, aliases=["old_pid"])
 def pid() -> int:
     return os.getpid()
 

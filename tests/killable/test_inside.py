@@ -35,6 +35,8 @@ async def test_arguments_results_and_progress(jobs, db):
         with pytest.raises(ResultError, match="return_a_lock"):
             await (await enqueue(app.return_a_lock)).result(timeout=30)
         pids = {await (await enqueue(app.pid)).result(timeout=30) for _ in range(3)}
+        renamed = jobs.job(await db.fetchval("SELECT aioqueue.enqueue('old_pid', '{}')"))
+        pids.add(await renamed.result(timeout=30))
     assert len(pids) == 1 and os.getpid() not in pids
     assert not is_alive(*pids)
 

@@ -43,7 +43,7 @@ class Service:
         self._loops: dict[Backend, BackgroundLoop] = {}
         """For async dependencies, and for the sync forms of async calls."""
         self._processes: dict[str, Process] = {}
-        """By the name of each task that has been loaded."""
+        """By the names of each task that has been loaded."""
 
     def run(self, orders: socket.socket) -> None:
         threading.Thread(target=self._listen, name="aioqueue-worker", daemon=True).start()
@@ -88,10 +88,12 @@ class Service:
             self._loops[backend] = BackgroundLoop(partial(self._held, backend))
             self._loops[backend].call(partial(asyncio.sleep, 0))
         backend.hooks.listeners[:] = [(JobEnqueued, partial(self._line.tell, "process.hooks.emit"))]
-        backend.declarations.tasks[order.task].check()
+        task = backend.declarations.tasks[order.task]
+        task.check()
         client, present = self._loops[backend].client, partial(CurrentJobInChild, backend)
         assert client
-        self._processes[order.task] = Process(client, backend.declarations, (), None, present)
+        process = Process(client, backend.declarations, (), None, present)
+        self._processes |= dict.fromkeys([order.task, *task.aliases], process)
         return Done()
 
     @asynccontextmanager
