@@ -79,7 +79,9 @@ class Producer:
     async def keep_slots_held(self):
         """However few the jobs, a fault then finds its worker in the middle of some."""
         for number in itertools.takewhile(lambda _: not is_calm(), itertools.count()):
-            await self._call.singly(tasks.lingering, self._chance.randrange(100))
+            await self._call.in_bulk(
+                [(tasks.lingering, self._chance.randrange(100)), (tasks.slow,)]
+            )
             if number % 20 == 0:
                 await self._call.in_bulk([(tasks.holding, self._chance.randrange(10**9))] * 2)
             await asyncio.sleep(0.2)

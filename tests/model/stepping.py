@@ -17,6 +17,7 @@ from tests.model.working import Wish, WorkerSteps
 keys = st.sampled_from("aab")
 names = st.sampled_from("xy")
 waits = st.tuples(st.sampled_from(["wait", "wait", "wait in vain", "sleep"]), keys)
+afterwards = st.sampled_from(["waits", "waits", "goes on", "is cancelled"])
 # A child that waited for its parent's slot would never start.
 children = specs(but=["ordered"]).map(lambda specs: specs[:3])
 
@@ -73,9 +74,9 @@ class WorkflowSteps(ProducerSteps, WorkerSteps):
             await self.suspend(job)
 
     @precondition(lambda self: has_room(self) and self.model.having("due", "claimed"))
-    @rule(job=picks, specs=children, tries=st.integers(1, 2), suspends=st.booleans())
+    @rule(job=picks, specs=children, tries=st.integers(1, 2), then=afterwards)
     @on_loop
-    async def start_children(self, job, specs, tries, suspends):
+    async def start_children(self, job, specs, tries, then):
         """A second try is what follows a lost answer."""
         if job := await self.some_run(job):
             step = self.begin(job, "children")
@@ -86,8 +87,11 @@ class WorkflowSteps(ProducerSteps, WorkerSteps):
             step.children = self.stored(specs, [(child_id, False) for child_id in ids])
             for child in step.children:
                 child.parent = job
-            if suspends:
+            if then != "goes on":
                 await self.suspend(job)
+            if then == "is cancelled" and job.state == "suspended":
+                assert await jobs.admin.cancel(job.id)
+                self.model.move(job, "cancelled")
 
     @precondition(lambda self: any(job.open_steps for job in self.model.having("due", "claimed")))
     @rule(process=picks)
