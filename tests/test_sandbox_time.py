@@ -244,7 +244,8 @@ async def record(pid: int = 0) -> tuple[str, int]:
 
 @importable.task(process=True, on_failure=record)
 def parse() -> None:
-    enqueue_sync(record.using(delay=HOUR), os.getpid())
+    step.sleep_sync("rest", DAY)
+    enqueue_sync(record, os.getpid())
     raise ValueError
 
 
@@ -256,4 +257,5 @@ async def test_a_child_process_with_context_and_a_failure_handler(aioqueue_serve
         failed, enqueued, handler = await job_queue.advance(DAY, raise_failures=False)
     assert failed.errors[-1].type == "ValueError"
     assert handler.result == ["acme", 0]
+    assert enqueued.result[0] == "acme"
     assert enqueued.result[1] not in (0, os.getpid())

@@ -1,19 +1,18 @@
 """OpenTelemetry spans, by the messaging conventions: `instrument(jobs)`."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
 from aioqueue._api.app import AioQueue
 from aioqueue._api.current import CurrentJob
 from aioqueue._api.task import Call
-from aioqueue._core.errors import JobTimeoutError
-from aioqueue._core.policies import Snooze
 from aioqueue._core.text import message_of, traceback_of
 from aioqueue._runtime.worker.execution import Execution, current_execution
 from aioqueue._runtime.worker.runners.chunk import ChunkCall, jobs_in
+from aioqueue.integrations._failures import noting_failure
 
 try:
     from opentelemetry import context, propagate, trace
@@ -134,34 +133,12 @@ class _Spans:
 
 @contextmanager
 def _watched(span: trace.Span, execution: Execution) -> Iterator[None]:
-    """A snooze, a suspension, a cancellation and a shutdown are not errors."""
-    was_late, failure = execution.has_timed_out, None
     try:
-        yield
-    except BaseException as error:
-        if not execution.is_interrupted and _is_error(error):
-            failure = error
-        raise
+        with noting_failure(execution, partial(_record, span)):
+            yield
     finally:
-        journal = execution.journal
-        if journal and journal.fault:  # it fails the job even if the task has caught it
-            _record(span, journal.fault)
-        elif execution.has_timed_out and not was_late:
-            # The task sees a timeout as a cancellation, and a thread not at all.
-            _record(span, JobTimeoutError("Ran past its timeout"))
-        elif failure is not None:
-            _record(span, failure)
-        elif journal and journal.awaited:
+        if execution.journal and execution.journal.awaited:
             span.set_attribute("aioqueue.suspended", True)
-
-
-def _is_error(error: BaseException) -> bool:
-    if isinstance(error, BaseExceptionGroup):
-        return any(map(_is_error, error.exceptions))
-    if isinstance(error, asyncio.CancelledError):  # as a step is when another branch raises
-        task = asyncio._get_running_loop() and asyncio.current_task()
-        return bool(task and not task.cancelling())
-    return not isinstance(error, Snooze)
 
 
 def _record(span: trace.Span, error: BaseException) -> None:

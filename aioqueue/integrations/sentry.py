@@ -20,6 +20,7 @@ from aioqueue._api.current import CurrentJob
 from aioqueue._core.errors import JobTimeoutError
 from aioqueue._runtime.worker.runners.chunk import ChunkCall, jobs_in
 from aioqueue._tasks.declarations import Declarations
+from aioqueue.integrations._failures import noting_failure
 
 try:
     import sentry_sdk
@@ -35,7 +36,7 @@ _HEAD_START = 0.01
 
 
 def instrument(jobs: AioQueue) -> None:
-    """Gives each run a scope of its own, and reports final failures and internal errors.
+    """Gives each run a scope and a span of its own, and reports final failures and internal errors.
 
     Later calls for the same app do nothing.
     """
@@ -105,7 +106,8 @@ class _Reporter:
                 delay = task.timeout - _HEAD_START
                 timer = asyncio.get_running_loop().call_later(delay, run.look_at_thread)
             try:
-                return await call_next()
+                with _span_for(job):
+                    return await call_next()
             finally:
                 if timer:
                     timer.cancel()
@@ -116,7 +118,7 @@ class _Reporter:
         run = self._unsettled.pop(event.job_id, None)
         if not isinstance(event, events.JobFailed) or event.error is None:
             return
-        run = run or _Run(sentry_sdk.get_isolation_scope())
+        run = run or _Run(_blank_scope())
         if not run.is_first_report_of(event.error):
             return
         scope = run.scope.fork()
@@ -124,11 +126,45 @@ class _Reporter:
         # Listeners run in the job's context, which is all there is of one that did not run here.
         scope.set_context("job", run.log_fields | get_contextvars())
         with use_isolation_scope(scope), sentry_sdk.new_scope() as current:
+            # Sentry has named this scope after the last query that the worker ran.
+            current.set_transaction_name(event.task, source="task")
             if event.error.__traceback__ is None:  # no frames tell one task's from another's
                 current.fingerprint = ["{{ default }}", event.task]
             if isinstance(event.error, JobTimeoutError):
                 current.add_event_processor(partial(_show_where, run))
             _capture(current, event.error)
+
+
+@contextmanager
+def _span_for(job: CurrentJob) -> Iterator[None]:
+    """Without it, each query of the job's would start a trace, and name the job's events."""
+    span = sentry_sdk.start_span(
+        name=job.task,
+        attributes={
+            "sentry.op": "queue.process",
+            "sentry.segment.name.source": "task",
+            "messaging.system": "aioqueue",
+            "messaging.destination.name": job.queue,
+            "messaging.message.id": str(job.id),
+        },
+        parent_span=None,
+    )
+
+    def mark_failed(error: BaseException) -> None:
+        span.status = "error"
+
+    try:
+        with noting_failure(job.execution, mark_failed):
+            yield
+    finally:
+        span.end()
+
+
+def _blank_scope() -> sentry_sdk.Scope:
+    """A role's breadcrumbs are its queries, whose parameters hold other jobs' data."""
+    scope = sentry_sdk.get_isolation_scope().fork()
+    scope.clear_breadcrumbs()
+    return scope
 
 
 @contextmanager
@@ -144,7 +180,6 @@ def _noting_the_thread() -> Iterator[None]:
 
 
 def _describe(scope: sentry_sdk.Scope, job_id: int, task: str, queue: str, attempt: int) -> None:
-    scope.set_transaction_name(task, source="task")
     scope.set_tags({"task": task, "queue": queue, "job_id": str(job_id), "attempt": str(attempt)})
 
 
@@ -172,7 +207,8 @@ def _show_where(run: _Run, report: Any, hint: object) -> Any:
 
 
 def _report_internal_error(event: events.InternalError) -> None:
-    with sentry_sdk.new_scope() as scope:
+    with use_isolation_scope(_blank_scope()), sentry_sdk.new_scope() as scope:
+        scope.set_transaction_name("aioqueue", source="component")
         scope.set_tag("source", event.source)
         _capture(scope, event.error)
 

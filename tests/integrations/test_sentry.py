@@ -1,7 +1,9 @@
 """What reaches Sentry, as seen by a transport that sends nothing."""
 
 import asyncio
+import json
 import logging
+import re
 import time
 from contextvars import ContextVar
 
@@ -202,3 +204,54 @@ async def test_log_lines_make_no_second_event(jobs, reports):
     assert (own["logger"], own["tags"]["task"]) == ("shop", failing.name)
     assert [last_error(report)[0] for report in errors] == ["KeyError", "OSError"]
     assert errors[1]["tags"] == {"source": "listener"}
+
+
+WITH_DEFAULTS = r"""
+import asyncio, json, re, asyncpg, sentry_sdk
+from aioqueue import AioQueue, enqueue, events, step
+from aioqueue.integrations import sentry
+
+class Printing(sentry_sdk.transport.Transport):
+    def capture_envelope(self, envelope):
+        for item in envelope.items:
+            print("SENT", json.dumps([item.type, item.payload.json]))
+
+sentry_sdk.init(
+    dsn="http://key@sentry.invalid/1", transport=Printing, traces_sample_rate=1,
+    ignore_spans=[re.compile(r"(?s).*aioqueue\..*")],
+)
+jobs = AioQueue()
+sentry.instrument(jobs)
+jobs.on(events.JobFailed)(lambda event: 1 / 0)
+
+@jobs.task(name="flow")
+async def flow():
+    await step.sleep("nap", 0.2)
+    connection = await asyncpg.connect(jobs.dsn)
+    await connection.fetch("SELECT 42")
+    await connection.close()
+    raise KeyError
+
+async def main():
+    async with jobs.running():
+        await asyncio.gather((await enqueue(flow)).result(), return_exceptions=True)
+asyncio.run(main())
+"""
+
+
+async def test_with_the_default_integrations_which_trace_every_query(dsn, launch):
+    program = launch("-c", WITH_DEFAULTS, env={"AIOQUEUE_DSN": dsn})
+    assert await program.exit_code() == 0
+    sent = [json.loads(line) for line in re.findall("^SENT (.*)", program.output, re.MULTILINE)]
+    failure, internal = [body for kind, body in sent if kind == "event"]
+    spans = [span for kind, body in sent if kind == "span" for span in body["items"]]
+    suspended, failed = [span for span in spans if span["name"] == "flow"]
+    [query] = [span for span in spans if span["name"] == "SELECT 42"]
+
+    assert (failure["transaction"], internal["transaction"]) == ("flow", "aioqueue")
+    assert (suspended["status"], failed["status"]) == ("ok", "error")
+    assert query["parent_span_id"] == failed["span_id"]
+    assert failure["contexts"]["trace"]["trace_id"] == failed["trace_id"]
+    assert not [span for span in spans if "aioqueue." in span["name"]]
+    for report in (failure, internal):
+        assert "aioqueue." not in str(report["breadcrumbs"])
