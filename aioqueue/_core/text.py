@@ -30,20 +30,26 @@ def message_of(error: BaseException) -> str:
         return "<the error cannot be printed>"
 
 
-def traceback_of(error: BaseException) -> str:
-    """As text: handed an exception, some log renderers print local variables, secrets and all."""
+def traceback_of(error: BaseException, skipped: tuple[str, ...] = ()) -> str:
+    """As text: handed an exception, some log renderers print local variables, secrets and all.
+
+    It starts at the first frame whose file's path begins with none of `skipped`.
+    """
     try:
+        first = error.__traceback__
+        while first and first.tb_frame.f_code.co_filename.startswith(skipped):
+            first = first.tb_next
         if error.__cause__ or error.__context__ or isinstance(error, _DETAILED):
-            return printable("".join(traceback.format_exception(error)), 16_000)
-        path = _path_of(error.__traceback__)
+            return printable("".join(traceback.format_exception(None, error, first)), 16_000)
+        path = _path_of(first)
         key = path, type(error), hash(str(error)), repr(getattr(error, "__notes__", None))
-        return _remembered(key, lambda: _format(error, path))
+        return _remembered(key, lambda: _format(error, first, path))
     except BaseException:
         return "<the traceback cannot be printed>"
 
 
-def _format(error: BaseException, path: tuple[object, ...]) -> str:
-    stack = _remembered(path, lambda: "".join(traceback.format_tb(error.__traceback__)))
+def _format(error: BaseException, first: TracebackType | None, path: tuple[object, ...]) -> str:
+    stack = _remembered(path, lambda: "".join(traceback.format_tb(first)))
     heading = "Traceback (most recent call last):\n" if stack else ""
     return printable("".join([heading, stack, *traceback.format_exception_only(error)]), 16_000)
 

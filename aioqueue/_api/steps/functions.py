@@ -12,7 +12,6 @@ from weakref import WeakKeyDictionary
 from aioqueue._api.task import AsyncTask
 from aioqueue._codec.annotated import Results, results_of
 from aioqueue._codec.keyring import Keyring
-from aioqueue._core import threads
 from aioqueue._runtime.worker.execution import Execution
 
 _described: WeakKeyDictionary[object, tuple[Keyring, tuple[Results, bool]]] = WeakKeyDictionary()
@@ -46,7 +45,7 @@ async def call_plain(
         results: list[Any] = []
         try:
             in_thread = partial(_in_thread, execution, call, results)
-            await threads.run_to_its_end(in_thread, execution.process.ledger.threads)
+            await execution.process.ledger.threads.run_to_its_end(in_thread)
         except asyncio.CancelledError:
             if results and not inspect.isawaitable(results[0]):
                 await save(results[0])

@@ -3,7 +3,6 @@
 import asyncio
 import random
 from collections.abc import Awaitable, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any, Protocol
 
@@ -11,6 +10,7 @@ from aioqueue._client.client import Client
 from aioqueue._client.sharing import Shared
 from aioqueue._core.errors import DatabaseUnavailableError
 from aioqueue._core.records import JobInfo
+from aioqueue._core.threads import Threads
 from aioqueue._store import inspection, steps
 from aioqueue._store.connection.database import Database
 
@@ -35,11 +35,11 @@ class Ledger:
         self.broods = _shared(lambda broods: steps.start_children(database, process_id(), broods))
         self.causes = _shared(partial(_read_jobs, database))
         """For the jobs that failure handlers run for."""
-        self.threads = ThreadPoolExecutor(_MOST_THREADS, "aioqueue-step")
+        self.threads = Threads(_MOST_THREADS, "aioqueue-step")
         """For the `def` functions of steps, which may run side by side in one slot."""
 
     def close(self) -> None:
-        self.threads.shutdown(wait=False)
+        self.threads.close()
 
 
 async def patiently[A](askers: Sequence[Asker], call: Callable[[], Awaitable[A]]) -> A:

@@ -4,10 +4,12 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from aioqueue import events
 from aioqueue._client.activity import Activity
+from aioqueue._core import threads
 from aioqueue._core.errors import ProcessExitError, ProcessPrunedError
 from aioqueue._core.logs import log, logs_each_job
 from aioqueue._core.policies import ErrorTypes, Snooze, exponential_wait
@@ -24,6 +26,8 @@ _STATES: dict[type[events.JobSettled], str] = {
     events.JobCancelled: "cancelled",
     events.JobSuspended: "suspended",
 }
+_RUNNERS = str(Path(__file__).with_name("runners")), threads.__file__
+"""Their frames are the same in every job's traceback, and would be most of a short one."""
 
 
 @dataclass(slots=True)
@@ -106,7 +110,7 @@ def describe(error: BaseException) -> dict[str, str]:
     return {
         "type": printable(type(error).__name__, 200),
         "message": message_of(error),
-        "traceback": traceback_of(error),
+        "traceback": traceback_of(error, _RUNNERS),
     }
 
 

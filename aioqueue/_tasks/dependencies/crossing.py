@@ -5,7 +5,7 @@ The context variables that one sets on entering are set for its user too.
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
@@ -24,11 +24,11 @@ from aioqueue._core import threads
 async def in_thread(manager: AbstractContextManager[Any]) -> AsyncIterator[Any]:
     context, stack = copy_context(), ExitStack()
     # With shared threads, those that wait for a pool could keep out those that would refill it.
-    thread = ThreadPoolExecutor(1, "aioqueue-dependency")
+    thread = threads.Threads(1, "aioqueue-dependency")
 
     def call(function: Callable[..., Any], *arguments: object) -> Awaitable[Any]:
         """Even if the job is cancelled, or what the call opens would never be closed."""
-        return threads.run_to_its_end(partial(context.run, function, *arguments), thread)
+        return thread.run_to_its_end(partial(context.run, function, *arguments))
 
     try:
         value = await call(stack.enter_context, manager)
@@ -40,7 +40,7 @@ async def in_thread(manager: AbstractContextManager[Any]) -> AsyncIterator[Any]:
     else:
         await call(stack.close)
     finally:
-        thread.shutdown(wait=False)
+        thread.close()
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """Starts claimed jobs."""
 
-from concurrent.futures import ThreadPoolExecutor
 from contextvars import Context
 from functools import lru_cache
 from itertools import groupby
@@ -9,6 +8,7 @@ from operator import attrgetter
 from structlog.contextvars import bind_contextvars
 
 from aioqueue._core.logs import logs_each_job
+from aioqueue._core.threads import Threads
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker import outcomes
 from aioqueue._runtime.worker.execution import Execution, Interruption
@@ -28,7 +28,7 @@ class Runners:
     def __init__(self, process: Process, concurrency: int, overdue: Overdue) -> None:
         self._process = process
         self._overdue = overdue
-        self._threads = ThreadPoolExecutor(concurrency, "aioqueue-job")
+        self._threads = Threads(concurrency, "aioqueue-job")
         self._by_task: dict[TaskDefinition, Runner] = {}
 
     def start(self, executions: list[Execution], slots: Slots) -> None:
@@ -51,7 +51,7 @@ class Runners:
 
     def close(self) -> None:
         """Lets the threads go, each once its job has ended."""
-        self._threads.shutdown(wait=False)
+        self._threads.close()
 
     def _runner_for(self, name: str) -> Runner | None:
         task = self._process.declarations.tasks.get(name)

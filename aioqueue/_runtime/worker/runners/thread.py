@@ -2,11 +2,10 @@
 
 import asyncio
 import inspect
-from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
-from aioqueue._core import threads
+from aioqueue._core.threads import Threads
 from aioqueue._runtime.process import Process
 from aioqueue._runtime.worker.execution import Execution
 from aioqueue._runtime.worker.overdue import Overdue
@@ -20,10 +19,10 @@ class ThreadRunner(Runner):
         process: Process,
         task: TaskDefinition,
         overdue: Overdue,
-        executor: Executor,
+        threads: Threads,
     ) -> None:
         super().__init__(process, task, overdue)
-        self._executor = executor
+        self._threads = threads
 
     async def _call(self, execution: Execution, arguments: dict[str, Any]) -> Any:
         if execution.interruption:  # a middleware is trying again
@@ -31,9 +30,7 @@ class ThreadRunner(Runner):
         # From here on, so that what middleware does with finished work is not cut short.
         execution.can_be_cancelled = False
         # Even if a middleware cancels the wait, the job holds its slots until it really ends.
-        result = await threads.run_to_its_end(
-            partial(self._in_thread, execution, arguments), self._executor
-        )
+        result = await self._threads.run_to_its_end(partial(self._in_thread, execution, arguments))
         if not inspect.isawaitable(result):
             return result
         execution.can_be_cancelled = True  # an async function under a decorator that is not
