@@ -25,7 +25,7 @@ ROUTES = [
     *("jobs?where=4711", "jobs?where=order_id=4711&state=scheduled", "jobs?where=abc"),
     *(f"jobs?finished_since={EARLIER}&task=none", f"jobs?finished_until={EARLIER}"),
     *("tasks?span=7d", "tasks/show?name=app.task_7&span=7d", "queues/show?name=queue_7&span=7d"),
-    *("jobs/10", "jobs/39", "jobs/49994"),
+    *("jobs/5", "jobs/10", "jobs/39", "jobs/49994"),
 ]
 
 

@@ -31,6 +31,19 @@ SELECT block_of(id), min(enqueued_at), max(enqueued_at), array_agg(id) FROM jobs
 WHERE id % 10 >= 5 AND errors IS NULL AND id NOT IN (SELECT unnest(ids) FROM claimed_executions)
 GROUP BY block_of(id), id / 10;
 
+-- Job 5 has 1,000 steps, and is suspended for the last: a fan-out of 100,000. As many run after it.
+UPDATE finished_groups SET ids = array_remove(ids, 5) WHERE block = block_of(5);
+INSERT INTO steps (job_id, started_at, saved_at, kind, name, value)
+SELECT 5, at, CASE WHEN n < 1000 THEN at END, CASE WHEN n < 1000 THEN 'run' ELSE 'children' END, 'step ' || n,
+       CASE WHEN n < 1000 THEN json_build_object('n', n, 'token', md5(n::text)) END
+FROM generate_series(1, 1000) AS n, LATERAL (SELECT now() - (1000 - n) * interval '1 s' AS at) AS began;
+INSERT INTO suspended_executions (job_id, suspended_at, gates_passed, may_drop, queue, steps)
+VALUES (5, now(), 0, false, 'queue_0', '{step 1000}');
+INSERT INTO children (child_id, parent_id, step, task, ending)
+SELECT id, 5, 'step 1000', task, CASE WHEN errors IS NOT NULL THEN 'failed' WHEN id % 10 >= 5 THEN 'finished' END
+FROM jobs WHERE id BETWEEN 101 AND 100100;
+INSERT INTO dependencies SELECT id, 5 FROM jobs WHERE id BETWEEN 100101 AND 200100;
+
 INSERT INTO processes (
     prune_after, stall_timeout, pid, concurrency, hostname, instance, roles, queues, schedules, tasks,
     schema_version)
