@@ -68,13 +68,14 @@ class Caller:
                     if then:
                         tokens.append(next(self._tokens))
                         last = await enqueue(then.using(after=made, conn=connection), tokens[-1])
-                        note("graph", last.id, [job.id for job in made])
                         made = [*made, last]
                     await asyncio.sleep(0.05)  # so that higher ids commit first
             except DATABASE_ERRORS:
                 note("in doubt" if commits else "refused", tokens)
                 await asyncio.sleep(0.5)
             else:
+                if then:
+                    note("graph", made[-1].id, [job.id for job in made[:-1]])
                 return _acknowledge(tokens, made) if commits else note("refused", tokens)
 
     async def signal(self, key, value=None):

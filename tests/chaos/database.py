@@ -14,7 +14,7 @@ from tests.support.server import running_server
 from tests.support.standby import running_standby
 from tests.support.waiting import until
 
-_SETTINGS = {"fsync": "on", "wal_keep_size": "512MB"}
+_SETTINGS = {"fsync": "on", "max_connections": 130, "wal_keep_size": "512MB"}
 # By default, PgBouncer stays away from a server for 15 s after one failed login.
 _POOLER_SETTINGS = {"default_pool_size": 20, "server_login_retry": 1}
 

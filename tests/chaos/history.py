@@ -87,10 +87,12 @@ class History:
                 self.noted[kind].append((pid, at, *fields))
         for runs in self.runs.values():
             runs.sort(key=lambda run: run.start)
-        for pid, at, job_id in written:
-            own = [run for run in self.runs.get(job_id, ()) if run.pid == pid and run.start <= at]
-            # The next run may have begun by then, and one in a child is killed before its end.
-            for run in ([run for run in own if run.end <= at or not run.ending] or own)[-1:]:
+        # A report can come after the job's next start, so the last reports get their pick first.
+        for pid, at, job_id in reversed(written):
+            runs = self.runs.get(job_id, ())
+            own = [run for run in runs if run.pid == pid and run.start <= at and not run.is_written]
+            # One in a child process is killed without an end.
+            for run in ([run for run in own if run.end <= at] or own)[-1:]:
                 run.is_written = True
 
     def _find_voided_runs(self):

@@ -7,7 +7,7 @@ from collections import Counter
 from tests.chaos.evidence import UNENDED
 
 _FINAL_ENDINGS = ("returned", "DoomedError")
-_ERRORS = ("ValueError", "AwkwardError", "Snooze")
+_ERRORS = ("ValueError", "AwkwardError", "Snooze", "CancelledError")
 _FINAL_STATES = {
     **dict.fromkeys(["endless", "guardian", "forsaken"], ("cancelled",)),
     **dict.fromkeys(["failing", "poison"], ("failed",)),
@@ -73,7 +73,7 @@ COLUMNS = [lost_jobs, stranded_jobs, unexplained_repeats, phantom_jobs, wrong_re
 
 def _given_up_at(run):
     """From when on its job may run again, after an error, a suspension or a stop."""
-    if run.ending in _ERRORS or (run.ending == "CancelledError" and run.is_written):
+    if run.ending in _ERRORS:
         return run.end
     is_killed = run.task in ("stuck", "in_child") and run.is_written and run.ending != "returned"
     return run.start if is_killed else math.inf

@@ -17,11 +17,8 @@ def attempts_lost_to_poison(history, evidence):
             culprits = {run.voided_by and run.voided_by.culprit for run in (first, second)}
             is_victim = len(culprits) == 1 and not culprits & {None, first.job_id}
             # A chunk's jobs all note the attempt of its first.
-            if (
-                is_victim
-                and third.attempt > second.attempt > first.attempt
-                and first.task != "chunked"
-            ):
+            attempts = () if first.task == "chunked" else (first.attempt, second.attempt)
+            if is_victim and attempts == (1, 2) and third.attempt > 2:
                 yield f"{first} and then {second}"
 
 
