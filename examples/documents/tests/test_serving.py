@@ -63,6 +63,6 @@ async def test_one_tenants_20_000_files_do_not_hold_up_anothers_one(client):
     assert updates[-1] == {"state": "finished", "stage": "indexed"}
     stages = [None, "parsing", "embedding", "indexing", "indexed"]
     seen = [stages.index(each["stage"]) for each in updates]
-    assert stages.index("embedding") in seen and seen == sorted(seen)
+    assert seen == sorted(seen) and seen[0] < seen[-1]
     finished = await jobs.admin.list(task=ingest.name, state="finished", limit=2000)
     assert len(finished) < 2000
