@@ -3,6 +3,8 @@ PYTHON ?= $(shell command -v python$$(cat .python-version) || echo python3)
 VENV ?= .venv
 RUN = scripts/with-postgres
 NEWEST_PYTHON ?= python3.15
+# The tests start hundreds of processes, each of which would compile the package again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test smoke lint docs chaos bench
 

@@ -59,6 +59,15 @@ async def test_a_job_is_told_first_and_a_waiting_one_is_only_taken_out_of_line(j
         await all_end(pids)
 
 
+async def test_a_job_expires_while_it_waits_for_a_child(jobs, note, db):
+    async with jobs.running():
+        await enqueue(app.wait_for, str(note))
+        waiter = await enqueue(app.pid.using(expires=1))
+        await until(lambda: db.fetchval("SELECT count(*) = 0 FROM aioqueue.pending_endings"))
+        note.touch()
+        await reaches(waiter, "discarded")
+
+
 async def test_a_stop_tells_waits_kills_and_puts_back(jobs, note, tmp_path):
     jobs.configure(task_processes=2, shutdown_timeout=0.5)
     async with jobs:

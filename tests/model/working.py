@@ -205,9 +205,8 @@ class WorkerSteps(DispatcherSteps):
     async def settle_unstartable(self, process_id, answer):
         """Those whose rate has been paused, and those that have been cancelled or have expired."""
         postponed = {each["job_id"] for each in json.loads(answer.postponements or "[]")}
-        expired = {
-            each["job_id"] for each in json.loads(answer.details or "[]") if each["has_expired"]
-        }
+        expiring = [d for d in json.loads(answer.details or "[]") if d["expires_in"] is not None]
+        expired = {each["job_id"] for each in expiring if each["expires_in"] <= 0}
         report = Report()
         for job in [self.model.jobs[job_id] for job_id in answer.ids or ()]:
             is_paused = not self.model.paused_rates.isdisjoint(job.rates)

@@ -10,6 +10,7 @@ from typing import Any
 
 import orjson
 
+from aioqueue._core import clock
 from aioqueue._core.errors import JobStateError
 from aioqueue._core.records import JobInfo
 from aioqueue._runtime.process import Process
@@ -90,6 +91,11 @@ class Execution:
     @property
     def has_timed_out(self) -> bool:
         return self.interruption is Interruption.TIMEOUT
+
+    @property
+    def has_expired(self) -> bool:
+        """It may do so after its claim, while it waits for a child process."""
+        return "expires_at" in self.details and self.details["expires_at"] <= clock.monotonic()
 
     @property
     def is_interrupted(self) -> bool:
@@ -186,6 +192,8 @@ def executions_of(process: Process, serial: int, answer: Answer) -> list[Executi
         by_id = dict(zip(answer.ids, executions, strict=True))
         for details in orjson.loads(answer.details or "[]"):
             by_id[details["job_id"]].details = details
+            if details["expires_in"] is not None:
+                details["expires_at"] = clock.monotonic() + details["expires_in"]
         for postponement in orjson.loads(answer.postponements or "[]"):
             by_id[postponement["job_id"]].postponed_for = postponement["seconds"]
     return executions

@@ -92,15 +92,16 @@ BEGIN
     END IF;
     IF unusual IS NOT NULL THEN
         SELECT json_agg(ROW(id, next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id,
-                            errors_by_rule, chunk_group, has_expired, awaited_steps)::aioqueue.job_details)
-                   FILTER (WHERE has_expired OR num_nonnulls(
+                            errors_by_rule, chunk_group, expires_in, awaited_steps)::aioqueue.job_details)
+                   FILTER (WHERE num_nonnulls(
                        next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id, errors_by_rule,
-                       chunk_size) > 0),
+                       chunk_size, expires_in) > 0),
                array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), bool_or(crashes > 1),
                is_linked OR bool_or(num_nonnulls(unique_key, batch_id, metadata -> 'tick', parent_id, chunk_size) > 0)
         INTO claim.details, unique_keys, has_suspects, is_linked
-        FROM aioqueue.jobs, LATERAL (SELECT aioqueue.expiry(enqueued_at, scheduled_at, expires_after) <= moment)
-             AS expiry (has_expired)
+        FROM aioqueue.jobs, LATERAL (
+            SELECT date_part('epoch', aioqueue.expiry(enqueued_at, scheduled_at, expires_after) - moment)
+        ) AS expiry (expires_in)
         WHERE id = ANY (unusual);
 
         IF has_suspects THEN

@@ -47,7 +47,7 @@ CREATE TYPE aioqueue.outcome AS (
 -- What a worker needs to know of a claimed job that is out of the ordinary.
 CREATE TYPE aioqueue.job_details AS (
     job_id bigint, next_gate_key text, batch_id bigint, metadata jsonb, unjudged_crash jsonb, crashes integer,
-    step_count integer, parent_id bigint, errors_by_rule jsonb, chunk_group text, has_expired boolean,
+    step_count integer, parent_id bigint, errors_by_rule jsonb, chunk_group text, expires_in double precision,
     awaited_steps text[]
 );
 

@@ -132,7 +132,7 @@ class Runner(ABC):
             return self._outcome_of(execution, asyncio.CancelledError())
         if execution.postponed_for is not None:
             return outcomes.released(execution.postponed_for)
-        if execution.details["has_expired"] and not execution.details["unjudged_crash"]:
+        if execution.has_expired and not execution.details["unjudged_crash"]:
             return Outcome(events.JobDiscarded)
         if crash := execution.details["unjudged_crash"]:
             return self._outcome_of(execution, getattr(errors, crash["type"])(crash["message"]))
