@@ -14,6 +14,7 @@ import asyncpg
 
 from tests.chaos.app.options import POISON_QUEUE
 from tests.support import shortage
+from tests.support.proxy import CLAIM
 from tests.support.waiting import until
 
 KILLS_A_PROCESS = ("kill", "poisoned")
@@ -30,8 +31,8 @@ _ON_LINUX_ONLY = ("sleep", "cut_off")
 
 _PAST_PRUNING = 14
 """Seconds. A silent process is pruned after 8 to 12."""
-_WORKERS_REQUESTS = [b'"results"', b"on the loop", b'"kind":"wait"', b'"parent_step"']
-"""What marks an exchange, a saved step, a wait and new children."""
+_WORKERS_REQUESTS = [CLAIM, b'"has_crashed"', b"on the loop", b'"kind":"wait"', b'"parent_step"']
+"""What marks a claim, an outcome, a saved step, a wait and new children."""
 _PRODUCERS_REQUESTS = [b'{"token":', b"message"]
 """An insert and a signal."""
 
@@ -51,6 +52,7 @@ class Faults:
     def __init__(self, database, fleet, seed):
         self.history = []
         self._database, self._fleet, self._seed = database, fleet, seed
+        self._traps = []
         self._turns = defaultdict(asyncio.Lock)
 
     async def inflict(self, count, spacing):
@@ -63,6 +65,11 @@ class Faults:
                 await asyncio.sleep(spacing * chance.uniform(0.5, 1.5))
                 target = chance.choice(self._targets(kind))
                 group.create_task(self._apply(kind, target, random.Random(chance.random())))
+
+    def idle_markers(self):
+        """Those that have cut no connection, as happens when a request's form has changed."""
+        sprung = {trap.marker for trap in self._traps if trap.sprung.is_set()}
+        return {trap.marker for trap in self._traps} - sprung
 
     def _targets(self, kind):
         if kind in _ON_MORTAL_WORKERS:
@@ -127,6 +134,7 @@ class Faults:
         for _ in range(5):
             traps = [worker.proxy.cut(when, marker) for marker in _WORKERS_REQUESTS]
             traps += [producer.proxy.cut(when, marker) for marker in _PRODUCERS_REQUESTS]
+            self._traps += traps
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):
                     await asyncio.gather(*(trap.sprung.wait() for trap in traps))

@@ -1,24 +1,16 @@
 """A connection drops around a commit, so that its client cannot know what happened."""
 
 import asyncio
-import struct
 
 import pytest
 
 from aioqueue import enqueue, enqueue_batch, enqueue_many
 from tests.faults import pace
 from tests.faults.app import echo, hold_slot, use_slot
+from tests.support.proxy import CLAIM, as_element
 from tests.support.waiting import until
 
 MOMENTS = ["before", "after", "late"]
-
-
-def as_element(value):
-    """As it travels in an array."""
-    return struct.pack("!i", len(value)) + value
-
-
-CLAIM = as_element(struct.pack("!i", 2**31 - 1))  # the last priority to scan
 
 
 async def enqueue_one():

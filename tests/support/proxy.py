@@ -12,6 +12,15 @@ _SO_ATTACH_FILTER = 26
 _DROP_EVERY_PACKET = struct.pack("HBBI", 0x06, 0, 0, 0)  # the BPF program "return 0"
 
 
+def as_element(value):
+    """As it travels in an array."""
+    return struct.pack("!i", len(value)) + value
+
+
+CLAIM = as_element(struct.pack("!i", 2**31 - 1))
+"""Marks a request that claims jobs: it is the last priority to scan."""
+
+
 @dataclass
 class Trap:
     """Cuts the first connection that carries `marker`.
