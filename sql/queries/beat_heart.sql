@@ -4,10 +4,11 @@
 -- notifications unread.
 UPDATE aioqueue.processes
 SET last_heartbeat_at = now(), last_progress_at = now() - make_interval(secs => $2),
-    healthy_since = CASE
-        WHEN last_heartbeat_at NOT BETWEEN now() - prune_after / 2 AND clock_timestamp()
-          OR pg_postmaster_start_time() BETWEEN last_heartbeat_at AND now() THEN now()
-        ELSE healthy_since END,
+    (healthy_since, was_healthy_until) = (
+        SELECT CASE WHEN is_broken THEN now() ELSE healthy_since END,
+               CASE WHEN is_broken THEN last_heartbeat_at ELSE was_healthy_until END
+        FROM (SELECT last_heartbeat_at NOT BETWEEN now() - prune_after / 2 AND clock_timestamp()
+                  OR pg_postmaster_start_time() BETWEEN last_heartbeat_at AND now()) AS run (is_broken)),
     silent_for = '0', silence_counted_at = NULL,
     is_stopping = $5, overdue_jobs = $6::text::bigint[]
 -- After a restore or a failover, the id may have been given out again.

@@ -10,6 +10,11 @@ WITH late AS MATERIALIZED (
     FROM aioqueue.processes AS other, aioqueue.processes AS judge, LATERAL (
         SELECT other.silent_for + greatest('0', now() - greatest(
             coalesce(other.silence_counted_at, other.last_heartbeat_at), judge.healthy_since))
+            -- What had passed before an outage, but was too little to have been counted then.
+            + CASE WHEN other.silence_counted_at IS NULL
+                    AND judge.was_healthy_until BETWEEN other.last_heartbeat_at AND judge.healthy_since
+                   THEN least(judge.was_healthy_until - other.last_heartbeat_at, other.prune_after / 3)
+                   ELSE '0' END
     ) AS silence (total)
     WHERE judge.id = $1 AND other.id <> $1
       AND judge.last_heartbeat_at BETWEEN now() - judge.prune_after / 2 AND clock_timestamp()

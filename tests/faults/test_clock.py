@@ -10,7 +10,8 @@ from tests.faults.app import hold
 STEP = """
     UPDATE aioqueue.processes
     SET last_heartbeat_at = last_heartbeat_at - $1::interval, healthy_since = healthy_since - $1,
-        last_progress_at = last_progress_at - $1, silence_counted_at = silence_counted_at - $1
+        last_progress_at = last_progress_at - $1, silence_counted_at = silence_counted_at - $1,
+        was_healthy_until = was_healthy_until - $1
 """
 
 
