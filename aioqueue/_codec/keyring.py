@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from cryptography.fernet import MultiFernet
 
 
-class MissingKey(Refusal):
+class MissingKeyError(Refusal):
     """None of the keys decrypts a stored secret."""
 
 
@@ -32,13 +32,13 @@ class Keyring:
 
     def decrypt(self, token: str) -> bytes:
         if not self.keys():
-            raise MissingKey("holds an encrypted secret, but secret_keys is not set")
+            raise MissingKeyError("holds an encrypted secret, but secret_keys is not set")
         from cryptography.fernet import InvalidToken
 
         try:
             return _cipher(self.keys()).decrypt(token)
         except InvalidToken, ValueError:
-            raise MissingKey("holds a secret that none of the secret_keys decrypts") from None
+            raise MissingKeyError("holds a secret that none of the secret_keys decrypts") from None
 
 
 NO_KEYS = Keyring()

@@ -15,7 +15,7 @@ from typing_extensions import TypedDict
 from aioqueue._codec import sealing
 from aioqueue._codec.decimals import FractionQuoter, has_decimal
 from aioqueue._codec.equality import base_type
-from aioqueue._codec.keyring import NO_KEYS, Keyring, MissingKey
+from aioqueue._codec.keyring import NO_KEYS, Keyring, MissingKeyError
 from aioqueue._codec.refusal import Refusal
 from aioqueue._codec.values import (
     CONFIG,
@@ -177,7 +177,7 @@ class Codec:
             raise ArgumentError(
                 f"The stored arguments do not fit {self._task}: {explain(error)}"
             ) from None
-        except MissingKey as refusal:
+        except MissingKeyError as refusal:
             raise ArgumentError(
                 f"An argument of {self._task} {refusal}. Add its key, and retry the job."
             ) from None
@@ -199,7 +199,7 @@ class Codec:
             raise ResultError(
                 f"The stored result does not fit {self._task}: {explain(error, skip=1)}"
             ) from None
-        except MissingKey as refusal:
+        except MissingKeyError as refusal:
             raise ResultError(f"The result of {self._task} {refusal}") from None
 
     def _misfit(self, args: Sequence[object], kwargs: dict[str, Any]) -> EnqueueError:

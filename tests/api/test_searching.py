@@ -84,7 +84,7 @@ async def test_large_arguments_are_read_a_few_at_a_time(jobs, admin, monkeypatch
     ids = [job.id for job in await enqueue_many(calls)]
     assert await found(admin, where={"odd": 1}) == ids[::-2]
     matches = await admin.survey.search(where={"odd": 1})
-    assert (matches.ids, matches.before) == (ids[:-10:-2], ids[-9])
+    assert (matches.ids, matches.before) == (ids[:-7:-2], ids[-6])
 
 
 async def test_parts_of_names_match_only_when_asked_for(jobs, admin):

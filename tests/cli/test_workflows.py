@@ -80,3 +80,16 @@ async def test_retry_from_a_step(shell, app):
         "******",
     ]
     assert "hunter" not in shown.out + listed.out
+
+
+async def test_a_step_whose_key_is_missing_is_not_advised_to_run_again(shell, dsn):
+    app, rotated = workflows.declare(dsn), workflows.declare(dsn, key="x" * 32)
+    async with app.jobs.running():
+        job = await enqueue(app.pay, 7)
+        await reaches(job, "failed")
+    async with rotated.jobs.running():
+        await rotated.jobs.admin.retry(job.id)
+        await reaches(rotated.jobs.job(job.id), "failed")
+    shown = (await shell("show", job.id)).out
+    assert "Add its key, and retry the job." in shown
+    assert "MissingKeyError: holds a secret" in shown

@@ -54,7 +54,7 @@ async def test_failures_are_discarded_by_keyboard_after_a_question(page, jobs, d
 
 async def test_a_search_goes_on_by_itself_until_it_has_a_match(page, db):
     [job_id] = await store(db, "finished", 1, task="rare")
-    await store(db, "finished", 45_000)
+    await store(db, "finished", 25_000)
     await page.goto("jobs")
     await page.get_by_label("Task").fill("rare")
     await page.keyboard.press("Enter")

@@ -93,7 +93,7 @@ async def test_a_short_ready_queue_is_not_lost_beside_a_long_one(client, jobs, d
 
 async def test_a_search_stops_early_and_offers_to_go_on(client, db):
     rare = await store(db, "finished", 1, task="rare")
-    await store(db, "finished", 25_000)
+    await store(db, "finished", 15_000)
     page = await client.get("jobs", params={"task": "rare"})
     assert "No match so far" in text_of(page) and "Keep searching" in text_of(page)
     page = await client.get(next_page(page))

@@ -22,8 +22,8 @@ class Charge(BaseModel):
     card: SecretStr
 
 
-def declare(dsn=None):
-    jobs = AioQueue(dsn, context=[tenant], secret_keys=["k" * 32])
+def declare(dsn=None, key="k" * 32):
+    jobs = AioQueue(dsn, context=[tenant], secret_keys=[key])
     approved, refused = jobs.signal("approved", Approval), jobs.signal("refused")
     calls = []
 

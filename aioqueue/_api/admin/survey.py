@@ -30,7 +30,7 @@ from aioqueue._store import activity, census, counts, families, schedules, summa
 from aioqueue._store.census import Census, Subject
 from aioqueue._store.connection.database import Database
 
-_WINDOWS = (2000, 8000, 10_000)
+_WINDOWS = (2000, 8000)
 _LARGEST_PAGE = 10_000
 
 
@@ -97,7 +97,7 @@ class Survey:
         next_due_first: bool = False,
         **filter: Unpack[Filter],
     ) -> Matches:
-        """Looks at no more than 20,000 jobs, so it may find few or none and yet not be done.
+        """Looks at no more than 10,000 jobs, so it may find few or none and yet not be done.
 
         With `masked`, `where` does not see secrets. `next_due_first` orders scheduled jobs so.
         """

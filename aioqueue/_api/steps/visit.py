@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from aioqueue._api.steps.access import current_run
 from aioqueue._codec.annotated import Results, Values
+from aioqueue._codec.keyring import MissingKeyError
 from aioqueue._codec.refusal import Refusal
 from aioqueue._core import checks
 from aioqueue._core.errors import ConfigError
@@ -58,6 +59,8 @@ class Visit:
     def restored(self, values: Results | Values, stored: str | None) -> Any:
         try:
             return values.decode(stored or "null")
+        except MissingKeyError as refusal:
+            self.fail(f"its saved value {refusal}. Add its key, and retry the job.")
         except Refusal as refusal:
             self.fail(f"its saved value {refusal}. Retry the job from this step, or rename it.")
 
