@@ -58,23 +58,28 @@ BEGIN
         SELECT coalesce(range_agg(tstzrange(now() - keep, ended_at, '(]')), '{}') FROM aioqueue.retentions);
 END $$;
 
--- Locks the first of these jobs that make up `most_bytes`, and returns them with those already gone.
+-- Locks these jobs. Returns the first that make up `most_bytes`, with those already gone.
 CREATE OR REPLACE FUNCTION aioqueue.lock_for_clearing(ids bigint[], most_bytes bigint)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 BEGIN
+    -- One scan of each table takes a fraction of the time of a look-up for each job.
     RETURN ARRAY(
+        WITH locked AS MATERIALIZED (
+            SELECT id, pg_column_size(arguments) + coalesce(pg_column_size(errors), 0) AS size
+            FROM aioqueue.jobs WHERE id = ANY (ids) FOR UPDATE SKIP LOCKED
+        ), passed (id) AS MATERIALIZED (
+            SELECT unnest(ids) EXCEPT SELECT id FROM locked
+        ), part AS (
+            TABLE locked
+            UNION ALL
+            SELECT job_id, pg_column_size(result) FROM aioqueue.finished_executions
+            WHERE job_id = ANY (ids) AND result IS NOT NULL AND job_id NOT IN (TABLE passed)
+        )
         SELECT id FROM (
-            SELECT id, size, sum(size) OVER (ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS bytes_before
-            FROM (
-                SELECT id, (
-                    SELECT pg_column_size(arguments) + coalesce(pg_column_size(errors), 0) + coalesce((
-                        SELECT pg_column_size(result) FROM aioqueue.finished_executions WHERE job_id = job.id), 0)
-                    FROM aioqueue.jobs AS job WHERE job.id = listed.id) AS size
-                FROM unnest(ids) AS listed (id) OFFSET 0
-            ) AS sized
-        ) AS summed
-        WHERE CASE WHEN bytes_before >= most_bytes THEN false WHEN size IS NULL THEN true
-                   ELSE (SELECT true FROM aioqueue.jobs WHERE id = summed.id FOR UPDATE SKIP LOCKED) END);
+            SELECT id, sum(sum(size)) OVER (ORDER BY id) - sum(size) AS bytes_before FROM part GROUP BY id
+        ) AS summed WHERE bytes_before < most_bytes
+        UNION ALL
+        SELECT id FROM passed WHERE (SELECT true FROM aioqueue.jobs WHERE id = passed.id) IS NULL);
 END $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.cut_from_groups(group_rows tid[], job_ids bigint[])
