@@ -52,10 +52,11 @@ class Faults:
     def __init__(self, database, fleet, seed):
         self.history = []
         self._database, self._fleet, self._seed = database, fleet, seed
-        self._traps = []
         self._turns = defaultdict(asyncio.Lock)
 
     async def inflict(self, count, spacing):
+        for member in self._fleet.members:
+            member.proxy.unseen = {*_WORKERS_REQUESTS, *_PRODUCERS_REQUESTS}
         chance, deck = random.Random(self._seed), []
         kinds = [kind for kind in KINDS if kind not in _ON_LINUX_ONLY or sys.platform == "linux"]
         async with asyncio.TaskGroup() as group:
@@ -66,10 +67,9 @@ class Faults:
                 target = chance.choice(self._targets(kind))
                 group.create_task(self._apply(kind, target, random.Random(chance.random())))
 
-    def idle_markers(self):
-        """Those that have cut no connection, as happens when a request's form has changed."""
-        sprung = {trap.marker for trap in self._traps if trap.sprung.is_set()}
-        return {trap.marker for trap in self._traps} - sprung
+    def unseen_markers(self):
+        """Those that no request has held, as happens when the form of one has changed."""
+        return set.intersection(*(member.proxy.unseen for member in self._fleet.members))
 
     def _targets(self, kind):
         if kind in _ON_MORTAL_WORKERS:
@@ -81,7 +81,8 @@ class Faults:
     async def _apply(self, kind, target, chance):
         async with self._turns[target and target.name]:
             if kind in LOSES_A_PROCESS:
-                await target.until_in_mid_job(patience=10)
+                task = "holding" if kind == "cut_off" else "lingering"
+                await target.until_in_mid_job(task, patience=10)
             elif kind == "failover":
                 await self._database.add_standby()
             fault = Fault(kind, target and target.process.pid, time.time())
@@ -134,7 +135,6 @@ class Faults:
         for _ in range(5):
             traps = [worker.proxy.cut(when, marker) for marker in _WORKERS_REQUESTS]
             traps += [producer.proxy.cut(when, marker) for marker in _PRODUCERS_REQUESTS]
-            self._traps += traps
             with suppress(TimeoutError):
                 async with asyncio.timeout(1):
                     await asyncio.gather(*(trap.sprung.wait() for trap in traps))

@@ -44,14 +44,14 @@ class Member:
     def has_exited(self):
         return self.process.poll() is not None
 
-    async def until_in_mid_job(self, patience):
-        """Returns when the worker has just started a long job, or after `patience` seconds."""
+    async def until_in_mid_job(self, task, patience):
+        """Returns when the worker has just started a job of `task`, or after `patience` seconds."""
         path = self.directory / f"{self.process.pid}.ledger"
         path.touch()
         deadline = time.monotonic() + patience
         with path.open("rb") as entries:
             entries.seek(0, os.SEEK_END)
-            while b'"lingering"' not in entries.read() and time.monotonic() < deadline:
+            while f'"{task}"'.encode() not in entries.read() and time.monotonic() < deadline:
                 await asyncio.sleep(0.05)
 
     def kill(self):

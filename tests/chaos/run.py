@@ -42,7 +42,7 @@ async def run(directory, options):
         finally:
             supervising.cancel()
 
-        evidence.mishaps += [f"no request had the marker {each}" for each in faults.idle_markers()]
+        evidence.mishaps += [f"no request held {each}" for each in faults.unseen_markers()]
         evidence.read_fleet(fleet)
         for member in fleet.members:
             member.kill()

@@ -78,6 +78,7 @@ class Link:
             self._to_server.close()
 
     async def _pass_request(self, data):
+        self._proxy.unseen = {marker for marker in self._proxy.unseen if marker not in data}
         self._trap = self._trap or self._proxy.take_trap(data, ("before", "after", "late"))
         if self._trap and self._trap.when != "after":
             self._to_client.transport.abort()
@@ -104,6 +105,8 @@ class Link:
 class Proxy:
     def __init__(self, server_port):
         self.server_port = server_port
+        self.unseen = set()
+        """Markers to watch for. Each is removed when a request holds it."""
         self._links = {}
         self._traps = []
         self._is_plugged_in = asyncio.Event()
