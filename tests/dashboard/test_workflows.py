@@ -5,7 +5,7 @@ import asyncio
 import pytest
 from playwright.async_api import expect
 
-from aioqueue import enqueue, events
+from aioqueue import AioQueue, enqueue, events, step
 from aioqueue._store import families
 from tests.dashboard import workflows
 from tests.dashboard.support import form_for, press, read, text_of
@@ -70,7 +70,7 @@ async def test_a_repeated_signal_does_not_answer_the_next_wait(client, app, db):
         await reaches(job, "suspended")
         answers.append(await client.post(url, data=fields))
     assert sum("Nothing was sent" not in text_of(answer) for answer in answers) == 1
-    assert [step.signal for step in (await job.info()).steps] == ["approved", None]
+    assert [each.signal for each in (await job.info()).steps] == ["approved", None]
     assert await db.fetchval("SELECT count(*) FROM aioqueue.signals") == 0
 
 
@@ -198,3 +198,22 @@ async def test_what_was_done_by_hand_goes_with_its_job(site, app, db, how):
 
     async with app.jobs.running():
         await until(is_gone)
+
+
+async def test_a_value_that_cannot_be_stored_is_refused_and_markup_stays_text(client, app, dsn):
+    @app.jobs.task(name="odd")
+    async def odd():
+        await step.wait("<b>step", unknown, "<b>key")
+
+    unknown = AioQueue(dsn).signal("<b>signal")  # so the dashboard's app cannot check its values
+    async with app.jobs.running():
+        job = await suspended(odd)
+        url, fields = form_for(await client.get(f"jobs/{job.id}"), "signal")
+        for value in ("NaN", r'"\u0000"', '"\0"', "[" * 100 + "]" * 100, "[" * 100_000, "1e5000"):
+            answer = await client.post(url, data={**fields, "value": value})
+            assert answer.status_code == 400, value[:20]
+            assert "<b>" not in answer.text
+        answer = await client.post(url, data={**fields, "value": '"<b>value"'})
+        await job.result()
+    assert "<b>" not in answer.text
+    assert "<b>step got <b>signal" in text_of(answer)

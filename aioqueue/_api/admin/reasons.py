@@ -81,7 +81,7 @@ def _own_reasons(report: Report, wait: Wait) -> Iterator[Reason]:
         yield _step(report, step)
     if (others := len(wait.steps) - len(report.awaited)) > 0:
         yield Reason(t"It also waits for {counted(others, 'other step')}.")
-    if job.state is JobState.SUSPENDED and not wait.steps:
+    if job.state is JobState.SUSPENDED and not wait.steps and report.family.prerequisites:
         yield _prerequisites(report)
 
 
