@@ -1,5 +1,6 @@
 """The commands about queues: `status`, `pause` and `resume`."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -76,34 +77,21 @@ def _print_queues(queues: list[QueueStats]) -> None:
         return
     from aioqueue.cli import tables
 
-    tables.print_table(
-        [
-            "Queue",
-            "Ready",
-            "Oldest",
-            "Claimed",
-            "Scheduled",
-            "Blocked",
-            "Suspended",
-            "Failed",
-            "Paused",
-        ],
-        (
-            [
-                queue.name,
-                queue.ready,
-                queue.oldest_ready_age,
-                queue.claimed,
-                queue.scheduled,
-                queue.blocked,
-                queue.suspended,
-                queue.failed,
-                "paused" if queue.paused else None,
-            ]
-            for queue in queues
-        ),
-        may_cut=["Queue"],
-    )
+    columns: dict[str, Sequence[object]] = {
+        "Queue": [queue.name for queue in queues],
+        "Ready": [queue.ready for queue in queues],
+        "Oldest": [queue.oldest_ready_age for queue in queues],
+        "Claimed": [queue.claimed for queue in queues],
+        "Scheduled": [queue.scheduled for queue in queues],
+        "Blocked": [queue.blocked for queue in queues],
+        "Suspended": [queue.suspended for queue in queues],
+        "Failed": [queue.failed for queue in queues],
+        "Paused": ["paused" if queue.paused else None for queue in queues],
+    }
+    for heading in ("Suspended", "Paused"):  # with both, 80 columns leave little for the name
+        if not any(columns[heading]):
+            del columns[heading]
+    tables.print_table(list(columns), zip(*columns.values(), strict=True), may_cut=["Queue"])
 
 
 def _print_processes(processes: list[ProcessInfo], now: datetime) -> None:

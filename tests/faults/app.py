@@ -13,7 +13,10 @@ from aioqueue import AioQueue, Limit, Retry, Snooze, Worker, current_job, events
 from tests.support import ledger
 
 _settings = json.loads(os.environ.get("AIOQUEUE_TEST_SETTINGS", "{}"))
-_worker = Worker(polling_interval=_settings.pop("polling_interval", 0.1))
+_worker = Worker(
+    concurrency=_settings.pop("concurrency", 10),
+    polling_interval=_settings.pop("polling_interval", 0.1),
+)
 jobs = AioQueue(workers=[_worker], **_settings)
 
 AGAIN = Retry(attempts=3, wait=0)

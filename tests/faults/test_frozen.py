@@ -118,11 +118,11 @@ async def test_a_machine_that_sleeps_with_its_database_prunes_nobody(own_server,
 @pytest.mark.skipif(not psutil.LINUX, reason="needs the server's tcp_user_timeout")
 async def test_a_worker_frozen_in_mid_answer_does_not_keep_its_locks(site, client, db, timed):
     """The server cannot commit a claim until it has sent the jobs, and nobody reads them."""
-    victim = await site.worker()
+    victim = await site.worker(concurrency=200)
 
     async with frozen_in_mid_claim(victim, db):
-        # On the app's own connections, 30 MB would have to be stored within `database_timeout`.
-        large = await enqueue_many([echo.prepare("x" * 3_000_000)] * 10, conn=db)
+        # Any larger, and their arguments would be read after the claim's commit.
+        large = await enqueue_many([echo.prepare("x" * 99_000)] * 100, conn=db)
     writing = """
         SELECT count(*) FROM pg_stat_activity
         WHERE datname = current_database() AND wait_event = 'ClientWrite'

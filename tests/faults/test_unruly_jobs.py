@@ -91,7 +91,7 @@ async def test_a_retry_rule_that_exits_fails_the_job(jobs):
     def wait(attempt):
         raise SystemExit
 
-    @jobs.task(retry=Retry(wait=wait))
+    @jobs.task(retry=Retry(attempts=2, wait=wait))
     async def fail():
         raise ValueError("the job's own")
 

@@ -6,7 +6,7 @@ import textwrap
 import psutil
 import pytest
 
-from aioqueue import AioQueue, ConfigError, enqueue
+from aioqueue import enqueue
 from tests.killable import app
 from tests.killable.conftest import all_end, noted
 from tests.support.pages import examples
@@ -139,15 +139,25 @@ async def test_an_app_factory_and_the_module_that_prepares_for_it(run):
     assert (code, "said hello" in output) == (0, True)
 
 
-async def test_a_task_that_no_import_declares_is_refused(dsn):
-    jobs = AioQueue(dsn)
+async def test_a_task_that_no_import_declares_is_refused(run):
+    script = """
+        import asyncio
+        from aioqueue import AioQueue
 
-    @jobs.task(process=True)
-    def parse(): ...
+        async def main():
+            jobs = AioQueue()
 
-    with pytest.raises(ConfigError, match="declared while the program runs"):
-        async with jobs.running():
-            pass
+            @jobs.task(process=True)
+            def parse(): ...
+
+            async with jobs.running():
+                pass
+
+        if __name__ == "__main__":
+            asyncio.run(main())
+    """
+    code, output = await run("script.py", script=script)
+    assert code == 1 and "declared while the program runs" in output
 
 
 async def test_an_app_without_such_a_job_loads_nothing_for_them(run):
