@@ -20,9 +20,9 @@ from aioqueue._store.connection.database import Database
 
 Subscriber = Callable[[Collection[str]], None]
 
-_SHORTEST_SPACING, _LONGEST_SPACING = 0.001, 0.032
-"""Between notifications, growing while they keep coming: each is a commit, and they take turns
-across the whole cluster."""
+_SHORTEST_SPACING, _SPACING_PER_REQUEST, _LONGEST_SPACING = 0.001, 0.003, 0.016
+"""Between notifications: each is a commit, and they take turns across the whole cluster. The more
+requests the last one stood for, the longer the next waits, so a light load is not held up."""
 _MOST_TOPICS = 8
 _LONGEST_WATCH = 5.0
 
@@ -35,6 +35,7 @@ class Notifier:
         self._origin = uuid.uuid4().hex
         self._unsent: set[str] = set()
         self._transactions: dict[int, tuple[set[str], float]] = {}
+        self._requests = 0
         self._sender: asyncio.Task[None] | None = None
         self._wakeup = Wakeup()
 
@@ -76,6 +77,7 @@ class Notifier:
             sender.cancel()
 
     def _ensure_sender(self) -> None:
+        self._requests += 1
         if self._sender is None:
             self._sender = asyncio.create_task(self._send_all(), context=Context())
         else:
@@ -85,13 +87,12 @@ class Notifier:
         try:
             # Lets the local claim, or the caller's commit, go first.
             await asyncio.sleep(0.001 if self.subscribers or not self._unsent else 0)
-            spacing = _SHORTEST_SPACING
             while self._unsent or self._transactions:
                 was_watching = not self._unsent
                 await self._send_once()
                 if not (was_watching and self._unsent):
-                    await asyncio.sleep(spacing)
-                    spacing = min(4 * spacing, _LONGEST_SPACING)
+                    spacing, self._requests = _SPACING_PER_REQUEST * (self._requests - 1), 0
+                    await asyncio.sleep(min(max(spacing, _SHORTEST_SPACING), _LONGEST_SPACING))
                 if self._transactions and not self._unsent:
                     youngest = max(since for _, since in self._transactions.values())
                     await self._wakeup.wait(min((time.monotonic() - youngest) / 4, 0.25))
@@ -112,4 +113,6 @@ class Notifier:
             waiting, since = self._transactions[transaction]
             if transaction not in still_open or time.monotonic() - since > _LONGEST_WATCH:
                 del self._transactions[transaction]
-                self.send(waiting)
+                self.deliver(waiting)
+                if self._notifies:
+                    self._unsent |= waiting
