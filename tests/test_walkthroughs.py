@@ -30,6 +30,7 @@ class Terminal:
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
             "PYTHONPATH": str(ROOT),
             "PYTHONUNBUFFERED": "1",
+            "PYTEST_ADDOPTS": "",
             "UVICORN_PORT": str(self._ports["8000"]),
         }
 

@@ -9,7 +9,8 @@ UNENDED = ("scheduled", "blocked", "ready", "claimed", "suspended")
 
 _CHUNKED_JOBS = "SELECT 'token ' || (arguments ->> 'tokens'), id FROM aioqueue.jobs WHERE task = $1"
 _WAITS = """
-    SELECT id, date_part('epoch', coalesce(started_at, finished_at) - enqueued_at)
+    SELECT id, date_part('epoch', CASE state WHEN 'discarded' THEN finished_at
+                                  ELSE coalesce(started_at, finished_at) END - enqueued_at)
     FROM aioqueue.job_states WHERE task = 'expiring' AND attempts <= 1
 """
 _BARE_SECRETS = """
