@@ -59,7 +59,7 @@ class Inserter:
                 await asyncio.sleep(random.uniform(0.05, 0.2))
             else:
                 self.outage = None
-                self._notifier.send(topics_of(submission))
+                self._notifier.send(topics_of(submission), len(submission.tasks))
                 return receipt
         raise self.given_up("may or may not be" if in_doubt else "was not")
 

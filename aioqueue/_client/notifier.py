@@ -44,7 +44,9 @@ class Notifier:
         for subscriber in self.subscribers:
             subscriber(topics)
 
-    def send(self, topics: Collection[str]) -> None:
+    def send(self, topics: Collection[str], jobs: int = 1) -> None:
+        """About so many jobs, each of which counts as a request."""
+        self._requests += max(jobs - 1, 0)
         self.deliver(topics)
         self.send_elsewhere(topics)
 

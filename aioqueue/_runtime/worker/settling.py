@@ -94,13 +94,13 @@ class Settlement:
         client = self._process.client
         linked = [job for job in self.jobs if job.gate_key or job.details]
         if answer.was_awaited or answer.cancelled or self._needs_dispatcher(linked):
-            client.notifier.send(("queues", "dispatcher"))
+            client.notifier.send(("queues", "dispatcher"), len(self.jobs))
         elif (
             self.report.outcomes
             or self._started
             or any(job.gate_key or job.details["batch_id"] for job in linked)
         ):
-            client.notifier.send(("queues",))
+            client.notifier.send(("queues",), len(self.jobs))
         if client.results.waiters and any(job.id in client.results.waiters for job in self.jobs):
             client.results.wakeup.set()
 
