@@ -231,15 +231,13 @@ async def test_a_paused_queue_gives_no_turns(jobs, declare, turnstile):
         assert await turnstile.next_starts(12) == {"c": 12}
 
 
-async def test_the_clocks_of_keys_that_have_long_been_idle_are_cleared(
-    jobs, db, declare, turnstile
-):
+async def test_the_clocks_of_keys_that_have_long_been_idle_are_cleared(jobs, db, declare):
     work = declare()
-    async with jobs.running():
-        await backlog(work, 1, "gone")
+    async with jobs:
+        [gone] = await backlog(work, 1, "gone")
         await backlog(work, 100, "waiting")
-        await turnstile.fills(8)
-        await turnstile.next_starts(20)
+        await gone.cancel()
+    assert await db.fetchval("SELECT count(DISTINCT fair_key) FROM aioqueue.fair_clocks") == 2
     await db.execute("UPDATE aioqueue.fair_clocks SET set_at = now() - interval '2 hours'")
     async with jobs.running(roles=["dispatcher"]):
         kept = "SELECT array_agg(fair_key) = '{waiting}' FROM aioqueue.fair_clocks"
