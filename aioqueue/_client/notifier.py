@@ -47,12 +47,8 @@ class Notifier:
     def send(self, topics: Collection[str], jobs: int = 1) -> None:
         """About so many jobs, each of which counts as a request."""
         self._requests += max(jobs - 1, 0)
-        self.deliver(topics)
-        self.send_elsewhere(topics)
-
-    def send_elsewhere(self, topics: Collection[str]) -> None:
+        self._pass_on(topics)
         if self._notifies:
-            self._unsent.update(topics)
             self._ensure_sender()
 
     def send_after(self, transaction: int, topics: set[str]) -> None:
@@ -77,6 +73,12 @@ class Notifier:
             sender = self._sender
             await asyncio.wait([sender], timeout=1)
             sender.cancel()
+
+    def _pass_on(self, topics: Collection[str]) -> None:
+        """To this process now, and to the others with the next notification."""
+        self.deliver(topics)
+        if self._notifies:
+            self._unsent.update(topics)
 
     def _ensure_sender(self) -> None:
         self._requests += 1
@@ -115,6 +117,4 @@ class Notifier:
             waiting, since = self._transactions[transaction]
             if transaction not in still_open or time.monotonic() - since > _LONGEST_WATCH:
                 del self._transactions[transaction]
-                self.deliver(waiting)
-                if self._notifies:
-                    self._unsent |= waiting
+                self._pass_on(waiting)
