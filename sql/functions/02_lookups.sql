@@ -33,12 +33,13 @@ $$;
 
 -- The slots that these jobs hold, or wait for.
 CREATE OR REPLACE FUNCTION aioqueue.slots_of(leavers aioqueue.leaver[])
-RETURNS TABLE (gate text, key text, rank integer, job_id bigint, has_started boolean, pause double precision)
-LANGUAGE sql IMMUTABLE AS $$
-    SELECT gate, gate_key, CASE WHEN is_ordered THEN 0 ELSE priority END, job_id, has_started, rate_pause
+RETURNS TABLE (
+    gate text, key text, rank integer, job_id bigint, has_started boolean, ending text, pause double precision
+) LANGUAGE sql IMMUTABLE AS $$
+    SELECT gate, gate_key, CASE WHEN is_ordered THEN 0 ELSE priority END, job_id, has_started, ending, rate_pause
     FROM unnest(leavers) WHERE gate_key IS NOT NULL
     UNION ALL
-    SELECT next_gate, next_gate_key, priority, job_id, has_started, rate_pause
+    SELECT next_gate, next_gate_key, priority, job_id, has_started, ending, rate_pause
     FROM unnest(leavers) WHERE next_gate_key IS NOT NULL
 $$;
 

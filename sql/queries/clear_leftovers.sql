@@ -32,7 +32,7 @@ WITH receipts AS (
     UPDATE aioqueue.gates SET has_narrowed = false WHERE name = ANY (ARRAY(
         SELECT name FROM aioqueue.gates
         WHERE has_narrowed AND revisited_key IS NULL AND NOT EXISTS (
-            SELECT FROM aioqueue.semaphores WHERE gate = name AND held + cooling > size)
+            SELECT FROM aioqueue.semaphores WHERE gate = name AND taken > size)
         FOR NO KEY UPDATE SKIP LOCKED))
 ), declarations AS (
     DELETE FROM aioqueue.gate_declarations WHERE ctid = ANY (ARRAY(

@@ -4,10 +4,10 @@ SELECT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = job.queue) AS paused,
            SELECT NOT bool_or(job.task = ANY (tasks)) FROM aioqueue.processes WHERE 'worker' = ANY (roles)
        ), false) AS awaits_known_task,
        blocked.key, coalesce(gate.size, 1) AS size, date_part('epoch', gate.period) AS period,
-       coalesce(held + cooling, 0) AS held,
+       coalesce(taken, 0) AS held,
        ARRAY(SELECT job_id FROM aioqueue.slots WHERE key = blocked.key ORDER BY rank, job_id LIMIT 10)
            AS holder_ids,
-       greatest(paused_until, CASE WHEN cooling > 0 THEN gate.period + (
+       greatest(paused_until, CASE WHEN aioqueue.is_cooling(blocked.key, taken) THEN gate.period + (
            SELECT started_at FROM aioqueue.cooldowns
            WHERE cooldowns.gate = gate.name AND blocked.key = ANY (keys) ORDER BY started_at LIMIT 1
        ) END) AS next_slot_at,

@@ -6,7 +6,9 @@ WITH moving (key) AS NOT MATERIALIZED (
     SELECT unnest((SELECT ARRAY[gate_key, next_gate_key] FROM aioqueue.jobs WHERE id = job_id))
     FROM aioqueue.claimed_executions, unnest(ids) AS job_id WHERE linked
     UNION ALL
-    SELECT key FROM aioqueue.semaphores WHERE $6 AND (cooling > 0 OR paused_until IS NOT NULL)
+    SELECT key FROM aioqueue.semaphores
+    WHERE $6 AND gate = ANY (ARRAY(SELECT name FROM aioqueue.gates WHERE period IS NOT NULL))
+      AND (paused_until IS NOT NULL OR aioqueue.is_cooling(key, taken))
     UNION ALL
     SELECT unnest(keys) FROM aioqueue.pending_admissions WHERE $5
     UNION ALL

@@ -103,7 +103,7 @@ async def store(db, state, count, *, task="work", queue="default", error="ValueE
     )
     if state == "blocked":
         await db.execute("""
-            INSERT INTO aioqueue.semaphores (key, gate, held) VALUES ('key', 'key', 1)
+            INSERT INTO aioqueue.semaphores (key, gate, taken) VALUES ('key', 'key', 1)
             ON CONFLICT DO NOTHING;
             INSERT INTO aioqueue.slots VALUES (999999, 0, 'key') ON CONFLICT DO NOTHING""")
     return ids

@@ -18,7 +18,7 @@ SELECT id, now() + interval '1 day' + id * interval '1 ms', queue, priority FROM
 INSERT INTO blocked_executions
 SELECT id, id / 50000 + 1, priority, priority, 40, 0, false, true, 'limit/one', queue, task
 FROM jobs WHERE id % 10 = 4;
-INSERT INTO semaphores (key, gate, held) VALUES ('limit/one', 'limit/one', 1);
+INSERT INTO semaphores (key, gate, taken) VALUES ('limit/one', 'limit/one', 1);
 INSERT INTO slots VALUES (10, 1, 'limit/one');
 INSERT INTO failed_executions
 SELECT id, enqueued_at, enqueued_at, task, queue, errors #>> '{0,type}', errors #>> '{0,message}'

@@ -89,11 +89,11 @@ def _jobs_hold_just_the_slots_that_they_have_passed(model, now):
 
 def _semaphores_add_up(model, now):
     rows = now.semaphores
-    assert Counter({row["key"]: row["held"] for row in rows}) == now.held
-    assert Counter({row["key"]: row["cooling"] for row in rows}) == now.cooling + now.cooled
+    taken = Counter({row["key"]: row["taken"] for row in rows})
+    assert taken == now.held + now.cooling + now.cooled
     assert {row["key"] for row in rows if row["is_paused"]} == model.paused_rates
     for row in rows:
-        assert row["held"] or row["cooling"] or row["paused_until"], f"{row} is left over"
+        assert row["taken"] or row["paused_until"], f"{row} is left over"
 
 
 def _waiters_are_admitted_in_order(model, before, now):

@@ -21,6 +21,8 @@ _SWEEP_SPACING = 20
 _LONGEST_SPACING = 5.0
 _FREE_SWEEP = 0.0002
 """The seconds that a search takes even with no dead row in its way."""
+_FADING = 0.98
+"""By this, each sweep lowers what resuming is thought to cost, so that it is tried again."""
 
 
 class _Stretch(NamedTuple):
@@ -33,6 +35,15 @@ class _Stretch(NamedTuple):
     last_id: int
 
 
+class _Cost:
+    """The lesser of the last two searches, since one may have met a busy server."""
+
+    seconds = _last = 0.0
+
+    def note(self, seconds: float) -> None:
+        self.seconds, self._last = min(seconds, self._last), seconds
+
+
 class Cursor:
     def __init__(self, ranges: Sequence[QueueRange]) -> None:
         self.next_sweep_at = 0.0
@@ -41,11 +52,12 @@ class Cursor:
         self._passed: dict[tuple[str, str], list[_Stretch]] = {queues: [] for queues in ranges}
         self._sweep = [Scan(*queues, _FIRST, 0, _LAST) for queues in ranges]
         self._swept_at = 0.0
-        self._last_cost = 0.0
+        self._spacing = 0.0
+        self._sweep_cost, self._resuming_cost = _Cost(), _Cost()
 
     def scans(self, now: float) -> list[Scan]:
         if now >= self.next_sweep_at:
-            self.next_sweep_at = now + 0.1  # until this one's cost is known
+            self.next_sweep_at = now + self._spacing  # until this one's cost is known
             self.owes_sweep = False
             return self._sweep
         scans = []
@@ -60,18 +72,25 @@ class Cursor:
 
     def advance(self, scans: Sequence[Scan], sent_at: float, answer: Answer) -> None:
         if scans is self._sweep:
-            self._swept_at = now = clock.monotonic()
-            # The lesser of two, since one may have been slow only because the server was busy.
-            cost = min(answer.search_seconds, self._last_cost)
-            self._last_cost = answer.search_seconds
-            self.next_sweep_at = now + min((cost - _FREE_SWEEP) * _SWEEP_SPACING, _LONGEST_SPACING)
-        elif sent_at < self._swept_at:
-            return  # it would move the marks past what the sweep has found
+            self._plan_sweep(answer.search_seconds)
+        else:
+            self._resuming_cost.note(answer.search_seconds)
+            if sent_at < self._swept_at:
+                return  # it would move the marks past what the sweep has found
 
         for mark in orjson.loads(answer.marks):
             scan = scans[mark["scan"] - 1]
             queues = scan.first_queue, scan.last_queue
             self._passed[queues] = _marked(self._passed[queues], mark["priority"], mark["job_id"])
+
+    def _plan_sweep(self, search_seconds: float) -> None:
+        """While a sweep costs no more than resuming does, every claim is one."""
+        self._sweep_cost.note(search_seconds)
+        self._resuming_cost.seconds *= _FADING
+        extra = self._sweep_cost.seconds - max(self._resuming_cost.seconds, _FREE_SWEEP)
+        self._spacing = min(max(extra * _SWEEP_SPACING, 0), _LONGEST_SPACING)
+        self._swept_at = clock.monotonic()
+        self.next_sweep_at = self._swept_at + self._spacing
 
 
 def _marked(stretches: list[_Stretch], priority: int, job_id: int) -> list[_Stretch]:

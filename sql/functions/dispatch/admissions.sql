@@ -1,5 +1,5 @@
 -- Fills the free slots of the keys that have new waiters, slots that have cooled, or a pause that is
--- over. Returns those keys.
+-- over. Returns the keys that may have new waiters, or null if it has visited none.
 CREATE OR REPLACE FUNCTION aioqueue.visit_keys(moment timestamptz, batch_size integer)
 RETURNS text[] LANGUAGE plpgsql AS $$
 DECLARE
@@ -7,12 +7,14 @@ DECLARE
     ended constant aioqueue.cooldowns[] := aioqueue.take_ended_cooldowns(moment, batch_size);
     gate_names text[];
     visited text[];
+    requested text[];
     changes aioqueue.slot_change[];
 BEGIN
-    SELECT array_agg(gate), array_agg(key), array_agg(ROW(key, 0, 0, cooled, NULL)::aioqueue.slot_change)
-    INTO gate_names, visited, changes
+    SELECT array_agg(gate), array_agg(key), array_agg(key) FILTER (WHERE NOT has_only_cooled),
+           array_agg(ROW(gate, key, 0, 0, cooled, NULL, true, has_only_cooled)::aioqueue.slot_change)
+    INTO gate_names, visited, requested, changes
     FROM (
-        SELECT gate, key, sum(cooled) AS cooled FROM (
+        SELECT gate, key, sum(cooled) AS cooled, min(cooled) > 0 AS has_only_cooled FROM (
             SELECT gate, unnest(keys) AS key, 0 AS cooled FROM unnest(requests)
             UNION ALL
             SELECT gate, unnest(keys), unnest(starts) FROM unnest(ended)
@@ -31,8 +33,8 @@ BEGIN
     HAVING (SELECT true FROM aioqueue.gates WHERE name = gate) IS NULL ORDER BY gate ON CONFLICT DO NOTHING;
     PERFORM aioqueue.lock_semaphores(gate_names, visited);
     PERFORM aioqueue.admit(changes, batch_size);
-    PERFORM aioqueue.drop_conflicts(visited, 5 * batch_size);
-    RETURN visited;
+    PERFORM aioqueue.drop_conflicts(requested, 5 * batch_size);
+    RETURN coalesce(requested, '{}');
 END $$;
 
 -- Takes requests for about `most_keys` keys: the most urgent, oldest first, and their newest, so that a

@@ -14,7 +14,7 @@ DECLARE
     due integer := aioqueue.move_scheduled(ARRAY(
         SELECT job_id FROM aioqueue.scheduled_executions WHERE scheduled_at <= moment
         ORDER BY scheduled_at, job_id LIMIT batch_size FOR UPDATE SKIP LOCKED));
-    visited text[];
+    requested text[];
 BEGIN
     IF due = batch_size THEN
         SELECT * INTO after_queue, after_priority
@@ -23,10 +23,10 @@ BEGIN
 
     PERFORM pg_advisory_xact_lock_shared(aioqueue.lock_id('gates'));
     has_moved := aioqueue.revisit_keys(batch_size);
-    visited := aioqueue.visit_keys(moment, batch_size);
-    has_moved := has_moved OR due > 0 OR visited IS NOT NULL;
-    IF visited IS NOT NULL THEN
-        contested_keys := aioqueue.contested_keys(visited);
+    requested := aioqueue.visit_keys(moment, batch_size);
+    has_moved := has_moved OR due > 0 OR requested IS NOT NULL;
+    IF requested <> '{}' THEN
+        contested_keys := aioqueue.contested_keys(requested);
     END IF;
 
     -- With min, a plan made for an empty table may read a whole index at each step.

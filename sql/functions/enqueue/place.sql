@@ -112,7 +112,7 @@ BEGIN
         ) AS job
         GROUP BY aioqueue.block_of(id), turn, priority, queue, task
     ) AS runs
-    ORDER BY run;  -- as they will be claimed, so that neighbours share pages
+    ORDER BY 1;  -- as they will be claimed, so that neighbours share pages
 END $$;
 
 -- Blocks those of the jobs that have a gate ahead, and asks a dispatcher to look at their keys.

@@ -9,7 +9,7 @@ DECLARE
     has_changes boolean;
 BEGIN
     SELECT ARRAY(SELECT unnest(waiters) FROM unnest(tallies)),
-           EXISTS (SELECT FROM unnest(tallies) WHERE is_changed)
+           EXISTS (SELECT FROM unnest(tallies) WHERE is_changed OR is_cut_short)
     INTO waiter_rows, has_changes;
     IF has_changes THEN
         PERFORM aioqueue.save_tallies(tallies);
@@ -23,36 +23,36 @@ RETURNS aioqueue.tally[] LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
     share constant integer := greatest(most / greatest(cardinality(changes), 1), 1);
-    -- A large rate hands its slots out bit by bit, so that its waiters keep their order and turns.
-    most_held_of_rate constant integer := 100;
+    most_holders constant integer := aioqueue.most_holders_of_rate();
 BEGIN
     RETURN ARRAY(
         SELECT ROW(
-            row_id, held + front.size, cooling, paused_until,
-            is_changed OR front.size <> freed OR held + front.size = 0 OR front.size = quota AND quota < room,
-            started, held + front.size + cooling < semaphore.size / 2, front.size = quota AND quota < room, key, gate,
+            row_id, taken + front.size, paused_until,
+            is_changed OR front.size <> returned OR taken + front.size = 0,
+            front.size = quota AND quota < room, key, gate,
             CASE WHEN front.has_turns THEN aioqueue.waiters_by_turn(key, front.size) ELSE front.rows END
         )::aioqueue.tally
         FROM (
-            SELECT *, least(room, greatest(freed, share)) AS quota FROM (
-                SELECT *, CASE WHEN paused_until IS NULL THEN greatest(least(size - cooling, most_held) - held, 0)
+            SELECT *, least(room, greatest(given_up, share)) AS quota FROM (
+                SELECT *, CASE WHEN paused_until IS NULL THEN greatest(least(size - taken, holders_wanted), 0)
                                ELSE 0 END AS room
                 FROM (
-                    SELECT change.key, semaphore.ctid AS row_id, semaphore.gate, freed, held - freed AS held,
-                           counted.started, cooling - cooled + counted.started AS cooling,
+                    SELECT change.key, semaphore.ctid AS row_id, semaphore.gate, freed + started AS given_up,
+                           freed + cooled AS returned, taken - freed - cooled AS taken,
                            CASE WHEN period IS NOT NULL AND coalesce(paused_until IS NOT NULL OR pause > 0, false)
                                 THEN nullif(greatest(paused_until, moment + make_interval(secs => pause), moment),
                                             moment) END AS paused_until,
-                           counted.started > 0 OR cooled > 0 OR paused_until IS NOT NULL OR pause IS NOT NULL
-                               AS is_changed,
-                           coalesce(size, 1) AS size,
-                           CASE WHEN period IS NOT NULL THEN most_held_of_rate END AS most_held
+                           paused_until IS NOT NULL OR pause IS NOT NULL AS is_changed, coalesce(size, 1) AS size,
+                           CASE WHEN NOT aioqueue.is_large_rate(size, period) THEN NULL
+                                -- It was not waiting for those slots.
+                                WHEN has_only_cooled AND size - taken > most_holders THEN 0
+                                ELSE most_holders - (SELECT count(*)::integer FROM aioqueue.slots WHERE key = change.key)
+                           END AS holders_wanted
                     FROM unnest(changes) AS change,
                     LATERAL (SELECT ctid, * FROM aioqueue.semaphores WHERE key = change.key LIMIT 1) AS semaphore
                     LEFT JOIN LATERAL (
                         SELECT size, period FROM aioqueue.gates WHERE name = semaphore.gate LIMIT 1
-                    ) AS terms ON true,
-                    LATERAL (SELECT CASE WHEN period IS NULL THEN 0 ELSE started END) AS counted (started)
+                    ) AS terms ON true
                     OFFSET 0
                 ) AS changed OFFSET 0
             ) AS measured OFFSET 0
@@ -68,30 +68,15 @@ END $$;
 CREATE OR REPLACE FUNCTION aioqueue.save_tallies(tallies aioqueue.tally[]) RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
     unused tid[];
-    has_starts boolean;
     has_room_left boolean;
 BEGIN
-    SELECT array_agg(row_id) FILTER (WHERE held <= 0 AND cooling <= 0 AND paused_until IS NULL),
-           bool_or(started > 0), bool_or(is_cut_short)
-    INTO unused, has_starts, has_room_left FROM unnest(tallies);
+    SELECT array_agg(row_id) FILTER (WHERE taken <= 0 AND paused_until IS NULL), bool_or(is_cut_short)
+    INTO unused, has_room_left FROM unnest(tallies);
     IF unused IS NOT NULL THEN
         DELETE FROM aioqueue.semaphores WHERE ctid = ANY (unused);
     END IF;
-    UPDATE aioqueue.semaphores AS semaphore
-    SET held = tally.held, cooling = tally.cooling, paused_until = tally.paused_until
+    UPDATE aioqueue.semaphores AS semaphore SET taken = tally.taken, paused_until = tally.paused_until
     FROM unnest(tallies) AS tally WHERE semaphore.ctid = tally.row_id AND is_changed;
-
-    IF has_starts THEN
-        INSERT INTO aioqueue.cooldowns (started_at, gate, keys, starts)
-        SELECT date_bin(grain, clock_timestamp(), 'epoch') + grain, gate, keys, starts
-        FROM (
-            SELECT gate, array_agg(key) AS keys, array_agg(started) AS starts,
-                   -- Rounded up, so that many end together and one visit to each key serves them all.
-                   (SELECT least(CASE WHEN is_roomy THEN period ELSE period / 100 END, '50 ms')
-                    FROM aioqueue.gates WHERE name = gate) AS grain
-            FROM unnest(tallies) WHERE started > 0 GROUP BY gate, is_roomy
-        ) AS cooldown;
-    END IF;
     IF has_room_left THEN
         -- Each has just had its turn, so it comes after every key with a new waiter.
         PERFORM aioqueue.request_admission(gate, '', 2147483647, array_agg(key))

@@ -8,7 +8,7 @@ BEGIN
             SELECT waiter.ctid FROM unnest(keys) AS listed (key), LATERAL (
                 SELECT ctid FROM aioqueue.blocked_executions
                 WHERE key = listed.key AND may_drop AND (
-                    SELECT held >= (SELECT size FROM aioqueue.gates WHERE name = gate)
+                    SELECT taken >= (SELECT size FROM aioqueue.gates WHERE name = gate)
                     FROM aioqueue.semaphores WHERE key = listed.key)
                 LIMIT most FOR UPDATE SKIP LOCKED
             ) AS waiter

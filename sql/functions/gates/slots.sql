@@ -5,7 +5,7 @@ BEGIN
     INSERT INTO aioqueue.semaphores AS semaphore (key, gate)
     SELECT DISTINCT ON (key) key, gate
     FROM (SELECT unnest(keys) COLLATE "C" AS key, unnest(gates) AS gate) AS wanted ORDER BY key
-    ON CONFLICT (key) DO UPDATE SET held = semaphore.held WHERE false;
+    ON CONFLICT (key) DO UPDATE SET taken = semaphore.taken WHERE false;
 END $$;
 
 -- Gives the slot of each job that has finished to the next waiter, where that is all there is to do.
@@ -52,30 +52,60 @@ END $$;
 CREATE OR REPLACE FUNCTION aioqueue.release_slots(leavers aioqueue.leaver[], locked_keys text[])
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
+    changes aioqueue.slot_change[];
+    used record;
+    topped_up text[];
+    starts integer := 0;
+BEGIN
+    changes := aioqueue.vacate_slots(leavers, locked_keys);
+    PERFORM aioqueue.lock_semaphores(array_agg(gate), array_agg(key)) FROM unnest(changes) WHERE needs_lock
+    HAVING count(*) > 0;
+
+    FOR used IN
+        SELECT (SELECT gates FROM aioqueue.gates WHERE name = gate) AS rate, array_agg(key) AS keys,
+               array_agg(started) AS starts, sum(started)::integer AS total
+        FROM unnest(changes) WHERE started > 0 GROUP BY gate
+    LOOP
+        PERFORM aioqueue.start_cooldowns(used.rate, used.keys, used.starts);
+        IF aioqueue.is_large_rate((used.rate).size, (used.rate).period) THEN
+            topped_up := topped_up || aioqueue.lock_for_top_up(used.rate, used.keys, most_keys => 4 + used.total / 32);
+            starts := starts + used.total;
+        END IF;
+    END LOOP;
+
+    changes := ARRAY(SELECT change FROM unnest(changes) AS change WHERE needs_lock OR key = ANY (topped_up));
+    RETURN CASE WHEN changes <> '{}' THEN aioqueue.admit(changes, most => 100 + 4 * starts) END;
+END $$;
+
+-- Takes these jobs off the holders of their keys. Returns a change for each of those keys, and of `locked_keys`.
+CREATE OR REPLACE FUNCTION aioqueue.vacate_slots(leavers aioqueue.leaver[], locked_keys text[])
+RETURNS aioqueue.slot_change[] LANGUAGE plpgsql AS $$
+DECLARE
     row_ids tid[];
     changes aioqueue.slot_change[];
 BEGIN
-    PERFORM aioqueue.lock_semaphores(array_agg(gate), array_agg(key)) FROM aioqueue.slots_of(leavers)
-    HAVING count(*) > 0;
-    IF NOT FOUND AND locked_keys IS NULL THEN
-        RETURN NULL;
-    END IF;
-
-    WITH slot AS MATERIALIZED (
-        SELECT key COLLATE "C", has_started, pause, (
+    WITH own AS MATERIALIZED (
+        SELECT * FROM aioqueue.slots_of(leavers)
+    ), slot AS MATERIALIZED (
+        SELECT gate, key COLLATE "C", ending, pause, has_started IS TRUE AND gate = ANY (ARRAY(
+            SELECT name FROM aioqueue.gates
+            WHERE period IS NOT NULL AND name = ANY (ARRAY(SELECT DISTINCT gate FROM own))
+        )) AS cools, (
             SELECT ctid FROM aioqueue.slots WHERE (key, rank, job_id) = (own.key, own.rank, own.job_id)
         ) AS row_id
-        FROM aioqueue.slots_of(leavers) AS own
+        FROM own
         UNION ALL
-        SELECT unnest(locked_keys), NULL, NULL, NULL
+        SELECT '', unnest(locked_keys), NULL, NULL, false, NULL
     )
     SELECT ARRAY(SELECT row_id FROM slot WHERE row_id IS NOT NULL), ARRAY(
-        SELECT ROW(key, count(row_id), count(row_id) FILTER (WHERE has_started), 0, max(pause))
-               ::aioqueue.slot_change
+        SELECT ROW(
+            max(gate), key, count(row_id) FILTER (WHERE NOT cools), count(row_id) FILTER (WHERE cools), 0, max(pause),
+            -- A job that will run again waits for displace_holders, which would take it for a holder.
+            bool_or(NOT cools OR ending IS NULL OR pause IS NOT NULL), false)::aioqueue.slot_change
         FROM slot GROUP BY key)
     INTO row_ids, changes;
     DELETE FROM aioqueue.slots WHERE ctid = ANY (row_ids);
-    RETURN aioqueue.admit(changes, most => 100);
+    RETURN changes;
 END $$;
 
 -- Those of the claimed jobs that may not start after all: since they were let in, their gate has been
@@ -92,5 +122,5 @@ BEGIN
         FROM aioqueue.slots_of((SELECT aioqueue.leavers_of(ids, NULL))) AS slot,
         LATERAL (SELECT * FROM aioqueue.semaphores WHERE key = slot.key LIMIT 1) AS semaphore
         WHERE paused_until > clock_timestamp()
-           OR held + cooling > (SELECT size FROM aioqueue.gates WHERE name = semaphore.gate));
+           OR taken > (SELECT size FROM aioqueue.gates WHERE name = semaphore.gate));
 END $$;

@@ -18,7 +18,8 @@ CREATE OR REPLACE FUNCTION aioqueue.rate_leavers(holder bigint, ids bigint[], cl
 RETURNS aioqueue.leaver[] LANGUAGE plpgsql AS $$
 BEGIN
     RETURN ARRAY(
-        SELECT ROW(job_id, rank, false, gate, key, NULL, NULL, NULL, NULL, NULL, true, NULL, false)::aioqueue.leaver
+        SELECT ROW(job_id, rank, false, gate, key, NULL, NULL, NULL, NULL, 'started', true, NULL, false)
+               ::aioqueue.leaver
         FROM aioqueue.slots_of((SELECT aioqueue.leavers_of(ARRAY(
             SELECT id FROM unnest(ids, claims) AS started (id, claim), aioqueue.claim_of(id) AS held
             WHERE (held.process_id, held.claim) = (holder, started.claim)), NULL)))

@@ -43,7 +43,7 @@ INSERT INTO aioqueue.gates (name, size, period, task)
 SELECT substring(key FROM '^[^/]*/[^/]*'), size, make_interval(secs => period), ''
 FROM aioqueue.semaphores ON CONFLICT DO NOTHING;
 
--- Who holds each key. Their number changes only while the key's semaphore is locked.
+-- Who holds each key. Only the transaction that has a job's state locked deletes its row.
 CREATE TABLE aioqueue.slots (
     job_id bigint NOT NULL,
     -- The one that it waited with.
@@ -70,20 +70,21 @@ SELECT ends_at - coalesce(period, '0'), name, ARRAY[key], ARRAY[slots]
 FROM aioqueue.cooldowns_1 JOIN aioqueue.gates ON name = substring(key FROM '^[^/]*/[^/]*');
 DROP TABLE aioqueue.cooldowns_1;
 
--- A row exists while its key has holders, cooling slots or a pause. It is the lock on those counts,
--- and is neither locked nor rewritten when a slot only passes from one job to the next.
+-- A row exists while its key has slots that are taken, or a pause. It is the lock on that count, and is
+-- neither locked nor rewritten when a slot only passes from one job to the next, or begins to cool.
 ALTER TABLE aioqueue.semaphores
     ADD gate text COLLATE "C",
-    ADD held integer NOT NULL DEFAULT 0,
+    -- Those that are held, and those that are cooling.
+    ADD taken integer NOT NULL DEFAULT 0,
     ADD paused_until timestamptz;
 UPDATE aioqueue.semaphores AS semaphore
 SET gate = substring(key FROM '^[^/]*/[^/]*'),
-    held = (SELECT count(*) FROM aioqueue.slots WHERE key = semaphore.key);
+    taken = cooling + (SELECT count(*) FROM aioqueue.slots WHERE key = semaphore.key);
 ALTER TABLE aioqueue.semaphores
-    ALTER gate SET NOT NULL, DROP size, DROP period, DROP holders, RESET (toast_tuple_target);
+    ALTER gate SET NOT NULL, DROP size, DROP period, DROP holders, DROP cooling, RESET (toast_tuple_target);
 -- In version 1 each key had a size of its own.
 UPDATE aioqueue.gates SET has_narrowed = true
-WHERE name IN (SELECT gate FROM aioqueue.semaphores WHERE held + cooling > gates.size);
+WHERE name IN (SELECT gate FROM aioqueue.semaphores WHERE taken > gates.size);
 CREATE INDEX ON aioqueue.semaphores (paused_until) WHERE paused_until IS NOT NULL;
 
 -- Keys that have new waiters. Nothing here is unique, so an insert never waits.

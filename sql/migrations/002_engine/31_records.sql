@@ -13,7 +13,8 @@ CREATE TYPE aioqueue.entrant AS (
     fair_key text COLLATE "C", fair_weight double precision
 );
 
--- A job that lets go of what it holds. `ending` is its final state, or null if it will run again.
+-- A job that lets go of what it holds. `ending` is its final state, or null if it will run again. For a
+-- running job that only gives up its rate's slot, it is started.
 CREATE TYPE aioqueue.leaver AS (
     job_id bigint, priority integer, is_ordered boolean,
     gate text COLLATE "C", gate_key text COLLATE "C",
@@ -22,19 +23,22 @@ CREATE TYPE aioqueue.leaver AS (
     ending text, has_started boolean, rate_pause double precision, is_chunked boolean
 );
 
--- How many of a key's slots were given up, how many of those by jobs that started, how many have
--- cooled, and the seconds for which a rate is to pause.
+-- What has happened to the slots of one key.
 CREATE TYPE aioqueue.slot_change AS (
-    key text COLLATE "C", freed integer, started integer, cooled integer, pause double precision
+    gate text COLLATE "C", key text COLLATE "C",
+    -- How many were given up and are free, were given up and begin to cool, and have cooled.
+    freed integer, started integer, cooled integer,
+    -- The seconds for which a rate is to pause.
+    pause double precision,
+    -- If not, the semaphore's count stays as it is.
+    needs_lock boolean,
+    -- Whether slots have cooled, and nothing else has happened.
+    has_only_cooled boolean
 );
 
 -- A semaphore as it will be once its `waiters` have been let in.
 CREATE TYPE aioqueue.tally AS (
-    row_id tid, held integer, cooling integer, paused_until timestamptz, is_changed boolean,
-    -- How many of its slots begin to cool.
-    started integer,
-    -- Whether it is so far from its size that they need not end on time.
-    is_roomy boolean,
+    row_id tid, taken integer, paused_until timestamptz, is_changed boolean,
     -- Whether it has room for more waiters than one step takes.
     is_cut_short boolean,
     key text COLLATE "C", gate text COLLATE "C", waiters tid[]
