@@ -98,8 +98,10 @@ class JobTemplate:
         else:
             payload, arguments = encode_untyped(self.name, kwargs), kwargs
         options = None
-        if self.time or self.unique or self.fixed or (definition and definition.needs_admission):
+        if self.unique or (definition and definition.needs_admission):
             options = self._options(arguments)
+        elif self.time or self.fixed:
+            options = self.time | self.fixed
         if self.after:
             options = (options or {}) | self._prerequisites()
         if (context := self.backend.hooks.context) and (metadata := context.capture()):

@@ -12,7 +12,7 @@ from aioqueue._core.errors import EnqueueError, JobStateError, SchemaError
 from aioqueue._store import sql
 from aioqueue._store.connection import callers
 from aioqueue._store.connection.database import Database
-from aioqueue._tasks.new_jobs import NewJob, stored
+from aioqueue._tasks.new_jobs import JobOptions, NewJob, stored
 
 _DISPATCHED = frozenset({"due_at", "delay", "gate", "replaces", "chunk_size", "prerequisites"})
 """The options that can leave a job scheduled, blocked or suspended."""
@@ -68,10 +68,21 @@ class Submission:
             sql.texts(queues),
             sql.integers(priorities),
             joined_payloads,
-            sql.json([each or {} for each in options]) if has_options else None,
+            _listed(options) if has_options else None,
             batch,
             None if callbacks is None else sql.json(stored_callbacks),
         )
+
+
+def _listed(options: Sequence[JobOptions | None]) -> str:
+    """As JSON. Options that all the jobs share are listed once, and so are parsed once."""
+    listed = orjson.dumps([each or {} for each in options])
+    first = orjson.dumps(options[0] or {})
+    # By their text, since Python takes 1, 1.0 and True for equal.
+    is_shared = len(listed) == len(options) * (len(first) + 1) + 1 and (
+        listed[1:-1] == b",".join([first] * len(options))
+    )
+    return (b"[%s]" % first if is_shared else listed).decode()
 
 
 @dataclass(slots=True)

@@ -6,8 +6,8 @@ CREATE OR REPLACE FUNCTION aioqueue.list_runs(scan aioqueue.scan, haul aioqueue.
 RETURNS aioqueue.listing LANGUAGE plpgsql AS $$
 DECLARE
     -- Other claims may have the first of them locked.
-    size constant integer := 2 * haul.wanted + 50;
-    window_size constant integer := 2 * size + 100;
+    size constant integer := 2 * haul.wanted + 10;
+    window_size constant integer := 2 * size + 180;
     listing aioqueue.listing;
     jobs bigint;
     first_priority integer;
@@ -17,12 +17,16 @@ BEGIN
     FROM (
         SELECT * FROM aioqueue.runs_ahead(scan, window_size) AS run
         WHERE queue BETWEEN scan.first_queue AND scan.last_queue AND task = ANY (haul.tasks)
-          AND NOT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = run.queue OFFSET 0)
+          AND (NOT EXISTS (SELECT FROM aioqueue.pauses)  -- which is asked only once
+               OR NOT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = run.queue OFFSET 0))
         LIMIT size
     ) AS run;
-    listing.is_complete := jobs < size AND NOT EXISTS (
-        SELECT FROM aioqueue.runs_ahead(scan, window_size) OFFSET window_size - 1);
-    IF listing.is_complete OR jobs >= size THEN
+    listing.is_complete := false;
+    IF jobs >= size THEN
+        RETURN listing;
+    END IF;
+    listing.is_complete := NOT EXISTS (SELECT FROM aioqueue.runs_ahead(scan, window_size) OFFSET window_size - 1);
+    IF listing.is_complete THEN
         RETURN listing;
     END IF;
 

@@ -58,28 +58,28 @@ BEGIN
         SELECT coalesce(range_agg(tstzrange(now() - keep, ended_at, '(]')), '{}') FROM aioqueue.retentions);
 END $$;
 
--- Locks these jobs. Returns the first that make up `most_bytes`, with those already gone.
+-- Locks these jobs. Returns the first that fit in `most_bytes`, at least one, with those already gone.
 CREATE OR REPLACE FUNCTION aioqueue.lock_for_clearing(ids bigint[], most_bytes bigint)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
+DECLARE
+    locked bigint[] := ARRAY(SELECT id FROM aioqueue.jobs WHERE id = ANY (ids) FOR UPDATE SKIP LOCKED);
+    gone bigint[];
 BEGIN
-    -- One scan of each table takes a fraction of the time of a look-up for each job.
-    RETURN ARRAY(
-        WITH locked AS MATERIALIZED (
-            SELECT id, pg_column_size(arguments) + coalesce(pg_column_size(errors), 0) AS size
-            FROM aioqueue.jobs WHERE id = ANY (ids) FOR UPDATE SKIP LOCKED
-        ), passed (id) AS MATERIALIZED (
-            SELECT unnest(ids) EXCEPT SELECT id FROM locked
-        ), part AS (
-            TABLE locked
-            UNION ALL
-            SELECT job_id, pg_column_size(result) FROM aioqueue.finished_executions
-            WHERE job_id = ANY (ids) AND result IS NOT NULL AND job_id NOT IN (TABLE passed)
-        )
-        SELECT id FROM (
-            SELECT id, sum(sum(size)) OVER (ORDER BY id) - sum(size) AS bytes_before FROM part GROUP BY id
-        ) AS summed WHERE bytes_before < most_bytes
-        UNION ALL
-        SELECT id FROM passed WHERE (SELECT true FROM aioqueue.jobs WHERE id = passed.id) IS NULL);
+    IF cardinality(locked) < cardinality(ids) THEN
+        gone := ARRAY(
+            SELECT job_id FROM unnest(ids) AS job_id WHERE (SELECT true FROM aioqueue.jobs WHERE id = job_id) IS NULL);
+    END IF;
+    WHILE cardinality(locked) > 1 AND aioqueue.stored_bytes(locked) > most_bytes LOOP
+        locked := locked[:cardinality(locked) / 2];
+    END LOOP;
+    RETURN locked || gone;
+END $$;
+
+CREATE OR REPLACE FUNCTION aioqueue.stored_bytes(ids bigint[]) RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+    RETURN (SELECT coalesce(sum(pg_column_size(arguments) + coalesce(pg_column_size(errors), 0)), 0)
+            FROM aioqueue.jobs WHERE id = ANY (ids))
+         + (SELECT coalesce(sum(pg_column_size(result)), 0) FROM aioqueue.finished_executions WHERE job_id = ANY (ids));
 END $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.cut_from_groups(group_rows tid[], job_ids bigint[])

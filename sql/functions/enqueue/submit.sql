@@ -19,7 +19,8 @@ BEGIN
 END $$;
 
 -- Any jobs: on their own, as a new batch with `callbacks`, or into the running `batch`. Answers null
--- if that batch is over. `options` is null if no job has any. The texts are lists, for `split`.
+-- if that batch is over. `options` has an element for each job or one for all, or is null if no job has any.
+-- The texts are lists, for `split`.
 CREATE OR REPLACE FUNCTION aioqueue.submit_jobs(
     token text, tasks text, queues text, priorities integer[], payloads text, options json,
     batch bigint, callbacks jsonb
@@ -39,6 +40,9 @@ BEGIN
     IF options IS NOT NULL THEN
         listed_options := ARRAY(
             SELECT option FROM json_populate_recordset(NULL::aioqueue.job_options, options) AS option);
+        IF cardinality(listed_options) < cardinality(priorities) THEN
+            listed_options := array_fill(listed_options[1], ARRAY[cardinality(priorities)]);
+        END IF;
     END IF;
 
     -- Its own commit is shared, so it must not wait long for one caller's unique key.

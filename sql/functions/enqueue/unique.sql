@@ -96,23 +96,28 @@ END $$;
 CREATE OR REPLACE FUNCTION aioqueue.start_unique_jobs(ids bigint[], keys text[])
 RETURNS aioqueue.postponement[] LANGUAGE plpgsql AS $$
 DECLARE
-    locked constant text[] := ARRAY(
-        SELECT key FROM aioqueue.unique_keys
-        WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started FOR UPDATE SKIP LOCKED);
-    startable text[];
+    moment constant timestamptz := clock_timestamp();
+    locked record;
+    debounced bigint[];
     postponements aioqueue.postponement[];
 BEGIN
-    SELECT array_agg(key) FILTER (WHERE seconds IS NULL),
-           array_agg(ROW(job_id, seconds)::aioqueue.postponement) FILTER (WHERE seconds IS NOT NULL)
-    INTO startable, postponements
-    FROM (
-        SELECT key, job_id, CASE WHEN key <> ALL (locked) THEN 0.1 ELSE (
-            SELECT date_part('epoch', scheduled_at - clock_timestamp())
-            FROM aioqueue.jobs WHERE id = job_id AND scheduled_at > clock_timestamp()
-        ) END AS seconds
-        FROM aioqueue.unique_keys WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started OFFSET 0
+    SELECT coalesce(array_agg(ctid), '{}') AS row_ids, array_agg(job_id) AS ids INTO locked FROM (
+        SELECT ctid, job_id FROM aioqueue.unique_keys
+        WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started FOR UPDATE SKIP LOCKED
     ) AS unstarted;
-    UPDATE aioqueue.unique_keys SET started = true WHERE key = ANY (startable);
+    IF locked.ids IS NOT NULL THEN
+        -- A statement of its own sees the debounces that were committed just before the locks.
+        SELECT coalesce(array_agg(id), '{}'),
+               array_agg(ROW(id, date_part('epoch', scheduled_at - moment))::aioqueue.postponement)
+        INTO debounced, postponements
+        FROM aioqueue.jobs WHERE id = ANY (locked.ids) AND scheduled_at > moment;
+        UPDATE aioqueue.unique_keys SET started = true WHERE ctid = ANY (locked.row_ids) AND job_id <> ALL (debounced);
+    END IF;
+    IF cardinality(locked.row_ids) < cardinality(keys) THEN
+        SELECT postponements || array_agg(ROW(job_id, 0.1)::aioqueue.postponement) INTO postponements
+        FROM aioqueue.unique_keys
+        WHERE key = ANY (keys) AND job_id = ANY (ids) AND NOT started AND ctid <> ALL (locked.row_ids);
+    END IF;
     RETURN postponements;
 END $$;
 

@@ -58,8 +58,8 @@ DECLARE
     starts integer := 0;
 BEGIN
     changes := aioqueue.vacate_slots(leavers, locked_keys);
-    PERFORM aioqueue.lock_semaphores(array_agg(gate), array_agg(key)) FROM unnest(changes) WHERE needs_lock
-    HAVING count(*) > 0;
+    PERFORM aioqueue.lock_semaphores(array_agg(gate), array_agg(key)) FROM unnest(changes)
+    WHERE needs_lock AND key NOT IN (SELECT unnest(locked_keys)) HAVING count(*) > 0;
 
     FOR used IN
         SELECT (SELECT gates FROM aioqueue.gates WHERE name = gate) AS rate, array_agg(key) AS keys,

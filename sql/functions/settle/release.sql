@@ -34,13 +34,23 @@ AS $$ SELECT array_agg(key) FROM aioqueue.slots_of(leavers) $$;
 CREATE OR REPLACE FUNCTION aioqueue.release_jobs(leavers aioqueue.leaver[], locked_keys text[] DEFAULT NULL)
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
-    handed constant record := aioqueue.hand_over(leavers);
-    lowest_admitted bigint := handed.lowest_admitted;
+    has record;
+    handed record;
+    lowest_admitted bigint;
 BEGIN
-    IF handed.leavers IS NOT NULL OR locked_keys IS NOT NULL THEN
-        lowest_admitted := least(lowest_admitted, aioqueue.release_slots(handed.leavers, locked_keys));
+    SELECT bool_or(num_nonnulls(gate_key, next_gate_key) > 0) AS slots,
+           bool_or(num_nonnulls(unique_key, batch_id) > 0 OR is_chunked) AS other_links
+    INTO has FROM unnest(leavers);
+    IF has.slots OR locked_keys IS NOT NULL THEN
+        handed := aioqueue.hand_over(leavers);
+        lowest_admitted := handed.lowest_admitted;
+        IF handed.leavers IS NOT NULL OR locked_keys IS NOT NULL THEN
+            lowest_admitted := least(lowest_admitted, aioqueue.release_slots(handed.leavers, locked_keys));
+        END IF;
     END IF;
-    PERFORM aioqueue.record_endings(leavers);
+    IF has.other_links THEN
+        PERFORM aioqueue.record_endings(leavers);
+    END IF;
     RETURN lowest_admitted;
 END $$;
 
@@ -63,8 +73,8 @@ BEGIN
         PERFORM aioqueue.dismiss_leaders(chunked);
     END IF;
     IF keys IS NOT NULL THEN
-        DELETE FROM aioqueue.unique_keys WHERE key = ANY (ARRAY(
-            SELECT key FROM aioqueue.unique_keys
+        DELETE FROM aioqueue.unique_keys WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM aioqueue.unique_keys
             WHERE key = ANY (keys) AND job_id = ANY (key_holders) FOR UPDATE SKIP LOCKED));
     END IF;
     IF has_members THEN
