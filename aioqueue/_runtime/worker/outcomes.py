@@ -26,6 +26,7 @@ _STATES: dict[type[events.JobSettled], str] = {
     events.JobCancelled: "cancelled",
     events.JobSuspended: "suspended",
 }
+_CRASHES = ProcessPrunedError, ProcessExitError
 _RUNNERS = str(Path(__file__).with_name("runners")), threads.__file__
 """Their frames are the same in every job's traceback, and would be most of a short one."""
 
@@ -55,7 +56,7 @@ class Outcome:
             "delay": self.delay,
             "has_started": has_started,
             "error": self.description,
-            "has_crashed": isinstance(self.error, ProcessPrunedError | ProcessExitError),
+            "has_crashed": isinstance(self.error, _CRASHES),
             **self.extras,
         }
 
