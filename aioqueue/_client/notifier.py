@@ -46,17 +46,16 @@ class Notifier:
 
     def send(self, topics: Collection[str], jobs: int = 1) -> None:
         """About so many jobs, each of which counts as a request."""
-        self._requests += max(jobs - 1, 0)
         self._pass_on(topics)
         if self._notifies:
-            self._ensure_sender()
+            self._request_sending(max(jobs, 1))
 
     def send_after(self, transaction: int, topics: set[str]) -> None:
         """Sends once a caller's transaction has ended, which no driver reliably says."""
         if self._notifies or self.subscribers:
             earlier, since = self._transactions.get(transaction, (set(), time.monotonic()))
             self._transactions[transaction] = (earlier | topics, since)
-            self._ensure_sender()
+            self._request_sending(1)
 
     def receive(self, payload: str) -> None:
         with suppress(ValueError, TypeError):  # anyone may notify on a channel
@@ -80,8 +79,8 @@ class Notifier:
         if self._notifies:
             self._unsent.update(topics)
 
-    def _ensure_sender(self) -> None:
-        self._requests += 1
+    def _request_sending(self, requests: int) -> None:
+        self._requests += requests
         if self._sender is None:
             self._sender = asyncio.create_task(self._send_all(), context=Context())
         else:

@@ -94,7 +94,11 @@ class Settlement:
         client = self._process.client
         linked = [job for job in self.jobs if job.gate_key or job.details]
         is_plain = not (linked or self.report.outcomes or self._started)
-        if answer.was_awaited or answer.cancelled or (not is_plain and self._needs_dispatcher(linked)):
+        if (
+            answer.was_awaited
+            or answer.cancelled
+            or (not is_plain and self._needs_dispatcher(linked))
+        ):
             client.notifier.send(("queues", "dispatcher"), len(self.jobs))
         elif (
             self.report.outcomes

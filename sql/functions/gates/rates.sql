@@ -26,23 +26,47 @@ BEGIN
     GROUP BY is_tight;
 END $$;
 
--- A large rate wants more holders as its jobs start. Topping up a few keys by many costs less than all by
--- one, so this locks up to `most_keys`, at random, and returns them. In case no later start picks the others,
--- it leaves an empty cool-down, at whose end a dispatcher does.
-CREATE OR REPLACE FUNCTION aioqueue.lock_for_top_up(rate aioqueue.gates, keys text[], most_keys integer)
-RETURNS text[] LANGUAGE plpgsql AS $$
+-- Starts the cool-downs of these changes. A large rate wants more holders as its jobs start, so those
+-- keys are `top_ups`. But topping up a few keys by many costs less than all by one, so many keys are only
+-- `candidates`. In case no start picks them, an empty cool-down has a dispatcher visit them soon.
+CREATE OR REPLACE FUNCTION aioqueue.count_starts(
+    changes aioqueue.slot_change[], OUT top_ups text[], OUT candidates text[], OUT total integer
+) LANGUAGE plpgsql AS $$
 DECLARE
-    locked constant text[] := ARRAY(
+    few_keys constant integer := 4;
+    rate aioqueue.gates;
+    used record;
+BEGIN
+    total := 0;
+    FOR used IN
+        SELECT (SELECT gates FROM aioqueue.gates WHERE name = gate) AS rate, array_agg(key) AS keys,
+               array_agg(started) AS starts, sum(started) AS total
+        FROM unnest(changes) WHERE started > 0 GROUP BY gate
+    LOOP
+        rate := used.rate;
+        total := total + used.total;
+        PERFORM aioqueue.start_cooldowns(rate, used.keys, used.starts);
+        CONTINUE WHEN NOT aioqueue.is_large_rate(rate.size, rate.period);
+        IF cardinality(used.keys) <= few_keys THEN
+            top_ups := top_ups || used.keys;
+        ELSE
+            candidates := candidates || used.keys;
+            INSERT INTO aioqueue.cooldowns (started_at, gate, keys, starts)
+            VALUES (aioqueue.rounded_now('250 ms') - rate.period, rate.name, used.keys,
+                    array_fill(0, ARRAY[cardinality(used.keys)]));
+        END IF;
+    END LOOP;
+END $$;
+
+-- Locks the semaphores of up to `most` of these keys, at random and without waiting. Returns those keys.
+CREATE OR REPLACE FUNCTION aioqueue.lock_some_semaphores(keys text[], most integer)
+RETURNS text[] LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN ARRAY(
         SELECT key FROM (SELECT key FROM unnest(keys) AS key ORDER BY random()) AS shuffled, LATERAL (
             SELECT FROM aioqueue.semaphores WHERE key = shuffled.key FOR NO KEY UPDATE SKIP LOCKED
         ) AS semaphore
-        LIMIT most_keys);
-BEGIN
-    IF cardinality(locked) < cardinality(keys) THEN
-        INSERT INTO aioqueue.cooldowns (started_at, gate, keys, starts)
-        VALUES (aioqueue.rounded_now('250 ms') - rate.period, rate.name, keys, array_fill(0, ARRAY[cardinality(keys)]));
-    END IF;
-    RETURN locked;
+        LIMIT most);
 END $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.is_cooling(gate_key text, taken integer) RETURNS boolean LANGUAGE sql STABLE

@@ -53,28 +53,18 @@ CREATE OR REPLACE FUNCTION aioqueue.release_slots(leavers aioqueue.leaver[], loc
 RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     changes aioqueue.slot_change[];
-    used record;
-    topped_up text[];
-    starts integer := 0;
+    starts record;
 BEGIN
     changes := aioqueue.vacate_slots(leavers, locked_keys);
+    starts := aioqueue.count_starts(changes);
     PERFORM aioqueue.lock_semaphores(array_agg(gate), array_agg(key)) FROM unnest(changes)
-    WHERE needs_lock AND key NOT IN (SELECT unnest(locked_keys)) HAVING count(*) > 0;
+    WHERE (needs_lock OR key = ANY (starts.top_ups)) AND key NOT IN (SELECT unnest(locked_keys)) HAVING count(*) > 0;
+    IF starts.candidates IS NOT NULL THEN
+        starts.top_ups := starts.top_ups || aioqueue.lock_some_semaphores(starts.candidates, 4 + starts.total / 32);
+    END IF;
 
-    FOR used IN
-        SELECT (SELECT gates FROM aioqueue.gates WHERE name = gate) AS rate, array_agg(key) AS keys,
-               array_agg(started) AS starts, sum(started)::integer AS total
-        FROM unnest(changes) WHERE started > 0 GROUP BY gate
-    LOOP
-        PERFORM aioqueue.start_cooldowns(used.rate, used.keys, used.starts);
-        IF aioqueue.is_large_rate((used.rate).size, (used.rate).period) THEN
-            topped_up := topped_up || aioqueue.lock_for_top_up(used.rate, used.keys, most_keys => 4 + used.total / 32);
-            starts := starts + used.total;
-        END IF;
-    END LOOP;
-
-    changes := ARRAY(SELECT change FROM unnest(changes) AS change WHERE needs_lock OR key = ANY (topped_up));
-    RETURN CASE WHEN changes <> '{}' THEN aioqueue.admit(changes, most => 100 + 4 * starts) END;
+    changes := ARRAY(SELECT change FROM unnest(changes) AS change WHERE needs_lock OR key = ANY (starts.top_ups));
+    RETURN CASE WHEN changes <> '{}' THEN aioqueue.admit(changes, most => 100 + 4 * starts.total) END;
 END $$;
 
 -- Takes these jobs off the holders of their keys. Returns a change for each of those keys, and of `locked_keys`.
