@@ -1,7 +1,9 @@
 """Admin actions on a whole backlog."""
 
+import statistics
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from aioqueue import Limit
 from benchmarks.scenario import Figure, Trial, expect
@@ -29,8 +31,8 @@ async def bulk_admin(trial: Trial) -> list[Figure]:
     await rig.fill(later.prepare)
     async with rig.jobs:
         figures = [
-            await _look("stats", admin.stats()),
-            await _look("list", admin.list(state="scheduled")),
+            *await _looks("stats", admin.stats),
+            *await _looks("list", partial(admin.list, state="scheduled")),
             await act("run_now", admin.run_now(state="scheduled")),
         ]
         await rig.drain(ending="failed")
@@ -45,7 +47,12 @@ async def bulk_admin(trial: Trial) -> list[Figure]:
         return [*figures, await act("cancel, blocked", admin.cancel(task="limited"))]
 
 
-async def _look(label: str, query: Awaitable[object]) -> Figure:
-    began = time.monotonic()
-    expect(f"{label} found something", bool(await query), True)
-    return Figure(label, 1000 * (time.monotonic() - began), "ms")
+async def _looks(label: str, query: Callable[[], Awaitable[object]]) -> list[Figure]:
+    """A connection's first call also plans its statements."""
+    times = []
+    for _ in range(6):
+        began = time.monotonic()
+        expect(f"{label} found something", bool(await query()), True)
+        times.append(1000 * (time.monotonic() - began))
+    first, *later = times
+    return [Figure(f"{label}, first", first, "ms"), Figure(label, statistics.median(later), "ms")]

@@ -12,6 +12,12 @@ WITH moving (key) AS NOT MATERIALIZED (
     UNION ALL
     SELECT unnest(keys) FROM aioqueue.pending_admissions WHERE $5
     UNION ALL
+    -- An empty cool-down stands for a top-up that is on its way.
+    SELECT unnest(keys) FROM aioqueue.gates, LATERAL (
+        SELECT keys FROM aioqueue.cooldowns
+        WHERE gate = name AND started_at < now() - period + interval '1 second' AND starts[1] = 0 OFFSET 0
+    ) AS reminder WHERE $5
+    UNION ALL
     SELECT key FROM aioqueue.chunk_visits WHERE $6
 ), waiting AS NOT MATERIALIZED (
     SELECT queue FROM aioqueue.ready_executions WHERE task = ANY ($4)

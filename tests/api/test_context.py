@@ -91,6 +91,17 @@ async def test_each_call_keeps_its_own_values_with_their_types(jobs, db):
     assert not await db.fetchval("SELECT count(*) FROM aioqueue.jobs WHERE metadata::text ~ 'hush'")
 
 
+@pytest.mark.parametrize("values", [[1000, 1000, 1000], [1, True, 1.0], [1000, 1001, 1000]])
+async def test_calls_share_their_context_only_if_it_is_the_same(jobs, values):
+    task, calls = jobs.task(lambda: None), []
+    for value in values:
+        tenant.set(value)
+        calls.append(task.prepare())
+    async with jobs:
+        stored = [(await job.info()).context["tenant"] for job in await enqueue_many(calls)]
+    assert repr(stored) == repr(values)
+
+
 async def test_it_is_no_part_of_a_unique_key(jobs):
     @jobs.task(unique=True)
     async def work() -> None: ...

@@ -38,6 +38,27 @@ async def test_a_backlog_meets_returning_workers_at_the_rate(dsn):
     assert all(obeys(each, 4, 0.2) for each in starts.values())
 
 
+async def test_a_large_rate_holds_for_each_of_many_keys(jobs):
+    starts = defaultdict(list)
+
+    @jobs.task(rate=Rate(120, per=0.5, key="{host}"))
+    async def call(host: int):
+        starts[host].append(time.monotonic())
+
+    async with jobs.running():
+        await finish(await enqueue_many(call.prepare(n % 8) for n in range(8 * 300)))
+    assert [len(each) for each in starts.values()] == [300] * 8
+    assert all(obeys(each, 120, 0.5) for each in starts.values())
+
+
+async def test_many_keys_use_all_of_a_large_rate_within_one_period(jobs):
+    task = jobs.task(lambda host: None, rate=Rate(250, per=3600, key="{host}"))
+    async with jobs.running():
+        enqueued = await enqueue_many(task.prepare(n % 12) for n in range(12 * 260))
+        await finish(enqueued[: 12 * 250])
+        assert await jobs.admin.count(state="blocked") == 12 * 10
+
+
 async def test_the_rate_is_on_starts_not_on_running_jobs(jobs):
     started, release = [], asyncio.Event()
 

@@ -26,9 +26,9 @@ BEGIN
     GROUP BY is_tight;
 END $$;
 
--- Starts the cool-downs of these changes. A large rate wants more holders as its jobs start, so those
--- keys are `top_ups`. But topping up a few keys by many costs less than all by one, so many keys are only
--- `candidates`. In case no start picks them, an empty cool-down has a dispatcher visit them soon.
+-- Starts the cool-downs of these changes, and returns how many. A large rate also wants new holders. If few of
+-- its keys had starts, those are `top_ups`. If many had, they are only `candidates`, since it costs less to top
+-- up some by many jobs than all by one. An empty cool-down then has a dispatcher visit all of them soon.
 CREATE OR REPLACE FUNCTION aioqueue.count_starts(
     changes aioqueue.slot_change[], OUT top_ups text[], OUT candidates text[], OUT total integer
 ) LANGUAGE plpgsql AS $$

@@ -56,7 +56,8 @@ SELECT DISTINCT job.id, job.priority, key
 FROM aioqueue.semaphores, unnest(holders) AS holder,
 LATERAL (SELECT id, priority FROM aioqueue.jobs WHERE id = holder LIMIT 1) AS job;
 
--- The starts that one statement counted against a rate: `starts[n]` of them for `keys[n]`.
+-- The starts that one statement counted against a rate: `starts[n]` of them for `keys[n]`. A row
+-- whose starts are all 0 is empty, and only has a dispatcher visit its keys when it ends.
 ALTER TABLE aioqueue.cooldowns RENAME TO cooldowns_1;
 CREATE TABLE aioqueue.cooldowns (
     started_at timestamptz NOT NULL,

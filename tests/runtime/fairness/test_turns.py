@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from aioqueue import Fair, Limit, Rate, Retry, enqueue, enqueue_many
+from tests.store.sessions import claim, database_of, register, settle
 from tests.support.waiting import reaches, until
 
 GATES = {
@@ -231,12 +232,20 @@ async def test_a_paused_queue_gives_no_turns(jobs, declare, turnstile):
         assert await turnstile.next_starts(12) == {"c": 12}
 
 
-async def test_the_clocks_of_keys_that_have_long_been_idle_are_cleared(jobs, db, declare):
+@pytest.mark.parametrize("was_served", [False, True])
+async def test_the_clocks_of_keys_that_have_long_been_idle_are_cleared(
+    jobs, db, declare, was_served
+):
     work = declare()
     async with jobs:
         [gone] = await backlog(work, 1, "gone")
         await backlog(work, 100, "waiting")
-        await gone.cancel()
+        if was_served:
+            database, holder = database_of(jobs), await register(jobs)
+            await settle(database, holder, await claim(database, holder, 20))
+        else:
+            await gone.cancel()
+        assert (await gone.info()).state == ("finished" if was_served else "cancelled")
     assert await db.fetchval("SELECT count(DISTINCT fair_key) FROM aioqueue.fair_clocks") == 2
     await db.execute("UPDATE aioqueue.fair_clocks SET set_at = now() - interval '2 hours'")
     async with jobs.running(roles=["dispatcher"]):
