@@ -5,8 +5,9 @@
 -- table by a LATERAL subquery with a LIMIT or an OFFSET, which the planner cannot turn around, and
 -- the first of an order is read with LIMIT 1, since min() may be planned to read them all.
 --
--- Locks are taken in one order: execution rows, semaphores by key, batches by id. So a transaction
--- passes all its jobs to one call of release_jobs. Callers' transactions take none of these locks.
+-- Locks are taken in one order: execution rows, claimed jobs' slots, semaphores by key, waiting jobs' slots,
+-- batches by id. So a transaction passes all its jobs to one call of release_jobs. Callers' transactions take
+-- none of these locks.
 
 -- No row of jobs that share one crosses a block.
 CREATE OR REPLACE FUNCTION aioqueue.block_of(job_id bigint) RETURNS bigint LANGUAGE sql IMMUTABLE

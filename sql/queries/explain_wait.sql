@@ -9,7 +9,8 @@ SELECT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = job.queue) AS paused,
            AS holder_ids,
        greatest(paused_until, CASE WHEN aioqueue.is_cooling(blocked.key, taken) THEN gate.period + (
            SELECT started_at FROM aioqueue.cooldowns
-           WHERE cooldowns.gate = gate.name AND blocked.key = ANY (keys) ORDER BY started_at LIMIT 1
+           WHERE cooldowns.gate = gate.name AND blocked.key = ANY (keys) AND starts[1] > 0
+           ORDER BY started_at LIMIT 1
        ) END) AS next_slot_at,
        (SELECT count(*) FROM (
             SELECT FROM aioqueue.blocked_executions

@@ -4,11 +4,13 @@ import pytest
 
 from aioqueue import Rate, Worker, enqueue_many
 from aioqueue._runtime.worker.outcomes import released
-from aioqueue._store import dispatching
-from tests.store.sessions import Session, claim, database_of, dispatch_all, register, settle
+from aioqueue._store import claims, dispatching
+from aioqueue._store.exchanges import Report, Request, exchange
+from tests.store.sessions import SERIAL, Session, claim, database_of, dispatch_all, register, settle
 from tests.support.waiting import until
 
 LOCK_KEYS = "SELECT FROM aioqueue.semaphores FOR UPDATE"
+END_COOLDOWNS = "UPDATE aioqueue.cooldowns SET started_at = now() - interval '1 hour'"
 HOLDERS = 100
 """The most that a key of a large rate has at a time."""
 
@@ -38,6 +40,47 @@ async def test_a_start_counts_without_its_keys_lock(jobs, db, worker):
         await dispatch_all(worker)
         assert await jobs.admin.count(state="finished") == 2
         assert await jobs.admin.count(state="blocked") == 1
+
+
+@pytest.mark.parametrize("again", ["as a start", "by recovery"])
+async def test_a_start_that_two_transactions_report_counts_once(jobs, db, connect, worker, again):
+    async def report_starts(session):
+        report = Report(started=ids, started_claims=[SERIAL] * len(ids))
+        await exchange(session, holder, 0, report, Request(), keeps_finished=True)
+
+    async def recover(session):
+        outcomes = [released(60).stored(each, SERIAL, has_started=True) for each in ids]
+        await claims.settle(session, holder, outcomes)
+
+    async with jobs:
+        holder = await admitted(jobs, size=5, keys=1, each=20)
+        ids, other = await claim(worker, holder, 5), Session(await connect())
+        async with worker.connection.transaction():
+            await report_starts(worker)
+            repeat = report_starts if again == "as a start" else recover
+            repeating = await other.blocked_in(repeat(other), db)
+        await repeating
+        await db.execute(END_COOLDOWNS)
+        await dispatch_all(worker)
+        assert await jobs.admin.count(state="ready") == 5
+
+
+async def test_a_pause_that_ends_during_a_visit_for_cooled_slots_lets_jobs_in(
+    jobs, db, connect, worker
+):
+    async with jobs:
+        holder = await admitted(jobs, size=1000, keys=1, each=3 * HOLDERS)
+        ids, locker = await claim(worker, holder, HOLDERS), await connect()
+        await db.execute("UPDATE aioqueue.semaphores SET paused_until = now() + interval '1 hour'")
+        await settle(worker, holder, ids[:10])
+        await db.execute(END_COOLDOWNS)
+        await settle(worker, holder, ids[10:])
+        async with locker.transaction():
+            await locker.execute(LOCK_KEYS)
+            step = await worker.blocked_in(dispatching.dispatch(worker, 1000), db)
+            await locker.execute("UPDATE aioqueue.semaphores SET paused_until = clock_timestamp()")
+        await step
+        assert await jobs.admin.count(state="ready") == HOLDERS
 
 
 async def test_a_job_that_will_run_again_waits_for_its_keys_lock(jobs, db, connect, worker):
@@ -76,9 +119,9 @@ async def test_a_dispatcher_tops_up_the_keys_that_no_start_could(
         assert await dispatching.work_remains(
             worker, holder, Worker().ranges, ["call"], dispatches=True, is_patient=False
         )
+        wait = await worker.fetch("explain_wait", HOLDERS + 1, 10)
+        assert wait[0]["next_slot_at"] > await db.fetchval("SELECT now() + interval '30 minutes'")
         if is_reminder_lost:  # as when the rate became a large one during that exchange
-            await db.execute(
-                """DELETE FROM aioqueue.cooldowns WHERE starts[1] = 0;
-                   UPDATE aioqueue.cooldowns SET started_at = now() - interval '1 hour'"""
-            )
+            await db.execute("DELETE FROM aioqueue.cooldowns WHERE starts[1] = 0")
+            await db.execute(END_COOLDOWNS)
         await until(is_topped_up)

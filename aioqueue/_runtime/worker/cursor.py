@@ -1,8 +1,9 @@
 """Where a worker's claims resume.
 
 Claimed rows stay in the index, dead, until no snapshot can see them, and they gather at its head.
-So a claim starts where the last one found its first job, at each priority, and only now and
-then sweeps from the head for what turned up behind it: a retry, or a late commit.
+Once those are costly to cross, a claim starts where the last one found its first job, at each
+priority, and only now and then sweeps from the head for what turned up behind it: a retry, or a
+late commit.
 """
 
 from collections.abc import Sequence
@@ -17,7 +18,7 @@ from aioqueue._store.exchanges import Answer, Scan
 _FIRST, _LAST = -(2**31), 2**31 - 1
 _MOST_STRETCHES = 16
 _SWEEP_SPACING = 20
-"""In sweeps' durations: they take about a twentieth of the time, however costly they get."""
+"""Times what a sweep costs beyond resuming, which so stays about a twentieth of the time."""
 _LONGEST_SPACING = 5.0
 _FREE_SWEEP = 0.0002
 """The seconds that a search takes even with no dead row in its way."""

@@ -58,7 +58,7 @@ BEGIN
         SELECT coalesce(range_agg(tstzrange(now() - keep, ended_at, '(]')), '{}') FROM aioqueue.retentions);
 END $$;
 
--- Locks these jobs. Returns the first that fit in `most_bytes`, at least one, with those already gone.
+-- Locks these jobs. Returns those already gone, and the others, halved until they fit in `most_bytes` or are one.
 CREATE OR REPLACE FUNCTION aioqueue.lock_for_clearing(ids bigint[], most_bytes bigint)
 RETURNS bigint[] LANGUAGE plpgsql AS $$
 DECLARE

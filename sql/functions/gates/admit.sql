@@ -44,8 +44,10 @@ BEGIN
                                             moment) END AS paused_until,
                            paused_until IS NOT NULL OR pause IS NOT NULL AS is_changed, coalesce(size, 1) AS size,
                            CASE WHEN NOT aioqueue.is_large_rate(size, period) THEN NULL
-                                -- It was not waiting for those slots, and this is not its last visit.
-                                WHEN has_only_cooled AND size - taken > most_holders AND taken > cooled THEN 0
+                                -- It had room already, so its starts top it up. In case they have not, so does the
+                                -- end of its last cool-down.
+                                WHEN has_only_cooled AND paused_until IS NULL AND size - taken > most_holders
+                                     AND taken > cooled THEN 0
                                 ELSE most_holders - (SELECT count(*)::integer FROM aioqueue.slots WHERE key = change.key)
                            END AS holders_wanted
                     FROM unnest(changes) AS change,

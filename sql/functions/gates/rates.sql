@@ -1,5 +1,5 @@
 -- A rate's slot stays taken from its job's start until a dispatcher ends its cool-down. So a start changes
--- no count, and needs no lock.
+-- no count, and locks its key only to let more jobs in.
 
 -- A large rate hands its slots out bit by bit, so that its waiters keep their order and turns.
 CREATE OR REPLACE FUNCTION aioqueue.most_holders_of_rate() RETURNS integer LANGUAGE sql IMMUTABLE AS $$ SELECT 100 $$;

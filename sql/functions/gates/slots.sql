@@ -71,7 +71,6 @@ END $$;
 CREATE OR REPLACE FUNCTION aioqueue.vacate_slots(leavers aioqueue.leaver[], locked_keys text[])
 RETURNS aioqueue.slot_change[] LANGUAGE plpgsql AS $$
 DECLARE
-    row_ids tid[];
     changes aioqueue.slot_change[];
 BEGIN
     WITH own AS MATERIALIZED (
@@ -86,15 +85,21 @@ BEGIN
         FROM own
         UNION ALL
         SELECT '', unnest(locked_keys), NULL, NULL, false, NULL
+    ), deleted AS (
+        DELETE FROM aioqueue.slots WHERE ctid = ANY (ARRAY(SELECT row_id FROM slot)) RETURNING ctid
     )
-    SELECT ARRAY(SELECT row_id FROM slot WHERE row_id IS NOT NULL), ARRAY(
+    SELECT ARRAY(
         SELECT ROW(
-            max(gate), key, count(row_id) FILTER (WHERE NOT cools), count(row_id) FILTER (WHERE cools), 0, max(pause),
-            -- A job that will run again waits for displace_holders, which would take it for a holder.
-            bool_or(NOT cools OR ending IS NULL OR pause IS NOT NULL), false)::aioqueue.slot_change
-        FROM slot GROUP BY key)
-    INTO row_ids, changes;
-    DELETE FROM aioqueue.slots WHERE ctid = ANY (row_ids);
+            max(gate), key, count(*) FILTER (WHERE was_held AND NOT cools), count(*) FILTER (WHERE was_held AND cools),
+            0, max(pause), bool_or(needs_lock), false)::aioqueue.slot_change
+        FROM (
+            -- Two transactions may report one start, so only the one that deletes the slot counts it.
+            SELECT *, row_id IN (TABLE deleted) AS was_held,
+                   -- While displace_holders has the lock, no holder may begin to wait for a retry.
+                   NOT cools OR ending IS NULL OR pause IS NOT NULL AS needs_lock
+            FROM slot OFFSET 0
+        ) AS slot GROUP BY key)
+    INTO changes;
     RETURN changes;
 END $$;
 

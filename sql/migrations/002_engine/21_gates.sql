@@ -43,7 +43,7 @@ INSERT INTO aioqueue.gates (name, size, period, task)
 SELECT substring(key FROM '^[^/]*/[^/]*'), size, make_interval(secs => period), ''
 FROM aioqueue.semaphores ON CONFLICT DO NOTHING;
 
--- Who holds each key. Only the transaction that has a job's state locked deletes its row.
+-- Who holds each key. The transaction that deletes a row accounts for its slot.
 CREATE TABLE aioqueue.slots (
     job_id bigint NOT NULL,
     -- The one that it waited with.

@@ -14,7 +14,7 @@ CREATE TYPE aioqueue.entrant AS (
 );
 
 -- A job that lets go of what it holds. `ending` is its final state, or null if it will run again. For a
--- running job that only gives up its rate's slot, it is started.
+-- running job that only gives up its rate's slot, `ending` is 'started'.
 CREATE TYPE aioqueue.leaver AS (
     job_id bigint, priority integer, is_ordered boolean,
     gate text COLLATE "C", gate_key text COLLATE "C",
@@ -30,7 +30,7 @@ CREATE TYPE aioqueue.slot_change AS (
     freed integer, started integer, cooled integer,
     -- The seconds for which a rate is to pause.
     pause double precision,
-    -- If not, the semaphore's count stays as it is.
+    -- False if slots only begin to cool, which the semaphore need not hear of.
     needs_lock boolean,
     -- Whether slots have cooled, and nothing else has happened.
     has_only_cooled boolean
