@@ -96,9 +96,7 @@ async def test_clearing_stays_within_its_bytes_but_always_takes_one(dsn, is_retu
             await job.result(30)
         database = jobs.backend.client().database
         assert await clearing.clear_finished(database, 0, 2000, 1) == (1, True)
-        assert await clearing.clear_finished(database, 0, 2000, 350_000) == (
-            2 if is_returned else 4,
-            True,
-        )
+        cleared, has_more = await clearing.clear_finished(database, 0, 2000, 450_000)
+        assert (cleared, has_more) == (2 if is_returned else 4, True)
         await jobs.admin.clear_finished(older_than=0)
         assert await jobs.admin.count() == 0

@@ -18,9 +18,18 @@ BEGIN
     RETURN job_id;
 END $$;
 
+-- `listed` has an element for each job or one for all, or is null if no job has any options.
+CREATE OR REPLACE FUNCTION aioqueue.options_for_each(listed json, jobs integer)
+RETURNS aioqueue.job_options[] LANGUAGE plpgsql STRICT AS $$
+DECLARE
+    options constant aioqueue.job_options[] := ARRAY(
+        SELECT option FROM json_populate_recordset(NULL::aioqueue.job_options, listed) AS option);
+BEGIN
+    RETURN CASE WHEN cardinality(options) = 1 THEN array_fill(options[1], ARRAY[jobs]) ELSE options END;
+END $$;
+
 -- Any jobs: on their own, as a new batch with `callbacks`, or into the running `batch`. Answers null
--- if that batch is over. `options` has an element for each job or one for all, or is null if no job has any.
--- The texts are lists, for `split`.
+-- if that batch is over. The texts are lists, for `split`.
 CREATE OR REPLACE FUNCTION aioqueue.submit_jobs(
     token text, tasks text, queues text, priorities integer[], payloads text, options json,
     batch bigint, callbacks jsonb
@@ -28,7 +37,6 @@ CREATE OR REPLACE FUNCTION aioqueue.submit_jobs(
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
 SET plan_cache_mode = force_generic_plan AS $$
 DECLARE
-    listed_options aioqueue.job_options[];
     inserted record;
     receipt aioqueue.enqueue_receipts;
 BEGIN
@@ -37,18 +45,11 @@ BEGIN
     ELSIF batch IS NOT NULL AND NOT aioqueue.hold_batch_open(batch) THEN
         RETURN NULL;
     END IF;
-    IF options IS NOT NULL THEN
-        listed_options := ARRAY(
-            SELECT option FROM json_populate_recordset(NULL::aioqueue.job_options, options) AS option);
-        IF cardinality(listed_options) < cardinality(priorities) THEN
-            listed_options := array_fill(listed_options[1], ARRAY[cardinality(priorities)]);
-        END IF;
-    END IF;
 
     -- Its own commit is shared, so it must not wait long for one caller's unique key.
     inserted := aioqueue.insert_jobs(
-        aioqueue.split(tasks), aioqueue.split(queues), priorities, aioqueue.split(payloads), listed_options,
-        batch, is_impatient => token IS NOT NULL);
+        aioqueue.split(tasks), aioqueue.split(queues), priorities, aioqueue.split(payloads),
+        aioqueue.options_for_each(options, cardinality(priorities)), batch, is_impatient => token IS NOT NULL);
     IF batch IS NOT NULL THEN
         PERFORM aioqueue.enrol_members(
             batch, cardinality(inserted.ids) - coalesce(cardinality(inserted.duplicates), 0), callbacks);

@@ -25,7 +25,7 @@ BEGIN
         SELECT generate_subscripts(priorities, 1) AS place, unnest(aioqueue.split(tasks)) AS task,
                unnest(aioqueue.split(queues)) AS queue, unnest(priorities) AS priority,
                unnest(aioqueue.split(payloads)) AS payload,
-               json_populate_recordset(NULL::aioqueue.job_options, options) AS option
+               unnest(aioqueue.options_for_each(options, cardinality(priorities))) AS option
     ) AS call
     WHERE (((option).parent_id, (option).parent_step) IN (TABLE begun)) IS TRUE;
     IF wanted.places IS NULL THEN
