@@ -78,7 +78,8 @@ def _listed(options: Sequence[JobOptions | None]) -> str:
     """As JSON. Options that all the jobs share are listed once, and so are parsed once."""
     listed = orjson.dumps([each or {} for each in options])
     first = orjson.dumps(options[0] or {})
-    # By their text, since Python takes 1, 1.0 and True for equal.
+    # By their text, since Python takes 1, 1.0 and True for equal. The lengths come first, or one
+    # large option among many small ones would be repeated for each.
     is_shared = len(listed) == len(options) * (len(first) + 1) + 1 and (
         listed[1:-1] == b",".join([first] * len(options))
     )

@@ -93,12 +93,7 @@ class Settlement:
         """For the retries, waiters and callbacks that this has let in, and awaited results."""
         client = self._process.client
         linked = [job for job in self.jobs if job.gate_key or job.details]
-        is_plain = not (linked or self.report.outcomes or self._started)
-        if (
-            answer.was_awaited
-            or answer.cancelled
-            or (not is_plain and self._needs_dispatcher(linked))
-        ):
+        if answer.was_awaited or answer.cancelled or self._needs_dispatcher(linked):
             client.notifier.send(("queues", "dispatcher"), len(self.jobs))
         elif (
             self.report.outcomes

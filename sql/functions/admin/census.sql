@@ -8,7 +8,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.count_queues(pages jsonb, most_groups integer)
 RETURNS TABLE (queue text, state text, jobs bigint, oldest_at timestamptz) LANGUAGE plpgsql STABLE
-SET enable_seqscan = off SET enable_sort = off SET jit = off SET plan_cache_mode = force_custom_plan AS $$
+SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_custom_plan AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY

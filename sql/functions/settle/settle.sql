@@ -57,12 +57,12 @@ BEGIN
         FROM (SELECT unnest(job_ids) AS id, unnest(claims) AS claim) AS job GROUP BY 1, 2 ORDER BY 1, 2
     ) AS given,
     LATERAL (
-        SELECT ctid AS row_id, claimed_at, cancelling, ids = given.ids OR ids <@ given.ids AS is_whole,
+        SELECT ctid AS row_id, claimed_at, cancelling, ids <@ given.ids AS is_whole,
                -- A job does not know that others have come to depend on it.
                linked OR (SELECT true FROM aioqueue.dependencies
                           WHERE prerequisite_id BETWEEN block * 64 AND block * 64 + 63 AND ending IS NULL
                           ORDER BY prerequisite_id LIMIT 1) IS NOT NULL AS linked,
-               CASE WHEN ids = given.ids OR given.ids <@ ids THEN given.ids
+               CASE WHEN given.ids <@ ids THEN given.ids
                     ELSE ARRAY(SELECT id FROM unnest(ids) AS id WHERE id = ANY (given.ids)) END AS released
         FROM aioqueue.claimed_executions
         WHERE (block, process_id, claim) = (given.block, holder, given.claim) AND ids && given.ids
