@@ -85,6 +85,14 @@ def hold_slot_in_thread(gate: str = "gate", heeds: bool = True) -> None:
         time.sleep(0.02)
 
 
+@jobs.task(limit=Limit(1, group="slot"))
+async def hold_slot_for_ever() -> None:
+    note("started")
+    while True:
+        with suppress(asyncio.CancelledError):
+            await asyncio.Event().wait()
+
+
 @jobs.task(limit=Limit(1))
 async def block_interpreter_in_slot(seconds: int) -> None:
     await block_interpreter(seconds)

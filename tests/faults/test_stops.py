@@ -8,7 +8,14 @@ import pytest
 
 from aioqueue import enqueue, enqueue_many
 from tests.faults import pace
-from tests.faults.app import hang, hold_slot_in_thread, hold_slot_once, spoil_stop, use_slot
+from tests.faults.app import (
+    hang,
+    hold_slot_for_ever,
+    hold_slot_in_thread,
+    hold_slot_once,
+    spoil_stop,
+    use_slot,
+)
 from tests.support.server import free_port
 from tests.support.waiting import reaches, until
 
@@ -26,7 +33,16 @@ async def main():
     async with jobs.running():
         await stop.wait()
 
-asyncio.run(main())
+"""
+RUN_ONCE = "asyncio.run(main())"
+PAUSE_LOOP = """
+import time
+from tests.faults.app import is_open
+
+loop = asyncio.new_event_loop()
+loop.run_until_complete(main())
+while not is_open("gate"):
+    time.sleep(0.02)
 """
 
 
@@ -80,9 +96,18 @@ async def test_a_job_that_blocks_the_stop_uses_an_attempt(site):
     assert (await reaches(job, "failed")).errors[0].type == "ProcessPrunedError"
 
 
-async def test_a_thread_that_outlasts_the_stop_keeps_its_slot_until_it_ends(site):
-    program = await site.worker("-c", EMBEDDED, shutdown_timeout=0)
-    holder = await enqueue(hold_slot_in_thread, heeds=False)
+@pytest.mark.parametrize(
+    ("ending", "call"),
+    [
+        (RUN_ONCE, hold_slot_in_thread.prepare(heeds=False)),
+        (PAUSE_LOOP, hold_slot_for_ever.prepare()),
+        (PAUSE_LOOP + "loop.close()", hold_slot_for_ever.prepare()),
+    ],
+    ids=["thread", "loop left open", "loop closed"],
+)
+async def test_a_job_that_outlasts_the_stop_keeps_its_slot_while_it_can_run(site, ending, call):
+    program = await site.worker("-c", EMBEDDED + ending, shutdown_timeout=0)
+    [holder] = await enqueue_many([call])
     await site.sees("started", holder)
     waiter = await enqueue(use_slot)
     await site.worker(*PRUNER)

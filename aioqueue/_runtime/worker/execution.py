@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import threading
 from contextvars import ContextVar
 from enum import Enum, auto
 from functools import partial
@@ -85,7 +86,7 @@ class Execution:
     def is_running(self) -> bool:
         """Safe in any thread, and true of a `def` job that has outlived the loop."""
         return self.is_in_thread or (
-            self.asyncio_task is not None and self.process.client.loop.is_running()
+            self.asyncio_task is not None and _may_still_run(self.process.client.loop)
         )
 
     @property
@@ -169,6 +170,11 @@ class Execution:
             self.progress.hold(progress)  # or it would go backwards after each wait
         else:
             await self.progress.report(progress)
+
+
+def _may_still_run(loop: asyncio.AbstractEventLoop) -> bool:
+    """A stopped loop may be started again, as by `asyncio.run`, until the program is exiting."""
+    return loop.is_running() or (not loop.is_closed() and threading.main_thread().is_alive())
 
 
 def executions_of(process: Process, serial: int, answer: Answer) -> list[Execution]:
