@@ -77,7 +77,9 @@ def _reruns(history):
     """Yields each fault that voided a run, with that run and the next."""
     for runs in history.runs.values():
         for earlier, later in itertools.pairwise(runs):
-            if earlier.voided_by and not earlier.is_belated:
+            # A suspension uses no attempt, and its process can die just after the commit.
+            has_resumed = earlier.ending == "CancelledError" and later.attempt == earlier.attempt
+            if earlier.voided_by and not (earlier.is_belated or has_resumed):
                 yield earlier.voided_by, earlier, later
 
 

@@ -1,4 +1,4 @@
-"""Enqueues its share of the jobs at a steady pace.
+"""Enqueues its share of the jobs at a steady pace, or as fast as the workers keep up.
 
 Run as: python -m tests.chaos.producer FIRST_TOKEN JOBS SECONDS SEED
 """
@@ -19,6 +19,9 @@ from tests.support.ledger import note
 
 ROUND = 1000
 """Jobs, of all kinds, without the children, callbacks and handlers that they make."""
+_MOST_OPEN_ROUNDS = 30
+"""A round stays open until it has its results. Without a bound, a slow machine's backlog would
+have ever more callers polling, which slows it further."""
 _SECRET = SecretStr(options.SECRET)
 
 
@@ -127,12 +130,15 @@ class Producer:
 
 async def produce(first_token, count, seconds, seed):
     producer, rounds, began = Producer(first_token, seed), -(-count // ROUND), time.monotonic()
+    room = asyncio.Semaphore(_MOST_OPEN_ROUNDS)
     async with jobs, asynccontextmanager(gauges)():
         async with asyncio.TaskGroup() as group:
             group.create_task(producer.keep_slots_held())
             for number in range(rounds):
                 await asyncio.sleep(began + seconds * number / rounds - time.monotonic())
-                group.create_task(producer.play_round())
+                await room.acquire()
+                round_ = group.create_task(producer.play_round())
+                round_.add_done_callback(lambda _: room.release())
         await asyncio.sleep(1)  # for a reading of the gauges at rest
 
 

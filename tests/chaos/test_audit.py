@@ -180,6 +180,11 @@ CASES = {
         children(0, 1, 2, 3),
         scanned(1, 0, range(3)) + scanned(2, 3, range(3, 6)),
         poisoned_twice(1, 2, 2),
+        (
+            ran(1, "slow", 1, ending="CancelledError", is_written=False)
+            + ran(1, "slow", 18, pid=2),
+            KILLED,
+        ),
         (HOLDS_ON, {"faults": [Fault("sleep", 1, 2, 16)]}),
         (ran(2, "handler", 1, key=1), FAILED),
         (
