@@ -50,6 +50,10 @@ def _progress(stored: str | None) -> Progress | None:
     return Progress(**json.loads(stored)) if stored else None
 
 
+def _listed(stored: str | None) -> list[dict[str, Any]]:
+    return json.loads(stored) if stored else []
+
+
 def _step(signals: list[str] | None, keys: list[str] | None, **stored: Any) -> StepInfo:
     for name in ("started_at", "saved_at", "due_at"):
         stored[name] = stored[name] and datetime.fromisoformat(stored[name])
@@ -61,11 +65,11 @@ def _job(row: Row) -> JobInfo:
     decoded = {
         "state": JobState(row["state"]),
         "arguments": json.loads(row["arguments"]),
-        "errors": [error_info(error) for error in json.loads(row["errors"] or "[]")],
+        "errors": [error_info(error) for error in _listed(row["errors"])],
         "progress": _progress(row["progress"]),
         "result": row["result"] and json.loads(row["result"]),
-        "steps": [_step(**step) for step in json.loads(row["steps"] or "[]")],
-        "context": json.loads(row["context"] or "{}"),
+        "steps": [_step(**step) for step in _listed(row["steps"])],
+        "context": json.loads(row["context"]) if row["context"] else {},
     }
     return JobInfo(**{**row, **decoded})
 

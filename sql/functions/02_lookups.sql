@@ -31,6 +31,22 @@ RETURNS TABLE (state text, result json, result_error text) LANGUAGE sql STABLE A
     LIMIT 1
 $$;
 
+-- Those of the jobs that have ended, or (with no task) do not exist. As a plain query it would be planned
+-- at each call, which takes several times as long as running it.
+CREATE OR REPLACE FUNCTION aioqueue.endings_of(job_ids bigint[])
+RETURNS TABLE (id bigint, task text, state text, result text, result_error text, error text) LANGUAGE plpgsql STABLE
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+#variable_conflict use_column
+BEGIN
+    RETURN QUERY
+    SELECT wanted, task, state, result::text, result_error, (errors -> -1)::text
+    FROM unnest(job_ids) AS wanted
+    LEFT JOIN LATERAL (SELECT task, errors FROM aioqueue.jobs WHERE id = wanted LIMIT 1) AS job ON true
+    LEFT JOIN aioqueue.ending_of(wanted) ON true
+    WHERE task IS NULL OR state IS NOT NULL;
+END $$;
+
 -- The slots that these jobs hold, or wait for.
 CREATE OR REPLACE FUNCTION aioqueue.slots_of(leavers aioqueue.leaver[])
 RETURNS TABLE (

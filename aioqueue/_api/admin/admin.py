@@ -57,7 +57,7 @@ class Admin:
         """Jobs, newest first. For the next page, pass the last id as `before`."""
         checks.integer("limit", limit, 1, 100_000)
         before = None if before is None else checks.row_id(before)
-        search = Search(self._database, read_filter(filter))
+        search = Search(self._database, read_filter(filter), lists_deleted=True)
         state = search.criteria.state
         found: builtins.list[JobInfo] = []
         async for matches in search.batches(before, min(limit, BATCH_SIZE)):

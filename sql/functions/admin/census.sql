@@ -1,6 +1,6 @@
 -- Each of these counts the jobs on some pages of some tables: `pages` is {table: [first, end]}. It returns
--- the largest `most_groups` groups, each known by its first two columns. The plans are made for each call,
--- which drops the tables that are not given.
+-- the largest `most_groups` groups, each known by its first two columns. Sequential and plain index scans are
+-- off, since under stale statistics either could read a whole table in place of those pages.
 
 CREATE OR REPLACE FUNCTION aioqueue.is_on(row_id tid, pages jsonb) RETURNS boolean LANGUAGE sql STABLE AS $$
     SELECT row_id >= ('(' || (pages ->> 0) || ',0)')::tid AND row_id < ('(' || (pages ->> 1) || ',0)')::tid
@@ -8,7 +8,7 @@ $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.count_queues(pages jsonb, most_groups integer)
 RETURNS TABLE (queue text, state text, jobs bigint, oldest_at timestamptz) LANGUAGE plpgsql STABLE
-SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_custom_plan AS $$
+SET enable_seqscan = off SET enable_indexscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
@@ -37,7 +37,7 @@ CREATE OR REPLACE FUNCTION aioqueue.count_failures(pages jsonb, most_groups inte
     task text, error_type text, jobs bigint, newest_id bigint, last_at timestamptz,
     lowest_hash integer, highest_hash integer
 ) LANGUAGE plpgsql STABLE
-SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_custom_plan AS $$
+SET enable_seqscan = off SET enable_indexscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
@@ -49,7 +49,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.count_fair_keys(pages jsonb, most_groups integer)
 RETURNS TABLE (queue text, fair_key text, jobs bigint, newest_id bigint) LANGUAGE plpgsql STABLE
-SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_custom_plan AS $$
+SET enable_seqscan = off SET enable_indexscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY
@@ -66,7 +66,7 @@ END $$;
 
 CREATE OR REPLACE FUNCTION aioqueue.count_waiters(pages jsonb, most_groups integer)
 RETURNS TABLE (gate text, key text, jobs bigint) LANGUAGE plpgsql STABLE
-SET enable_seqscan = off SET jit = off SET plan_cache_mode = force_custom_plan AS $$
+SET enable_seqscan = off SET enable_indexscan = off SET jit = off SET plan_cache_mode = force_generic_plan AS $$
 #variable_conflict use_column
 BEGIN
     RETURN QUERY

@@ -1,5 +1,69 @@
--- The highest ids under `before` in rows that jobs share: at least `size` of them, if there are so many.
+-- Looks at the `size` newest jobs under the id `before` that are in a state, or have "ended". Returns those
+-- that ended in the `period` and that their state's row does not rule out, and the id to go on from.
+CREATE OR REPLACE FUNCTION aioqueue.newest_jobs(
+    of_state text, before bigint, size bigint, of_queue text, of_task text, of_error_type text, period tstzrange,
+    OUT job_ids bigint[], OUT last_seen bigint
+) LANGUAGE plpgsql
+SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
+SET plan_cache_mode = force_generic_plan AS $$
+BEGIN
+    WITH RECURSIVE priorities (priority) AS (
+        SELECT min(priority) FROM aioqueue.ready_executions WHERE last_id > 0
+        UNION ALL
+        SELECT (SELECT min(priority) FROM aioqueue.ready_executions
+                WHERE last_id > 0 AND priority > priorities.priority)
+        FROM priorities WHERE priority IS NOT NULL
+    ), queue_priorities (priority) AS (
+        SELECT min(priority) FROM aioqueue.ready_executions WHERE queue = of_queue
+        UNION ALL
+        SELECT (SELECT min(priority) FROM aioqueue.ready_executions
+                WHERE queue = of_queue AND priority > queue_priorities.priority)
+        FROM queue_priorities WHERE priority IS NOT NULL
+    ), has_turns AS (
+        SELECT EXISTS (SELECT FROM queue_priorities, aioqueue.turns_in(of_queue, false, priority) WHERE head IS NOT NULL)
+    ), seen (id, may_match) AS (
+        (SELECT id, true FROM aioqueue.jobs WHERE of_state IS NULL AND id < before ORDER BY id DESC LIMIT size)
+        UNION ALL
+        (SELECT job_id, of_queue IS NULL OR queue = of_queue FROM aioqueue.scheduled_executions
+         WHERE of_state = 'scheduled' AND job_id < before ORDER BY job_id DESC LIMIT size)
+        UNION ALL
+        (SELECT job_id, of_queue IS NULL OR queue = of_queue FROM aioqueue.blocked_executions
+         WHERE of_state = 'blocked' AND job_id < before ORDER BY job_id DESC LIMIT size)
+        UNION ALL
+        (SELECT job_id, of_queue IS NULL OR queue = of_queue FROM aioqueue.suspended_executions
+         WHERE of_state = 'suspended' AND job_id < before ORDER BY job_id DESC LIMIT size)
+        UNION ALL
+        (SELECT id, true FROM priorities, aioqueue.newest_in_runs(before, size, priority, NULL) AS id
+         WHERE of_state = 'ready' AND (of_queue IS NULL OR (TABLE has_turns)) ORDER BY id DESC LIMIT size)
+        UNION ALL
+        -- Ready jobs are indexed by queue, so other queues' backlogs need not fill the window.
+        (SELECT id, true FROM queue_priorities, aioqueue.newest_in_runs(before, size, priority, of_queue) AS id
+         WHERE of_state = 'ready' AND of_queue IS NOT NULL AND NOT (TABLE has_turns) ORDER BY id DESC LIMIT size)
+        UNION ALL
+        (SELECT id, true FROM aioqueue.claimed_executions, unnest(ids) AS id
+         WHERE of_state = 'claimed' AND id < before ORDER BY id DESC LIMIT size)
+        UNION ALL
+        ((SELECT job_id, (of_queue IS NULL OR queue = of_queue) AND (of_task IS NULL OR task = of_task)
+                         AND (of_error_type IS NULL OR error_type = of_error_type)
+                         AND failed_at <@ period
+          FROM aioqueue.failed_executions
+          WHERE of_state IN ('failed', 'ended') AND job_id < before ORDER BY job_id DESC LIMIT size)
+         UNION ALL
+         (SELECT job_id, of_state IN (state, 'ended') AND finished_at <@ period
+          FROM aioqueue.finished_executions
+          WHERE of_state IN ('finished', 'discarded', 'cancelled', 'ended') AND job_id < before
+          ORDER BY job_id DESC LIMIT size)
+         UNION ALL
+         SELECT job_id, ended_at <@ period FROM aioqueue.newest_in_groups(before, size)
+         WHERE of_state IN ('finished', 'ended')
+         ORDER BY 1 DESC LIMIT size)
+    )
+    SELECT ARRAY(SELECT id FROM seen WHERE may_match ORDER BY id DESC),
+           (SELECT min(id) FROM seen HAVING count(*) = size)
+    INTO job_ids, last_seen;
+END $$;
 
+-- The next two give the highest ids under `before` in rows that jobs share: at least `size`, if there are so many.
 CREATE OR REPLACE FUNCTION aioqueue.newest_in_groups(before bigint, size bigint)
 RETURNS TABLE (job_id bigint, ended_at timestamptz) LANGUAGE plpgsql
 SET enable_seqscan = off SET enable_bitmapscan = off SET enable_sort = off SET jit = off
