@@ -206,7 +206,7 @@ class WorkerSteps(DispatcherSteps):
         """Those whose rate has been paused, and those that have been cancelled or have expired."""
         postponed = {each["job_id"] for each in json.loads(answer.postponements or "[]")}
         expiring = [d for d in json.loads(answer.details or "[]") if d["expires_in"] is not None]
-        expired = {each["job_id"] for each in expiring if each["expires_in"] <= 0}
+        expired = {id_ for each in expiring if each["expires_in"] <= 0 for id_ in each["job_ids"]}
         report = Report()
         for job in [self.model.jobs[job_id] for job_id in answer.ids or ()]:
             is_paused = not self.model.paused_rates.isdisjoint(job.rates)

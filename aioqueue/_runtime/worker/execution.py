@@ -64,7 +64,7 @@ class Execution:
         self.waited = waited
         self.gate_key = gate_key
         self.details: Any = _NO_DETAILS
-        """The database's type `job_details`, for a job that is out of the ordinary."""
+        """The database's type `job_details`, for a job out of the ordinary. Others may share it."""
         self.postponed_for: float | None = None
         self.asyncio_task: asyncio.Task[None] | None = None
         self.interruption: Interruption | None = None
@@ -197,7 +197,8 @@ def executions_of(process: Process, serial: int, answer: Answer) -> list[Executi
     if answer.details or answer.postponements:
         by_id = dict(zip(answer.ids, executions, strict=True))
         for details in orjson.loads(answer.details or "[]"):
-            by_id[details["job_id"]].details = details
+            for job_id in details.pop("job_ids"):
+                by_id[job_id].details = details
             if details["expires_in"] is not None:
                 details["expires_at"] = clock.monotonic() + details["expires_in"]
         for postponement in orjson.loads(answer.postponements or "[]"):

@@ -65,23 +65,23 @@ DECLARE
     moment constant timestamptz := clock_timestamp();
     claim aioqueue.claim;
     is_linked boolean;
-    -- The jobs that need more than their arguments and slots.
+    -- The jobs that need more than their arguments and keys.
     unusual bigint[];
     unique_keys text[];
-    has_suspects boolean;
+    described record;
     kept aioqueue.run[];
     postponements aioqueue.postponement[];
 BEGIN
     SELECT array_agg(id), array_agg(task), array_agg(queue), array_agg(small_arguments),
            array_agg(attempts_used + 1), array_agg(date_part('epoch', moment - ready_at)), array_agg(gate_key),
-           array_agg(id) FILTER (WHERE is_unusual)
+           array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), array_agg(id) FILTER (WHERE is_unusual)
     INTO claim.ids, claim.tasks, claim.queues, claim.arguments, claim.attempts, claim.seconds_waited,
-         claim.gate_keys, unusual
+         claim.gate_keys, unique_keys, unusual
     FROM unnest(runs), LATERAL (
-        SELECT id, task, queue, attempts_used, gate_key,
+        SELECT id, task, queue, attempts_used, gate_key, unique_key,
                -- The worker asks for large ones afterwards. In a claim they would be copied many times.
                CASE WHEN bytes < 100000 THEN arguments END AS small_arguments,
-               num_nonnulls(next_gate_key, unique_key, batch_id, metadata, crash, crashes, step_count, parent_id,
+               num_nonnulls(next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id,
                             errors_by_rule, chunk_size, expires_after) > 0 AS is_unusual
         FROM aioqueue.jobs WHERE id BETWEEN first_id AND last_id OFFSET 0
     ) AS job;
@@ -91,28 +91,19 @@ BEGIN
         postponements := aioqueue.overbooked_jobs(claim.ids);
     END IF;
     IF unusual IS NOT NULL THEN
-        SELECT json_agg(ROW(id, next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id,
-                            errors_by_rule, chunk_group, expires_in, awaited_steps)::aioqueue.job_details)
-                   FILTER (WHERE num_nonnulls(
-                       next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id, errors_by_rule,
-                       chunk_size, expires_in) > 0),
-               array_agg(unique_key) FILTER (WHERE unique_key IS NOT NULL), bool_or(crashes > 1),
-               is_linked OR bool_or(num_nonnulls(unique_key, batch_id, metadata -> 'tick', parent_id, chunk_size) > 0)
-        INTO claim.details, unique_keys, has_suspects, is_linked
-        FROM aioqueue.jobs, LATERAL (
-            SELECT date_part('epoch', aioqueue.expiry(enqueued_at, scheduled_at, expires_after) - moment)
-        ) AS expiry (expires_in)
-        WHERE id = ANY (unusual);
-
-        IF has_suspects THEN
+        described := aioqueue.describe_jobs(unusual, moment);
+        IF described.has_suspects THEN
             kept := aioqueue.defer_suspects(runs, takes_one_suspect);
             IF cardinality(kept) < cardinality(claim.ids) THEN
                 RETURN aioqueue.hold_jobs(holder, serial, kept, takes_one_suspect);
             END IF;
         END IF;
-        IF unique_keys IS NOT NULL THEN
-            postponements := postponements || aioqueue.start_unique_jobs(unusual, unique_keys);
-        END IF;
+        claim.details := described.details;
+        is_linked := is_linked OR described.has_links;
+    END IF;
+    IF unique_keys IS NOT NULL THEN
+        postponements := postponements || aioqueue.start_unique_jobs(claim.ids, unique_keys);
+        is_linked := true;
     END IF;
 
     INSERT INTO aioqueue.claimed_executions (block, process_id, claim, claimed_at, linked, ids)
@@ -122,6 +113,27 @@ BEGIN
         claim.postponements := to_json(postponements);
     END IF;
     RETURN claim;
+END $$;
+
+-- `details` is a list of job_details. `has_links` is whether their endings concern a batch, a schedule,
+-- a parent or a chunk.
+CREATE OR REPLACE FUNCTION aioqueue.describe_jobs(
+    ids bigint[], moment timestamptz, OUT details json, OUT has_suspects boolean, OUT has_links boolean
+) LANGUAGE plpgsql AS $$
+BEGIN
+    SELECT json_agg(described), bool_or((described).crashes > 1), bool_or(is_linked)
+    INTO details, has_suspects, has_links
+    FROM (
+        SELECT ROW(array_agg(id), next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id,
+                   errors_by_rule, chunk_group, expires_in, awaited_steps)::aioqueue.job_details AS described,
+               num_nonnulls(batch_id, metadata -> 'tick', parent_id, chunk_group) > 0 AS is_linked
+        FROM aioqueue.jobs, LATERAL (
+            SELECT date_part('epoch', aioqueue.expiry(enqueued_at, scheduled_at, expires_after) - moment)
+        ) AS expiry (expires_in)
+        WHERE id = ANY (ids)
+        GROUP BY next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id, errors_by_rule,
+                 chunk_group, expires_in, awaited_steps
+    ) AS alike;
 END $$;
 
 -- Suspects are tried apart, so that the one to blame takes no other with it again. Puts off those that

@@ -6,11 +6,11 @@ BEGIN
     RETURN ARRAY(
         SELECT ROW(id, priority, is_ordered, gate, gate_key, next_gate, next_gate_key, unique_key, batch_id,
                    ending, has_started, rate_pause, chunk_size IS NOT NULL)::aioqueue.leaver
-        FROM aioqueue.jobs AS job
+        FROM aioqueue.jobs
         WHERE id = ANY (ids) AND num_nonnulls(gate_key, unique_key, batch_id, chunk_size) > 0
           -- Deleting a member by hand counts it too. All else that a leaver does is safe to repeat.
           AND (batch_id IS NULL OR ending IS NULL
-               OR (SELECT true FROM aioqueue.jobs WHERE id = job.id FOR KEY SHARE)));
+               OR id IN (SELECT id FROM aioqueue.jobs WHERE id = ANY (ids) AND batch_id IS NOT NULL FOR KEY SHARE)));
 END $$;
 
 -- Jobs that have started give up their rate's slot, to cool, and keep their limit's.

@@ -44,9 +44,9 @@ CREATE TYPE aioqueue.outcome AS (
     on_failure jsonb
 );
 
--- What a worker needs to know of a claimed job that is out of the ordinary.
+-- What a worker needs to know of claimed jobs that are out of the ordinary in the same way.
 CREATE TYPE aioqueue.job_details AS (
-    job_id bigint, next_gate_key text, batch_id bigint, metadata jsonb, unjudged_crash jsonb, crashes integer,
+    job_ids bigint[], next_gate_key text, batch_id bigint, metadata jsonb, unjudged_crash jsonb, crashes integer,
     step_count integer, parent_id bigint, errors_by_rule jsonb, chunk_group text, expires_in double precision,
     awaited_steps text[]
 );
