@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, lru_cache, partialmethod
+from functools import cached_property, lru_cache
 from typing import Any
 
 from aioqueue._core.masking.patterns import masked
@@ -28,17 +28,26 @@ class _Log:
             self.before_first_line()
         return structlog.get_logger("aioqueue")
 
-    def _write(self, level: str, event: str, /, **fields: object) -> None:
+    def debug(self, event: str, /, **fields: object) -> None:
+        self._write("debug", event, fields)
+
+    def info(self, event: str, /, **fields: object) -> None:
+        self._write("info", event, fields)
+
+    def warning(self, event: str, /, **fields: object) -> None:
+        self._write("warning", event, fields)
+
+    def error(self, event: str, /, **fields: object) -> None:
+        self._write("error", event, fields)
+
+    def _write(self, level: str, event: str, fields: dict[str, object]) -> None:
         if level in self.unwanted_levels:
             return
         with suppress(Exception):
-            texts = {name: _masked(text) for name, text in fields.items() if isinstance(text, str)}
-            getattr(self._logger, level)(_masked(event), **fields | texts)
-
-    debug = partialmethod(_write, "debug")
-    info = partialmethod(_write, "info")
-    warning = partialmethod(_write, "warning")
-    error = partialmethod(_write, "error")
+            for name, value in fields.items():
+                if isinstance(value, str):
+                    fields[name] = _masked(value)
+            getattr(self._logger.bind(), level)(_masked(event), **fields)
 
 
 log = _Log()

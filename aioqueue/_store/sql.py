@@ -28,7 +28,7 @@ def query(name: str, schema: str) -> str:
 
 def integers(values: Sequence[int]) -> str:
     """An array literal, which any driver binds fast, and without looking its type up."""
-    return f"{{{orjson.dumps(values)[1:-1].decode()}}}"
+    return f"{{{orjson.dumps(values)[1:-1].decode()}}}" if values else "{}"
 
 
 def texts(values: Iterable[str]) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -82,29 +81,33 @@ class Outcome:
         duration: float | None,
         metadata: Mapping[str, Any],
     ) -> None:
-        event = self.kind(job_id, task, queue, attempt, duration, self.error, self.delay)
-        if hooks.context and metadata:
-            hooks.context.run(metadata, partial(self._announce, hooks, event))
-        else:
-            self._announce(hooks, event, {})
+        def tell(context: dict[str, Any]) -> None:
+            about = {**context, "job_id": job_id, "task": task, "queue": queue, "attempt": attempt}
+            self._log(about, duration)
+            if hooks.listeners:
+                hooks.emit(
+                    self.kind(job_id, task, queue, attempt, duration, self.error, self.delay)
+                )
 
-    def _announce(self, hooks: Hooks, event: events.JobSettled, context: dict[str, Any]) -> None:
-        job = {"job_id": event.job_id, "task": event.task, "queue": event.queue}
-        about = context | job | {"attempt": event.attempt}
-        if error := self.description:
-            about["task"] = printable(event.task)
-            summary = f"{error['type']}: {error['message']}"
-            if self.kind is events.JobFailed:
-                log.error("job failed", **about, error=summary, exception=error["traceback"])
-            elif self.kind is events.JobRetried:
-                log.warning("job will be retried", **about, error=summary, delay=self.delay)
-            elif self.kind is events.JobDiscarded:
-                log.info("job discarded", **about, error=summary)
-        elif self.kind is events.JobFinished and logs_each_job():
-            log.debug("job finished", **about, duration=event.duration)
-        hooks.emit(event)
+        if hooks.context and metadata:
+            hooks.context.run(metadata, tell)
+        else:
+            tell({})
         if self.error is not None:  # once async listeners have begun, for those that read locals
             asyncio.get_running_loop().call_soon(frames.release, self.error)
+
+    def _log(self, about: dict[str, Any], duration: float | None) -> None:
+        if error := self.description:
+            about["task"] = printable(about["task"])
+            about["error"] = f"{error['type']}: {error['message']}"
+            if self.kind is events.JobFailed:
+                log.error("job failed", **about, exception=error["traceback"])
+            elif self.kind is events.JobRetried:
+                log.warning("job will be retried", **about, delay=self.delay)
+            elif self.kind is events.JobDiscarded:
+                log.info("job discarded", **about)
+        elif self.kind is events.JobFinished and logs_each_job():
+            log.debug("job finished", **about, duration=duration)
 
 
 def describe(error: BaseException) -> dict[str, str]:

@@ -93,16 +93,20 @@ class Settlement:
         """For the retries, waiters and callbacks that this has let in, and awaited results."""
         client = self._process.client
         linked = [job for job in self.jobs if job.gate_key or job.details]
-        if answer.was_awaited or answer.cancelled or self._needs_dispatcher(linked):
+        are_all_plain = not (linked or self.report.outcomes or self._started)
+        if answer.was_awaited or answer.cancelled:
             client.notifier.send(("queues", "dispatcher"), len(self.jobs))
-        elif (
-            self.report.outcomes
-            or self._started
-            or any(job.gate_key or job.details["batch_id"] for job in linked)
-        ):
-            client.notifier.send(("queues",), len(self.jobs))
+        elif not are_all_plain and (topics := self._topics(linked)):
+            client.notifier.send(topics, len(self.jobs))
         if client.results.waiters and any(job.id in client.results.waiters for job in self.jobs):
             client.results.wakeup.set()
+
+    def _topics(self, linked: list[Execution]) -> tuple[str, ...]:
+        if self._needs_dispatcher(linked):
+            return "queues", "dispatcher"
+        if self.report.outcomes or self._started:
+            return ("queues",)
+        return ("queues",) if any(job.gate_key or job.details["batch_id"] for job in linked) else ()
 
     def _needs_dispatcher(self, linked: list[Execution]) -> bool:
         """Before its next regular step, at which it would see the rest in time."""
