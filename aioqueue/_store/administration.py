@@ -42,7 +42,7 @@ async def act(database: Database, deed: Deed, ids: Sequence[int]) -> Acted:
     record = deed.actor.name, deed.actor.via, deed.from_step
     try:
         [(changed, still_running, locked)] = await database.fetch(
-            "act_on_jobs", deed.action, sql.integers(ids), *bounds, *record
+            "act_on_jobs", deed.action, sql.numbers(ids), *bounds, *record
         )
     except _CONFLICTS:
         return Acted([], 0, ids)

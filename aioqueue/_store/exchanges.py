@@ -51,9 +51,9 @@ class Answer(NamedTuple):
     that finished, and the database's type `claim`.
     """
 
-    cancelled: list[int] | None
+    cancelled: list[int]
     was_awaited: bool | None
-    ids: list[int] | None
+    ids: list[int]
     tasks: list[str]
     queues: list[str]
     arguments: list[str]
@@ -79,27 +79,31 @@ async def exchange(
     *,
     keeps_finished: bool,
 ) -> Answer:
+    scans = zip(*request.scans, strict=True) if request.scans else _NO_SCANS
+    first_queues, last_queues, *bounds = scans
     try:
         [row] = await database.fetch(
             "exchange_jobs",
             process_id,
-            sql.integers(report.finished),
-            sql.integers(report.finished_claims),
-            sql.integers(report.result_ids),
+            sql.numbers(report.finished),
+            sql.numbers(report.finished_claims),
+            sql.numbers(report.result_ids),
             sql.texts(report.results),
             sql.json(report.outcomes or None),
-            sql.integers(report.started),
-            sql.integers(report.started_claims),
+            sql.numbers(report.started),
+            sql.numbers(report.started_claims),
             keeps_finished,
             serial,
             request.wanted,
             request.most_bytes,
-            *(zip(*request.scans, strict=True) if request.scans else _NO_SCANS),
+            first_queues,
+            last_queues,
+            *map(sql.numbers, bounds),
             request.takes_one_suspect,
         )
     except asyncpg.NoDataFoundError:
         raise Pruned from None
-    return await _with_large_arguments(database, Answer(*row))
+    return await _with_large_arguments(database, _answer(*row))
 
 
 async def fill_chunk(
@@ -112,13 +116,30 @@ async def fill_chunk(
 ) -> Answer:
     """Claims the jobs that run with a leader, which is given as its id and claim."""
     [row] = await database.fetch("fill_chunk", process_id, *leader, serial, wanted, most_bytes)
-    return await _with_large_arguments(database, Answer(*row))
+    return await _with_large_arguments(database, _answer(*row))
+
+
+def _answer(
+    cancelled: str | None,
+    was_awaited: bool | None,
+    ids: str | None,
+    tasks: list[str],
+    queues: list[str],
+    arguments: list[str],
+    attempts: str | None,
+    seconds_waited: str | None,
+    *rest: Any,
+) -> Answer:
+    read = sql.read_numbers
+    jobs = read(ids), tasks, queues, arguments, read(attempts), read(seconds_waited)
+    return Answer(read(cancelled), was_awaited, *jobs, *rest)
 
 
 async def _with_large_arguments(database: Database, answer: Answer) -> Answer:
     if answer.ids and not all(answer.arguments):
         places = [place for place, arguments in enumerate(answer.arguments) if not arguments]
-        rows = await database.fetch("read_arguments", [answer.ids[place] for place in places])
+        ids = [answer.ids[place] for place in places]
+        rows = await database.fetch("read_arguments", sql.numbers(ids))
         for place, [arguments] in zip(places, rows, strict=True):
             answer.arguments[place] = arguments
     return answer

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from aioqueue._core.family import OPEN, Family, Relative, Relatives
 from aioqueue._core.survey_records import Count
-from aioqueue._store import summaries
+from aioqueue._store import sql, summaries
 from aioqueue._store.connection.database import Database, Row
 
 _MOST_COUNTED = 100_000
@@ -16,7 +16,8 @@ _BY_NEED_OF_ATTENTION = ("failed", "abandoned", "discarded", "cancelled", None, 
 
 
 async def family(database: Database, job_id: int) -> Family:
-    groups = await database.fetch("list_relatives", job_id, _MOST_COUNTED + 1, _MOST_NAMED)
+    rows = await database.fetch("list_relatives", job_id, _MOST_COUNTED + 1, _MOST_NAMED)
+    groups = [{**row, "ids": sql.read_numbers(row["ids"])} for row in rows]
     groups.sort(key=lambda group: (_BY_NEED_OF_ATTENTION.index(group["ending"]), group["ids"]))
     by_relation = {
         name: [each for each in groups if each["relation"] == name] for name in _RELATIONS

@@ -21,16 +21,16 @@ Standing = tuple[JobState, int, Progress | None]
 
 
 async def jobs(database: Database, ids: Sequence[int]) -> list[JobInfo]:
-    return [_job(row) for row in await database.fetch("get_jobs", sql.integers(ids))]
+    return [_job(row) for row in await database.fetch("get_jobs", sql.numbers(ids))]
 
 
 async def states(database: Database, ids: Sequence[int]) -> dict[int, JobState]:
-    rows = await database.fetch("get_states", sql.integers(ids))
+    rows = await database.fetch("get_states", sql.numbers(ids))
     return {job_id: JobState(state) for job_id, state in rows}
 
 
 async def standings(database: Database, ids: Sequence[int]) -> dict[int, Standing]:
-    rows = await database.fetch("get_standings", sql.integers(ids))
+    rows = await database.fetch("get_standings", sql.numbers(ids))
     return {
         job_id: (JobState(state), attempts, _progress(progress))
         for job_id, state, attempts, progress in rows
@@ -75,4 +75,4 @@ def _job(row: Row) -> JobInfo:
 
 
 async def endings(database: Database, ids: Sequence[int]) -> list[Row]:
-    return await database.fetch("list_endings", sql.integers(ids))
+    return await database.fetch("list_endings", sql.numbers(ids))

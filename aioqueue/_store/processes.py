@@ -71,7 +71,7 @@ async def beat(
 ) -> bool:
     """Returns whether the process is still registered."""
     is_direct = database.connector.pooled is False
-    state = stalled_for, is_direct, instance, is_stopping, sql.integers(overdue_jobs)
+    state = stalled_for, is_direct, instance, is_stopping, sql.numbers(overdue_jobs)
     return bool(await database.fetch("beat_heart", process_id, *state))
 
 
@@ -84,19 +84,22 @@ async def prune(database: Database, process_id: int) -> tuple[list[Any], bool]:
 
 async def stopped(database: Database) -> dict[int, list[int]]:
     """Those that were pruned during a graceful stop, each with its overdue jobs."""
-    return dict(await database.fetch("list_stopped_processes"))
+    rows = await database.fetch("list_stopped_processes")
+    return {process_id: sql.read_numbers(overdue) for process_id, overdue in rows}
 
 
 async def refund_attempts(
     database: Database, job_ids: Sequence[int], message: str, handled_tasks: Sequence[str]
 ) -> set[int]:
     """Undoes the `ProcessPrunedError` with this message. Returns the jobs that were locked."""
-    rows = await database.fetch("refund_attempts", sql.integers(job_ids), message, handled_tasks)
+    rows = await database.fetch("refund_attempts", sql.numbers(job_ids), message, handled_tasks)
     return {row[0] for row in rows}
 
 
-async def with_instance(database: Database, instance: str) -> list[Any]:
-    return await database.fetch("find_instance", instance)
+async def with_instance(database: Database, instance: str) -> list[tuple[int, bool, list[int]]]:
+    """Each one's id, whether it was stopping, and its overdue jobs."""
+    rows = await database.fetch("find_instance", instance)
+    return [(id_, is_stopping, sql.read_numbers(overdue)) for id_, is_stopping, overdue in rows]
 
 
 async def deregister(database: Database, process_id: int) -> None:

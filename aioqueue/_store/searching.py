@@ -47,7 +47,7 @@ async def meeting(database: Database, criteria: Criteria, ids: list[int]) -> lis
         elif part := getattr(criteria, name):
             terms[f"{name}_pattern"] = "".join(map(_in_any_case, part))
     given = sql.json({name: value for name, value in terms.items() if value is not None})
-    found = set(orjson.loads(await database.fetch_value("match_jobs", sql.integers(ids), given)))
+    found = set(orjson.loads(await database.fetch_value("match_jobs", sql.numbers(ids), given)))
     return ids if len(found) == len(ids) else [each for each in ids if each in found]
 
 
@@ -59,7 +59,7 @@ async def holding(
     Also returns how many of the jobs it got to.
     """
     patterns = [_as_json_value(text) for text in texts]
-    rows = await database.fetch("find_values", sql.integers(ids), patterns, _MOST_BYTES)
+    rows = await database.fetch("find_values", sql.numbers(ids), patterns, _MOST_BYTES)
     found = {job_id: (arguments, context) for job_id, arguments, context in rows if arguments}
     unread = [job_id for job_id, arguments, _ in rows if arguments is None]
     return found, ids.index(unread[0]) if unread else len(ids)

@@ -28,7 +28,7 @@ async def notify(database: Database, payload: str | None, transactions: Sequence
     """Sends the payload, if any. Returns which of the transactions may still be open."""
     try:
         rows = await database.fetch(
-            "notify_processes", _channel(database.schema), payload, sql.integers(transactions)
+            "notify_processes", _channel(database.schema), payload, sql.numbers(transactions)
         )
     except asyncpg.PostgresError:  # such as a full queue of notifications; polling covers it
         return set(transactions)
@@ -98,7 +98,7 @@ async def _probe(connection: Connection, database: Database) -> None:
         heard.set()
 
     await connection.add_listener(channel, hear)
-    await database.fetch("notify_processes", channel, "", sql.integers(()))
+    await database.fetch("notify_processes", channel, "", sql.numbers(()))
     with suppress(TimeoutError):
         await asyncio.wait_for(heard.wait(), _PROBE_TIME)
     was_heard = heard.is_set()  # the next statement could pick it up from a shared session

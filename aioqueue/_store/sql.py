@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -26,9 +27,18 @@ def query(name: str, schema: str) -> str:
     return for_schema(re.sub(r"(?m)^\s*--.*\n", "", text), schema)
 
 
-def integers(values: Sequence[int]) -> str:
+def numbers(values: Sequence[float]) -> str:
     """An array literal, which any driver binds fast, and without looking its type up."""
     return f"{{{orjson.dumps(values)[1:-1].decode()}}}" if values else "{}"
+
+
+def read_numbers(listed: str | None) -> list[Any]:
+    """Queries return an array of numbers as JSON.
+
+    asyncpg would look the array's type up on each new connection, which takes as long as dozens
+    of statements. It also sets `jit` for that, perhaps on a session that a pooler then gives away.
+    """
+    return orjson.loads(listed) if listed else []
 
 
 def texts(values: Iterable[str]) -> str:

@@ -42,17 +42,18 @@ async def save(database: Database, process_id: int, saves: Sequence[Save]) -> li
     """Returns whether each job is still held."""
     ids, claims, names, kinds, seconds, values = zip(*saves, strict=True)
     payloads = sql.texts(values)
-    steps = sql.texts(names), sql.texts(kinds), seconds, payloads
+    steps = sql.texts(names), sql.texts(kinds), sql.numbers(seconds), payloads
     timeout = database.timeout + extra_time(len(ids), len(payloads))
-    lost = await database.fetch_value(
-        "save_steps", process_id, sql.integers(ids), sql.integers(claims), *steps, timeout=timeout
+    answer = await database.fetch_value(
+        "save_steps", process_id, sql.numbers(ids), sql.numbers(claims), *steps, timeout=timeout
     )
+    lost = sql.read_numbers(answer)
     return [job_id not in lost for job_id in ids]
 
 
 async def read(database: Database, job_ids: Sequence[int]) -> list[dict[str, Step]]:
     steps: dict[int, dict[str, Step]] = {job_id: {} for job_id in job_ids}
-    for row in await database.fetch("read_steps", job_ids):
+    for row in await database.fetch("read_steps", sql.numbers(job_ids)):
         steps[row[0]][row[1]] = Step(*row)
     return [steps[job_id] for job_id in job_ids]
 
@@ -77,19 +78,20 @@ async def start_children(
     """Returns the ids of each one's new children, or None if its job is lost."""
     job_ids, claims, names, _ = zip(*broods, strict=True)
     submission = Submission([job for brood in broods for job in brood.jobs])
-    [(lost, ids)] = await database.fetch(
+    [row] = await database.fetch(
         "start_children",
         process_id,
-        job_ids,
-        claims,
+        sql.numbers(job_ids),
+        sql.numbers(claims),
         sql.texts(names),
         *submission.arguments[:5],
         timeout=database.timeout + submission.extra_time,
     )
+    lost, ids = map(sql.read_numbers, row)
     answers: list[list[int] | None] = []
     start = 0
     for brood in broods:
-        own = (ids or [])[start : start + len(brood.jobs)]
+        own = ids[start : start + len(brood.jobs)]
         answers.append(None if brood.job_id in lost else [each for each in own if each])
         start += len(brood.jobs)
     return answers
@@ -102,7 +104,7 @@ async def read_children(database: Database, job_id: int, name: str, after_id: in
 
 
 async def is_held(database: Database, process_id: int, job_id: int, claim: int) -> bool:
-    return not await database.fetch_value("find_lost_claims", process_id, [job_id], [claim])
+    return not await database.fetch_value("is_claim_lost", process_id, job_id, claim)
 
 
 class Ticket(NamedTuple):

@@ -66,7 +66,7 @@ class Submission:
         self.arguments = (
             sql.texts(tasks),
             sql.texts(queues),
-            sql.integers(priorities),
+            sql.numbers(priorities),
             joined_payloads,
             _listed(options) if has_options else None,
             batch,
@@ -113,7 +113,7 @@ async def submit(database: Database, submission: Submission, token: str, timeout
 
 
 async def reserve_ids(database: Database, count: int) -> list[int]:
-    return list(await database.fetch_value("reserve_job_ids", count))
+    return sql.read_numbers(await database.fetch_value("reserve_job_ids", count))
 
 
 async def submit_on(connection: Any, schema: str, submission: Submission) -> Receipt:

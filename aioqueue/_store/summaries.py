@@ -23,7 +23,7 @@ _LARGEST_STEP_VALUE = 10_000
 
 
 async def jobs(database: Database, ids: Sequence[int]) -> list[JobSummary]:
-    return [_job(row) for row in await database.fetch("summarize_jobs", sql.integers(ids))]
+    return [_job(row) for row in await database.fetch("summarize_jobs", sql.numbers(ids))]
 
 
 async def actions(database: Database, job_id: int, limit: int) -> list[ActionInfo]:
@@ -31,7 +31,7 @@ async def actions(database: Database, job_id: int, limit: int) -> list[ActionInf
 
 
 async def oldest_claims(database: Database, process_ids: Sequence[int], limit: int) -> list[int]:
-    rows = await database.fetch("list_oldest_claims", sql.integers(process_ids), limit)
+    rows = await database.fetch("list_oldest_claims", sql.numbers(process_ids), limit)
     return [row[0] for row in rows]
 
 
@@ -89,7 +89,7 @@ def _obstacle(row: Row) -> Obstacle:
         size=row["size"],
         period=row["period"],
         held=row["held"],
-        holder_ids=row["holder_ids"],
+        holder_ids=sql.read_numbers(row["holder_ids"]),
         next_slot_at=row["next_slot_at"],
         ahead=Count(row["ahead"], exact=row["ahead"] < _MOST_COUNTED_AHEAD),
     )

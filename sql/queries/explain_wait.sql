@@ -5,7 +5,7 @@ SELECT EXISTS (SELECT FROM aioqueue.pauses WHERE queue = job.queue) AS paused,
        ), false) AS awaits_known_task,
        blocked.key, coalesce(gate.size, 1) AS size, date_part('epoch', gate.period) AS period,
        coalesce(taken, 0) AS held,
-       ARRAY(SELECT job_id FROM aioqueue.slots WHERE key = blocked.key ORDER BY rank, job_id LIMIT 10)
+       to_json(ARRAY(SELECT job_id FROM aioqueue.slots WHERE key = blocked.key ORDER BY rank, job_id LIMIT 10))
            AS holder_ids,
        greatest(paused_until, CASE WHEN aioqueue.is_cooling(blocked.key, taken) THEN gate.period + (
            SELECT started_at FROM aioqueue.cooldowns

@@ -1,1 +1,1 @@
-SELECT id, is_stopping, overdue_jobs FROM aioqueue.processes WHERE instance = $1
+SELECT id, is_stopping, to_json(overdue_jobs) FROM aioqueue.processes WHERE instance = $1

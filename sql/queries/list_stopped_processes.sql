@@ -1,1 +1,1 @@
-SELECT id, overdue_jobs FROM aioqueue.stopped_processes
+SELECT id, to_json(overdue_jobs) FROM aioqueue.stopped_processes

@@ -113,14 +113,14 @@ async def bury(
 ) -> None:
     """Settles the jobs of a child process that is known to have exited, and deregisters it."""
     error = ProcessExitError(reason)
-    for child in await processes.with_instance(client.database, instance):
-        held = await claims.of_process(client.database, child["id"])
-        if child["is_stopping"] and not has_crashed:
-            decide = partial(after_stop, declarations, overdue=child["overdue_jobs"])
+    for child_id, is_stopping, overdue in await processes.with_instance(client.database, instance):
+        held = await claims.of_process(client.database, child_id)
+        if is_stopping and not has_crashed:
+            decide = partial(after_stop, declarations, overdue=overdue)
         else:
             decide = partial(_crash_judge(declarations, held), error=error)
         await _settle(client, declarations, held, decide, has_started=True)
-        await processes.deregister(client.database, child["id"])
+        await processes.deregister(client.database, child_id)
     await client.activity.record()  # a parent has no heartbeat to do it
 
 

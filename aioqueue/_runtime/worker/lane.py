@@ -127,8 +127,8 @@ class Lane(Role):
         if time.time() - sent_at > self.settings.prune_after:
             process.doubt_claims()  # others may have taken the claimed jobs over meanwhile
             self._shrink_steps()
-            return answer._replace(ids=None)
-        return answer if process_id == process.id else answer._replace(ids=None)
+            return answer._replace(ids=[])
+        return answer if process_id == process.id else answer._replace(ids=[])
 
     def _start(self, serial: int, answer: Answer) -> None:
         process = self.process

@@ -78,7 +78,7 @@ class Settlement:
         if self.jobs or self._started:
             self._count()
             self._wake_others(answer)
-            self._announce(answer.cancelled or ())
+            self._announce(answer.cancelled)
 
     def _count(self) -> None:
         activity, successes = self._process.client.activity, self.jobs

@@ -109,9 +109,7 @@ class Connector:
                 await connection.close()
                 return await self._open(target, host)
             self.needs_transactions = pooled and server["isolation"] != "read committed"
-            if pooled:
-                await self._learn_array_types(connection)
-            else:
+            if not pooled:
                 await connection.execute(sql.query("configure_session", self._schema))
         except BaseException:
             connection.terminate()
@@ -139,13 +137,6 @@ class Connector:
                 f"A file for TLS cannot be read ({', '.join(files) or 'in ~/.postgresql'}): {error}"
             ) from None
         return connection
-
-    async def _learn_array_types(self, connection: Connection) -> None:
-        """asyncpg looks up an array type at its first use on a connection, between two statements
-        that set `jit`. Only a transaction keeps those on one session of a pooler.
-        """
-        async with connection.transaction():
-            await connection.fetch(sql.query("name_array_types", self._schema))
 
 
 def _embedded_server(text: str) -> EmbeddedServer | None:

@@ -80,7 +80,7 @@ BEGIN
     FROM unnest(runs), LATERAL (
         SELECT id, task, queue, attempts_used, gate_key, unique_key,
                -- The worker asks for large ones afterwards. In a claim they would be copied many times.
-               CASE WHEN bytes < 100000 THEN arguments END AS small_arguments,
+               CASE WHEN bytes < 100000 THEN arguments::text END AS small_arguments,
                num_nonnulls(next_gate_key, batch_id, metadata, crash, crashes, step_count, parent_id,
                             errors_by_rule, chunk_size, expires_after) > 0 AS is_unusual
         FROM aioqueue.jobs WHERE id BETWEEN first_id AND last_id OFFSET 0

@@ -59,7 +59,7 @@ CREATE TYPE aioqueue.mark AS (scan integer, priority integer, job_id bigint);
 
 CREATE TYPE aioqueue.claim AS (
     -- Parallel arrays, with an element for each job.
-    ids bigint[], tasks text[], queues text[], arguments json[], attempts integer[],
+    ids bigint[], tasks text[], queues text[], arguments text[], attempts integer[],
     seconds_waited double precision[], gate_keys text[],
     -- Lists of job_details and of postponements.
     details json, postponements json,

@@ -6,9 +6,11 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 
+import asyncpg
 import pytest
 
 from aioqueue import AioQueue, ConfigError, DatabaseUnavailableError, EnqueueError, enqueue
+from aioqueue._store import sql
 from aioqueue._store.connection.connector import Connector
 from tests.support.pgbouncer import running_pgbouncer
 from tests.support.server import running_server
@@ -141,23 +143,21 @@ async def test_read_write_passes_over_a_read_only_server(server, read_only_dsn):
         await connection.close()
 
 
-async def test_typed_arrays_change_no_session_of_a_pooler(server, dsn):
-    async with running_pgbouncer(server.port, min_pool_size=4) as port:
-        connector = Connector(dsn.replace(str(server.port), str(port)), "aioqueue", 10)
-        holders = [await connector.connect() for _ in range(4)]
-
-        async def jit_of_each_session():
-            for holder in holders:
-                await holder.execute("BEGIN")
-            settings = [await holder.fetchval("SHOW jit") for holder in holders]
-            for holder in holders:
-                await holder.execute("COMMIT")
-            return settings
-
-        assert await jit_of_each_session() == ["on"] * 4
-        arrays = ([1], [2], ["three"], [4.0], [True])
-        query = "SELECT $1::bigint[], $2::int[], $3::text[], $4::float8[], $5::bool[]"
-        assert tuple(await holders[0].fetchrow(query, *arrays)) == arrays
-        assert await jit_of_each_session() == ["on"] * 4
-        for holder in holders:
-            await holder.close()
+async def test_no_query_makes_the_driver_look_a_type_up(jobs, db):
+    """That is slow, and can leave a pooler's session with `jit` off."""
+    await db.execute(sql.query("install_time_skipping", "aioqueue"))
+    statements = {}
+    for path in (sql.ROOT / "queries").glob("*.sql"):
+        with suppress(asyncpg.PostgresSyntaxError):  # a script, which takes and returns nothing
+            statements[path.stem] = await db.prepare(sql.query(path.stem, "aioqueue"))
+    unknown_types = {
+        (name, kind.name)
+        for name, statement in statements.items()
+        for kind in (
+            *statement.get_parameters(),
+            *(each.type for each in statement.get_attributes()),
+        )
+        if kind.kind != "scalar" and kind.name != "text[]"
+    }
+    assert "exchange_jobs" in statements
+    assert unknown_types == set()

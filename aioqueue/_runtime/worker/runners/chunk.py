@@ -119,7 +119,7 @@ class ChunkRunner(Runner):
             raise
         finally:
             process.serials_under_way.remove(serial)
-        process.client.notifier.send(("queues", "dispatcher"), 1 + len(answer.ids or ()))
+        process.client.notifier.send(("queues", "dispatcher"), 1 + len(answer.ids))
 
         followers = executions_of(process, serial, answer)
         for follower in followers:

@@ -1,1 +1,0 @@
-SELECT aioqueue.lost_claims($1, $2, $3)
