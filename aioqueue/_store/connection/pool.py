@@ -18,14 +18,40 @@ from aioqueue._store.connection.connector import Connection
 _RESTING_SIZE = 2
 _TICK = 0.01
 _TOLERATED_SHARE = 0.1
-"""Of the time, in which more connections may be wanted than the resting size."""
+"""Of the time, in which more connections may be wanted than there are."""
 _PATIENCE = 0.1
-"""The seconds of such crowding, beyond that share, after which the pool grows."""
+"""The seconds of such crowding, beyond that share, after which the pool grows by one. Each new
+connection plans its statements again, which a server that is short of CPU can least afford."""
 _LINGER = 5.0
-"""For how long the pool stays large after it was last crowded."""
+"""For how long the pool stays large after its resting size would last have been crowded."""
 _REFUSAL_PAUSE = 0.5
 _LONGEST_IDLE = 300.0
 """A firewall may have dropped a connection that has been idle for longer."""
+
+
+class _Crowding:
+    """Adds up the time in which a pool of some size is too small."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        """Beyond the tolerated share."""
+        self._since: float | None = None
+        self._in_tick = 0.0
+
+    def note(self, is_crowded: bool) -> None:
+        now = time.monotonic()
+        if self._since is not None:
+            self._in_tick += now - self._since
+        self._since = now if is_crowded else None
+
+    def is_too_much(self, tick: float) -> bool:
+        """Ends a tick. A late one counts as one too, or a blocked loop would pass for demand."""
+        share, self._in_tick = min(1, self._in_tick / max(_TICK, tick)), 0
+        self.seconds = max(0, self.seconds + (share - _TOLERATED_SHARE) * _TICK)
+        if self.seconds < _PATIENCE:
+            return False
+        self.seconds = 0
+        return True
 
 
 class Pool:
@@ -38,8 +64,7 @@ class Pool:
         self._waiters: deque[asyncio.Future[Connection]] = deque()
         self._openers: set[asyncio.Task[None]] = set()
         self._sizer: asyncio.Task[None] | None = None
-        self._crowded_since: float | None = None
-        self._crowded_time = 0.0
+        self._at_limit, self._at_rest = _Crowding(), _Crowding()
         self._is_closed = False
 
     def take_idle(self) -> Connection | None:
@@ -141,26 +166,25 @@ class Pool:
     def _time_crowding(self) -> None:
         """Called at each change in demand. Samples would miss the short waits of a busy loop."""
         if self._sizer:
-            now = time.monotonic()
-            if self._crowded_since is not None:
-                self._crowded_time += now - self._crowded_since
-            demand = len(self._connections) - len(self._idle) + len(self._waiters)
             # A wait for a connection to open does not show that more are needed.
-            self._crowded_since = now if demand > self._resting_size and not self._openers else None
+            in_use = len(self._connections) - len(self._idle)
+            demand = 0 if self._openers else in_use + len(self._waiters)
+            self._at_limit.note(demand > self._limit)
+            self._at_rest.note(demand > self._resting_size)
 
     async def _follow_demand(self) -> None:
-        crowding = large_until = 0.0
-        while self._waiters or crowding or time.monotonic() < large_until:
-            began, self._crowded_time = time.monotonic(), 0
+        large_until = 0.0
+        while self._waiters or self._at_rest.seconds or time.monotonic() < large_until:
+            began = time.monotonic()
             await asyncio.sleep(_TICK)
             self._time_crowding()
-            # A tick counts as one however late it is, so a blocked loop does not pass for demand.
-            share = min(1, self._crowded_time / max(_TICK, time.monotonic() - began))
-            crowding = max(0, crowding + (share - _TOLERATED_SHARE) * _TICK)
-            if crowding >= _PATIENCE:
-                crowding, large_until = 0, time.monotonic() + _LINGER
-                self._limit = self._size
+            now = time.monotonic()
+            if self._at_rest.is_too_much(now - began):
+                large_until = now + _LINGER
+            if self._at_limit.is_too_much(now - began):
+                self._limit = min(self._limit + 1, self._size)
                 self._open_more()
-        self._limit, self._sizer, self._crowded_since = self._resting_size, None, None
+        self._limit, self._sizer = self._resting_size, None
+        self._at_limit, self._at_rest = _Crowding(), _Crowding()
         while self._idle and len(self._connections) > self._limit:
             self._discard(self._idle.pop(0)[0])
