@@ -46,8 +46,9 @@ class Notifier:
 
     def send(self, topics: Collection[str], jobs: int = 1) -> None:
         """About so many jobs, each of which counts as a request."""
-        self._pass_on(topics)
+        self.deliver(topics)
         if self._notifies:
+            self._unsent.update(topics)
             self._request_sending(max(jobs, 1))
 
     def send_after(self, transaction: int, topics: set[str]) -> None:
@@ -73,12 +74,6 @@ class Notifier:
             await asyncio.wait([sender], timeout=1)
             sender.cancel()
 
-    def _pass_on(self, topics: Collection[str]) -> None:
-        """To this process now, and to the others with the next notification."""
-        self.deliver(topics)
-        if self._notifies:
-            self._unsent.update(topics)
-
     def _request_sending(self, requests: int) -> None:
         self._requests += requests
         if self._sender is None:
@@ -91,11 +86,9 @@ class Notifier:
             # Lets the local claim, or the caller's commit, go first.
             await asyncio.sleep(0.001 if self.subscribers or not self._unsent else 0)
             while self._unsent or self._transactions:
-                was_watching = not self._unsent
                 await self._send_once()
-                if not (was_watching and self._unsent):
-                    spacing, self._requests = _SPACING_PER_REQUEST * (self._requests - 1), 0
-                    await asyncio.sleep(min(max(spacing, _SHORTEST_SPACING), _LONGEST_SPACING))
+                spacing, self._requests = _SPACING_PER_REQUEST * (self._requests - 1), 0
+                await asyncio.sleep(min(max(spacing, _SHORTEST_SPACING), _LONGEST_SPACING))
                 if self._transactions and not self._unsent:
                     youngest = max(since for _, since in self._transactions.values())
                     await self._wakeup.wait(min((time.monotonic() - youngest) / 4, 0.25))
@@ -106,14 +99,20 @@ class Notifier:
             self._sender = None
 
     async def _send_once(self) -> None:
-        topics, self._unsent = self._unsent, set()
+        """Any notification names the topics of all the transactions. One too early does no harm."""
+        watched, began = self._transactions.copy(), time.monotonic()
+        given_up = {id_ for id_, (_, since) in watched.items() if began - since > _LONGEST_WATCH}
+        due, self._unsent = self._unsent, set()
+        payload = self._payload(due.union(*(topics for topics, _ in watched.values())))
+        ended = await signals.notify(
+            self._database, payload, list(watched), is_due=bool(due or given_up)
+        )
+        for transaction in given_up.union(ended):
+            self.deliver(self._transactions.pop(transaction)[0])
+
+    def _payload(self, topics: set[str]) -> str | None:
+        if not self._notifies:
+            return None
         if len(topics) > _MOST_TOPICS:
             topics = {"queues" if topic.startswith("queue:") else topic for topic in topics}
-        payload = orjson.dumps([self._origin, *topics]).decode() if topics else None
-        watched = list(self._transactions)
-        still_open = await signals.notify(self._database, payload, watched)
-        for transaction in watched:
-            waiting, since = self._transactions[transaction]
-            if transaction not in still_open or time.monotonic() - since > _LONGEST_WATCH:
-                del self._transactions[transaction]
-                self._pass_on(waiting)
+        return orjson.dumps([self._origin, *topics]).decode()

@@ -24,15 +24,16 @@ class CannotListen(Exception):
     """LISTEN was refused, or heard nothing."""
 
 
-async def notify(database: Database, payload: str | None, transactions: Sequence[int]) -> set[int]:
-    """Sends the payload, if any. Returns which of the transactions may still be open."""
+async def notify(
+    database: Database, payload: str | None, transactions: Sequence[int], *, is_due: bool
+) -> list[int]:
+    """Returns which of the transactions have ended. Sends the payload if any has, or it is due."""
+    channel, watched = _channel(database.schema), sql.numbers(transactions)
     try:
-        rows = await database.fetch(
-            "notify_processes", _channel(database.schema), payload, sql.numbers(transactions)
-        )
+        ended = await database.fetch_value("notify_processes", channel, payload, watched, is_due)
     except asyncpg.PostgresError:  # such as a full queue of notifications; polling covers it
-        return set(transactions)
-    return {row[0] for row in rows}
+        return []
+    return sql.read_numbers(ended)
 
 
 @asynccontextmanager

@@ -17,9 +17,12 @@ _SUCCESS = Outcome(events.JobFinished)
 
 
 def is_awaited(process: Process, jobs: Iterable[Execution]) -> bool:
-    """Whether a caller here, or another job, may be waiting for one of these to be settled."""
+    """Whether a caller, or another job, may be waiting for one of these to be settled."""
     awaited = process.client.results.waiters
-    return any(job.outcome or job.gate_key or job.details or job.id in awaited for job in jobs)
+    return any(
+        job.outcome or job.result or job.gate_key or job.details or job.id in awaited
+        for job in jobs
+    )
 
 
 def _calls_for_dispatcher(soon: float, outcome: dict[str, Any]) -> bool:
