@@ -47,8 +47,8 @@ class Request(NamedTuple):
 
 
 class Answer(NamedTuple):
-    """The settled jobs that ended as `cancelled`, whether another job was waiting for one
-    that finished, and the database's type `claim`.
+    """The settled jobs that ended as `cancelled`, whether another job was waiting for one of
+    them to end, and the database's type `claim`.
     """
 
     cancelled: list[int]

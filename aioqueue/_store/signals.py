@@ -99,7 +99,7 @@ async def _probe(connection: Connection, database: Database) -> None:
         heard.set()
 
     await connection.add_listener(channel, hear)
-    await database.fetch("notify_processes", channel, "", sql.numbers(()))
+    await database.fetch("notify_processes", channel, "", sql.numbers(()), True)
     with suppress(TimeoutError):
         await asyncio.wait_for(heard.wait(), _PROBE_TIME)
     was_heard = heard.is_set()  # the next statement could pick it up from a shared session

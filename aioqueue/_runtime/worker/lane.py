@@ -19,7 +19,7 @@ _MOST_JOBS = 1000
 _MOST_BYTES = 8 * 2**20
 """In each direction."""
 _IDLE = 3600.0
-_GATHERING = 0.01
+_GATHERING = 0.005
 """For how long a success that nothing depends on may wait to share the next claim's round trip."""
 _BRIEF_GATHERING, _FEW_IDLE = 0.001, 32
 """In a backlog it waits only for a moment, and only while under one slot in this many idles."""

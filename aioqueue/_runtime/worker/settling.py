@@ -29,7 +29,7 @@ def _calls_for_dispatcher(soon: float, outcome: dict[str, Any]) -> bool:
     """Any ending but a failure may cancel or start other jobs."""
     if outcome["state"] == "waiting":
         return bool((outcome["delay"] or 0) < soon)
-    return outcome["state"] != "failed" or "on_failure" in outcome
+    return bool(outcome["state"] != "failed")
 
 
 class Settlement:
@@ -107,9 +107,10 @@ class Settlement:
     def _topics(self, linked: list[Execution]) -> tuple[str, ...]:
         if self._needs_dispatcher(linked):
             return "queues", "dispatcher"
-        if self.report.outcomes or self._started:
-            return ("queues",)
-        return ("queues",) if any(job.gate_key or job.details["batch_id"] for job in linked) else ()
+        may_have_readied_jobs = self._started or any(
+            job.gate_key or job.details["batch_id"] for job in linked
+        )
+        return ("queues",) if may_have_readied_jobs else ()
 
     def _needs_dispatcher(self, linked: list[Execution]) -> bool:
         """Before its next regular step, at which it would see the rest in time."""

@@ -1,6 +1,7 @@
--- Ends the jobs that will not run again, and tells whoever waits for them.
+-- Ends the jobs that will not run again, and tells whoever waits for them. Returns whether that has
+-- enqueued a failure handler.
 CREATE OR REPLACE FUNCTION aioqueue.end_claimed_jobs(verdicts aioqueue.verdict[], moment timestamptz)
-RETURNS void LANGUAGE plpgsql AS $$
+RETURNS boolean LANGUAGE plpgsql AS $$
 DECLARE
     ended record;
     handler_ids bigint[];
@@ -41,4 +42,5 @@ BEGIN
         handler_ids := (aioqueue.insert_stored_jobs(ended.handlers, ended.occasions)).ids;
         UPDATE aioqueue.jobs SET handler_id = handler_ids[array_position(ended.causes, id)] WHERE id = ANY (ended.causes);
     END IF;
+    RETURN ended.handlers IS NOT NULL;
 END $$;

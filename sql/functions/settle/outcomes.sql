@@ -1,7 +1,8 @@
 -- Moves claimed jobs on, by any outcome but a plain success. release_jobs must follow for `leavers`.
 CREATE OR REPLACE FUNCTION aioqueue.apply_outcomes(
     holder bigint, outcomes aioqueue.outcome[],
-    OUT leavers aioqueue.leaver[], OUT settled bigint[], OUT cancelled bigint[], OUT lowest_placed bigint
+    OUT leavers aioqueue.leaver[], OUT settled bigint[], OUT cancelled bigint[], OUT lowest_placed bigint,
+    OUT has_handlers boolean
 ) LANGUAGE plpgsql AS $$
 DECLARE
     moment constant timestamptz := clock_timestamp();
@@ -58,7 +59,7 @@ BEGIN
         PERFORM aioqueue.suspend_jobs(suspensions);
     END IF;
     IF has_endings THEN
-        PERFORM aioqueue.end_claimed_jobs(verdicts, moment);
+        has_handlers := aioqueue.end_claimed_jobs(verdicts, moment);
     END IF;
 END $$;
 

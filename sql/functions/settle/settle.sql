@@ -4,7 +4,7 @@
 --   outcomes   a list of aioqueue.outcome, for all the others
 --   started    are still running, and their rates' slots can begin to cool
 -- Returns the lowest id that it made ready, the jobs that ended as cancelled, and whether other jobs were
--- waiting for a success.
+-- waiting for a success or, as its handlers, for a failure.
 CREATE OR REPLACE FUNCTION aioqueue.settle_jobs(
     holder bigint, finished bigint[], finished_claims bigint[], result_ids bigint[], results text[],
     outcomes json, started bigint[], started_claims bigint[], keeps_finished boolean,
@@ -32,6 +32,7 @@ BEGIN
         leavers := leavers || applied.leavers;
         lowest_placed := applied.lowest_placed;
         cancelled := applied.cancelled;
+        was_awaited := was_awaited OR applied.has_handlers;
     END IF;
     IF started <> '{}' THEN
         leavers := leavers || aioqueue.rate_leavers(holder, started, started_claims);
