@@ -9,12 +9,12 @@ import time
 import uuid
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from contextvars import Context
 
 import orjson
 
 from aioqueue._client.wakeup import Wakeup
 from aioqueue._core.errors import AioQueueError
+from aioqueue._core.spawning import spawn
 from aioqueue._store import signals
 from aioqueue._store.connection.database import Database
 
@@ -77,7 +77,7 @@ class Notifier:
     def _request_sending(self, requests: int) -> None:
         self._requests += requests
         if self._sender is None:
-            self._sender = asyncio.create_task(self._send_all(), context=Context())
+            self._sender = spawn(self._send_all())
         else:
             self._wakeup.set()
 

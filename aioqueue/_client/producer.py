@@ -3,10 +3,10 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Coroutine, Iterable, Sequence
-from contextvars import Context
 
 from aioqueue._client.inserter import Inserter
 from aioqueue._core.errors import EnqueueError
+from aioqueue._core.spawning import spawn
 from aioqueue._store.submissions import KeyIsLocked, Receipt, Refused, Submission
 from aioqueue._tasks.new_jobs import NewJob
 
@@ -49,7 +49,7 @@ class Producer:
             await asyncio.wait(self._tasks)
 
     def _spawn(self, work: Coroutine[None, None, None]) -> None:
-        task = self._loop.create_task(work, context=Context())
+        task = spawn(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
 

@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from contextvars import Context
 
 from aioqueue._client.wakeup import Wakeup
 from aioqueue._core.errors import DatabaseUnavailableError, NotConnectedError
+from aioqueue._core.spawning import spawn
 from aioqueue._store import inspection
 from aioqueue._store.connection.database import Database, Row
 
@@ -35,7 +35,7 @@ class Results:
         waiters.append(ending)
         self._newest_at = time.monotonic()
         self.wakeup.set()
-        self._watcher = self._watcher or asyncio.create_task(self._watch(), context=Context())
+        self._watcher = self._watcher or spawn(self._watch())
         try:
             await asyncio.wait([ending], timeout=timeout)
             if not ending.done() and not first_look.done():

@@ -3,10 +3,10 @@
 import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
-from contextvars import Context
 from typing import Any
 
 from aioqueue._core.errors import AioQueueError
+from aioqueue._core.spawning import spawn
 
 FULL = 2**20
 """The weight, in bytes, at which a round trip takes no more requests."""
@@ -35,7 +35,7 @@ class Shared[Q, A]:
         loop = asyncio.get_running_loop()
         call = _Call(request, weight + _LEAST_WEIGHT, loop.create_future())
         if not self._waiting and len(self._senders) < self._lanes:
-            self._senders.add(loop.create_task(self._send_all(), context=Context()))
+            self._senders.add(spawn(self._send_all()))
         self._waiting.append(call)
         try:
             answer: A = await call.answer

@@ -2,10 +2,10 @@
 
 import asyncio
 import time
-from contextvars import Context
 
 from aioqueue._core.errors import DatabaseUnavailableError, NotConnectedError
 from aioqueue._core.records import JobInfo
+from aioqueue._core.spawning import spawn
 from aioqueue._store import inspection
 from aioqueue._store.connection.database import Database
 from aioqueue._store.inspection import Standing
@@ -29,7 +29,7 @@ class Changes:
         """The job once it differs from `seen`, or None if there is no such job."""
         answer: _Answer = asyncio.get_running_loop().create_future()
         self._waiters[answer] = job_id, _standing(seen)
-        self._poller = self._poller or asyncio.create_task(self._poll(), context=Context())
+        self._poller = self._poller or spawn(self._poll())
         try:
             return await answer
         finally:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Collection
 from contextlib import suppress
-from contextvars import Context
 
 import anyio
 
@@ -11,6 +10,7 @@ from aioqueue._client.wakeup import until
 from aioqueue._core.errors import AioQueueError, DatabaseUnavailableError
 from aioqueue._core.logs import log
 from aioqueue._core.records import Health
+from aioqueue._core.spawning import spawn
 from aioqueue._runtime.drain import Drain
 from aioqueue._runtime.fence import Fence
 from aioqueue._runtime.process import Process
@@ -80,7 +80,7 @@ class Supervisor:
         self._watchdog = Watchdog(self.process)
         self._fence.start()
         # A task of its own keeps the roles out of the host's cancel scopes and context.
-        self._runner = asyncio.create_task(self._run_roles(), context=Context())
+        self._runner = spawn(self._run_roles())
 
     def hurry(self) -> None:
         """Makes `stop` cancel running jobs without waiting for them."""

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from contextvars import Context, copy_context
 from typing import NamedTuple
 
+from aioqueue._core.spawning import spawn
 from aioqueue.events import Event
 
 MOST_RUNNING = 1000
@@ -70,7 +71,7 @@ class Deliveries:
             self._report(delivery.event, TimeoutError(problem))
 
     def _start(self, delivery: _Delivery) -> None:
-        task = asyncio.create_task(self._run(delivery), context=delivery.context)
+        task = spawn(self._run(delivery), delivery.context)
         self.running[task] = time.monotonic()
         task.add_done_callback(self._start_next)
 

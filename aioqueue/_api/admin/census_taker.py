@@ -3,9 +3,9 @@
 import asyncio
 import time
 from contextlib import suppress
-from contextvars import Context
 
 from aioqueue._core.errors import AioQueueError
+from aioqueue._core.spawning import spawn
 from aioqueue._store.census import Census, Subject
 from aioqueue._store.connection.database import Database
 
@@ -47,7 +47,7 @@ class CensusTaker:
             self._last = None
             return census
         if not self._under_way:
-            task = asyncio.create_task(self._finish(census, began), context=Context())
+            task = spawn(self._finish(census, began))
             self._under_way = census, task
         return self._last or census
 

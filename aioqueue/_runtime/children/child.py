@@ -11,6 +11,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from aioqueue._core.errors import ProcessExitError
+from aioqueue._core.spawning import spawn
 from aioqueue._runtime.children import logs
 from aioqueue._runtime.children.channel import Channel
 from aioqueue._runtime.children.group import ProcessGroup
@@ -59,7 +60,7 @@ class Child:
             with self._orders.far_end as orders, self._line.far_end as line:
                 self._group = ProcessGroup([orders, line], self._note_exit)
             on_failure.pop_all()
-        self.life = self._loop.create_task(self._live(channels), context=Context())
+        self.life = spawn(self._live(channels))
         """Done once it has ended, with all that it started."""
 
     @property
@@ -144,7 +145,7 @@ class Child:
         elif isinstance(message, LogLine):
             self._context.copy().run(logs.write, message)
         else:
-            request = self._loop.create_task(self._serve(message), context=self._context.copy())
+            request = spawn(self._serve(message), self._context.copy())
             self._requests.add(request)
             request.add_done_callback(self._requests.discard)
 

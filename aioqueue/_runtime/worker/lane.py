@@ -77,8 +77,8 @@ class Lane(Role):
             claiming.end(request, now, answer)
         if answer:
             self._suspects.note_settled(settlement.jobs)
-            self._start(serial, answer)
             settlement.confirm(answer)
+            self._start(serial, answer)
         self._on_answer()
         return 0
 
@@ -135,5 +135,5 @@ class Lane(Role):
         if executions := executions_of(process, serial, answer):
             if answer.details:
                 self._suspects.note_claimed(executions)
-            self._runners.start(executions, self.slots)
             process.count_starts(executions)
+            self._runners.start(executions, self.slots)

@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from contextvars import copy_context
 from typing import Any
 
 from aioqueue._core.errors import AioQueueError
+from aioqueue._core.spawning import spawn
 
 _SPACING = 0.25
 
@@ -23,7 +25,7 @@ class ProgressWriter:
         self._latest = progress
         if self._writer is None:
             self._attempted.clear()
-            self._writer = asyncio.create_task(self._write_all())
+            self._writer = spawn(self._write_all(), copy_context())
             await self._attempted.wait()
         else:
             await asyncio.sleep(0)

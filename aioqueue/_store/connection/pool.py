@@ -10,9 +10,9 @@ import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from contextvars import Context
 
 from aioqueue._core.errors import DatabaseUnavailableError
+from aioqueue._core.spawning import spawn
 from aioqueue._store.connection.connector import Connection
 
 _RESTING_SIZE = 2
@@ -83,7 +83,7 @@ class Pool:
         waiter: asyncio.Future[Connection] = asyncio.get_running_loop().create_future()
         self._waiters.append(waiter)
         self._open_more()
-        self._sizer = self._sizer or asyncio.create_task(self._follow_demand(), context=Context())
+        self._sizer = self._sizer or spawn(self._follow_demand())
         self._time_crowding()
         try:
             return await waiter
@@ -140,7 +140,7 @@ class Pool:
     def _open_more(self) -> None:
         wanted = min(len(self._waiters), self._limit - len(self._connections))
         for _ in range(wanted - len(self._openers)):
-            self._openers.add(asyncio.create_task(self._open(), context=Context()))
+            self._openers.add(spawn(self._open()))
 
     async def _open(self) -> None:
         try:

@@ -6,6 +6,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from contextvars import Context, ContextVar
 from typing import Any
 
+from aioqueue._core.spawning import spawn
 from aioqueue._tasks.dependencies.graph import Provider
 
 _TIME_TO_CLOSE = 10.0
@@ -24,7 +25,7 @@ class _Holder:
         self._release = asyncio.Event()
         context = Context()
         context.run(owner.set, values)
-        self._task = asyncio.create_task(self._hold(manager), context=context)
+        self._task = spawn(self._hold(manager), context)
 
     async def _hold(self, manager: AbstractAsyncContextManager[Any]) -> None:
         try:

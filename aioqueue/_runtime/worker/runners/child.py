@@ -46,6 +46,7 @@ class ChildRunner(Runner):
 
     async def run(self, execution: Execution, slots: Slots, is_observed: bool) -> None:
         """The job starts, for its timeout, its rate and its listeners, once it has a child."""
+        execution.asyncio_task = asyncio.current_task()
         _seat.set(seat := _Seat())
         is_seated = False
         try:

@@ -67,6 +67,7 @@ class ChunkRunner(Runner):
 
     async def run(self, execution: Execution, slots: Slots, is_observed: bool) -> None:
         leader, followers = execution, []
+        leader.asyncio_task = asyncio.current_task()
         try:
             members = self._admitted([leader], is_observed)
             if members:

@@ -43,6 +43,7 @@ class Runner(ABC):
         """Calls the task's function."""
 
     async def run(self, execution: Execution, slots: Slots, is_observed: bool) -> None:
+        execution.asyncio_task = asyncio.current_task()
         try:
             arguments = self._admit(execution)
             if arguments is not None:

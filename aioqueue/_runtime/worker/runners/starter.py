@@ -36,18 +36,19 @@ class Runners:
         create_task = process.client.loop.create_task
         is_observed = bool(process.hooks.listeners) or logs_each_job()
         slots.running.update(executions)
+        if process.stopping:
+            for execution in executions:
+                execution.interrupt(Interruption.SHUTDOWN)
         for (name, queue, attempt), alike in groupby(executions, _log_fields):
             runner, context = self._runner_for(name), _blank_context(name, queue, attempt)
             for execution in alike:
                 if runner:
+                    # A quick job is over, and its memory free for the next, before this returns.
                     run = runner.run(execution, slots, is_observed)
-                    execution.asyncio_task = create_task(run, context=context.copy())
+                    create_task(run, context=context.copy(), eager_start=True)
                 else:  # it was renamed by hand while it was ready
                     execution.outcome = outcomes.released()
                     slots.note_end(execution)
-        if process.stopping:
-            for execution in executions:
-                execution.interrupt(Interruption.SHUTDOWN)
 
     def close(self) -> None:
         """Lets the threads go, each once its job has ended."""
