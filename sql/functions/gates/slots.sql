@@ -54,17 +54,22 @@ RETURNS bigint LANGUAGE plpgsql AS $$
 DECLARE
     changes aioqueue.slot_change[];
     starts record;
+    most_top_ups integer;
+    most_admitted integer;
 BEGIN
     changes := aioqueue.vacate_slots(leavers, locked_keys);
     starts := aioqueue.count_starts(changes);
+    -- Both follow the starts, so that a rate's ready jobs are replaced faster than they are used up.
+    most_top_ups := 4 + starts.total / 32;
+    most_admitted := 100 + 4 * starts.total;
     PERFORM aioqueue.lock_semaphores(array_agg(gate), array_agg(key)) FROM unnest(changes)
     WHERE (needs_lock OR key = ANY (starts.top_ups)) AND key NOT IN (SELECT unnest(locked_keys)) HAVING count(*) > 0;
     IF starts.candidates IS NOT NULL THEN
-        starts.top_ups := starts.top_ups || aioqueue.lock_some_semaphores(starts.candidates, 4 + starts.total / 32);
+        starts.top_ups := starts.top_ups || aioqueue.lock_some_semaphores(starts.candidates, most_top_ups);
     END IF;
 
     changes := ARRAY(SELECT change FROM unnest(changes) AS change WHERE needs_lock OR key = ANY (starts.top_ups));
-    RETURN CASE WHEN changes <> '{}' THEN aioqueue.admit(changes, most => 100 + 4 * starts.total) END;
+    RETURN CASE WHEN changes <> '{}' THEN aioqueue.admit(changes, most_admitted) END;
 END $$;
 
 -- Takes these jobs off the holders of their keys. Returns a change for each of those keys, and of `locked_keys`.

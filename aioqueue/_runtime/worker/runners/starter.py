@@ -19,8 +19,6 @@ from aioqueue._runtime.worker.runners.thread import ThreadRunner
 from aioqueue._runtime.worker.slots import Slots
 from aioqueue._tasks.declarations import TaskDefinition
 
-_log_fields = attrgetter("task", "queue", "attempt")
-
 
 class Runners:
     """Starts each job as an asyncio task of its own, with its task's runner."""
@@ -39,13 +37,14 @@ class Runners:
         if process.stopping:
             for execution in executions:
                 execution.interrupt(Interruption.SHUTDOWN)
-        for (name, queue, attempt), alike in groupby(executions, _log_fields):
-            runner, context = self._runner_for(name), _blank_context(name, queue, attempt)
+        for name, alike in groupby(executions, attrgetter("task")):
+            runner = self._runner_for(name)
             for execution in alike:
                 if runner:
-                    # A quick job is over, and its memory free for the next, before this returns.
+                    context = _blank_context(name, execution.queue, execution.attempt).copy()
                     run = runner.run(execution, slots, is_observed)
-                    create_task(run, context=context.copy(), eager_start=True)
+                    # A quick job is over, and its memory free for the next, before this returns.
+                    create_task(run, context=context, eager_start=True)
                 else:  # it was renamed by hand while it was ready
                     execution.outcome = outcomes.released()
                     slots.note_end(execution)
