@@ -28,7 +28,6 @@ class CurrentJob:
         self.queue: str = execution.queue
         self.attempt: int = execution.attempt
         """From 1."""
-        self.metadata: dict[str, Any] = execution.details.get("metadata") or {}
 
     def __repr__(self) -> str:
         return f"<CurrentJob {self.id} of {self.task}>"
@@ -57,14 +56,15 @@ class CurrentJob:
     @property
     def tick(self) -> datetime | None:
         """For a recurring job, the time that it was scheduled for, however late it runs."""
-        tick = self.metadata.get("tick")
+        tick = self.execution.metadata.get("tick")
         return datetime.fromisoformat(tick) if tick else None
 
     @property
     def batch(self) -> CurrentBatch | None:
         """The batch that this job is a member or a callback of."""
-        batch_id = self.execution.details.get("batch_id") or self.metadata.get("batch")
-        return CurrentBatch(self._backend, batch_id, self.execution) if batch_id else None
+        execution = self.execution
+        batch_id = execution.details.get("batch_id") or execution.metadata.get("batch")
+        return CurrentBatch(self._backend, batch_id, execution) if batch_id else None
 
     async def progress(
         self, done: float, total: float | None = None, note: str | None = None

@@ -99,7 +99,7 @@ class Notifier:
             self._sender = None
 
     async def _send_once(self) -> None:
-        """Any notification names the topics of all the transactions. One too early does no harm."""
+        """It names the topics of all watched transactions. Naming one early does no harm."""
         watched, began = self._transactions.copy(), time.monotonic()
         given_up = {id_ for id_, (_, since) in watched.items() if began - since > _LONGEST_WATCH}
         due, self._unsent = self._unsent, set()
@@ -108,7 +108,10 @@ class Notifier:
             self._database, payload, list(watched), is_due=bool(due or given_up)
         )
         for transaction in given_up.union(ended):
-            self.deliver(self._transactions.pop(transaction)[0])
+            topics, _ = self._transactions.pop(transaction)
+            self.deliver(topics)
+            if self._notifies:  # of those that it gained meanwhile
+                self._unsent |= topics - watched[transaction][0]
 
     def _payload(self, topics: set[str]) -> str | None:
         if not self._notifies:

@@ -33,10 +33,10 @@ def numbers(values: Sequence[float]) -> str:
 
 
 def read_numbers(listed: str | None) -> list[Any]:
-    """Queries return an array of numbers as JSON.
+    """Reads an array of numbers that a query has returned as JSON. Null reads as empty.
 
-    asyncpg would look the array's type up on each new connection, which takes as long as dozens
-    of statements. It also sets `jit` for that, perhaps on a session that a pooler then gives away.
+    Otherwise asyncpg would look its type up on each new connection, which is slow. It also sets
+    `jit` for that, perhaps on a session that a pooler then gives away.
     """
     return orjson.loads(listed) if listed else []
 

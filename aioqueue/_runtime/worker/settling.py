@@ -26,7 +26,7 @@ def is_awaited(process: Process, jobs: Iterable[Execution]) -> bool:
 
 
 def _calls_for_dispatcher(soon: float, outcome: dict[str, Any]) -> bool:
-    """Any ending but a failure may cancel or start other jobs."""
+    """Any other ending may cancel or start jobs. The answer tells of a failure's handler."""
     if outcome["state"] == "waiting":
         return bool((outcome["delay"] or 0) < soon)
     return bool(outcome["state"] != "failed")
@@ -96,15 +96,16 @@ class Settlement:
         """For the retries, waiters and callbacks that this has let in, and awaited results."""
         client = self._process.client
         linked = [job for job in self.jobs if job.gate_key or job.details]
-        are_all_plain = not (linked or self.report.outcomes or self._started)
         if answer.was_awaited or answer.cancelled:
             client.notifier.send(("queues", "dispatcher"), len(self.jobs))
-        elif not are_all_plain and (topics := self._topics(linked)):
+        elif topics := self._topics(linked):
             client.notifier.send(topics, len(self.jobs))
         if client.results.waiters and any(job.id in client.results.waiters for job in self.jobs):
             client.results.wakeup.set()
 
     def _topics(self, linked: list[Execution]) -> tuple[str, ...]:
+        if not (linked or self.report.outcomes or self._started):
+            return ()  # the usual case, which is spared the searches below
         if self._needs_dispatcher(linked):
             return "queues", "dispatcher"
         may_have_readied_jobs = self._started or any(

@@ -44,9 +44,10 @@ class _Crowding:
             self._in_tick += now - self._since
         self._since = now if is_crowded else None
 
-    def is_too_much(self, tick: float) -> bool:
-        """Ends a tick. A late one counts as one too, or a blocked loop would pass for demand."""
-        share, self._in_tick = min(1, self._in_tick / max(_TICK, tick)), 0
+    def end_tick(self, elapsed: float) -> bool:
+        """Returns whether the patience has run out, and then starts it anew."""
+        # A late tick counts as one too, or a blocked loop would pass for demand.
+        share, self._in_tick = min(1, self._in_tick / max(_TICK, elapsed)), 0
         self.seconds = max(0, self.seconds + (share - _TOLERATED_SHARE) * _TICK)
         if self.seconds < _PATIENCE:
             return False
@@ -166,8 +167,8 @@ class Pool:
     def _time_crowding(self) -> None:
         """Called at each change in demand. Samples would miss the short waits of a busy loop."""
         if self._sizer:
-            # A wait for a connection to open does not show that more are needed.
             in_use = len(self._connections) - len(self._idle)
+            # A wait for a connection to open does not show that more are needed.
             demand = 0 if self._openers else in_use + len(self._waiters)
             self._at_limit.note(demand > self._limit)
             self._at_rest.note(demand > self._resting_size)
@@ -179,9 +180,9 @@ class Pool:
             await asyncio.sleep(_TICK)
             self._time_crowding()
             now = time.monotonic()
-            if self._at_rest.is_too_much(now - began):
+            if self._at_rest.end_tick(now - began):
                 large_until = now + _LINGER
-            if self._at_limit.is_too_much(now - began):
+            if self._at_limit.end_tick(now - began):
                 self._limit = min(self._limit + 1, self._size)
                 self._open_more()
         self._limit, self._sizer = self._resting_size, None

@@ -43,7 +43,7 @@ class Runners:
                 if runner:
                     context = _blank_context(name, execution.queue, execution.attempt).copy()
                     run = runner.run(execution, slots, is_observed)
-                    # A quick job is over, and its memory free for the next, before this returns.
+                    # A job that never waits ends in this call, so the next reuses its memory.
                     create_task(run, context=context, eager_start=True)
                 else:  # it was renamed by hand while it was ready
                     execution.outcome = outcomes.released()
