@@ -17,7 +17,7 @@ def as_element(value):
     return struct.pack("!i", len(value)) + value
 
 
-CLAIM = as_element(struct.pack("!i", 2**31 - 1))
+CLAIM = b"2147483647}"
 """Marks a request that claims jobs: it is the last priority to scan."""
 
 
