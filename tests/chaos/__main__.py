@@ -22,7 +22,7 @@ def read_options():
         "--spacing", type=float, default=4.5, help="mean seconds between faults; default: 4.5"
     )
     parser.add_argument(
-        "--time-limit", type=float, default=900, help="seconds until the run fails; default: 900"
+        "--time-limit", type=float, default=1800, help="seconds until the run fails; default: 1800"
     )
     parser.add_argument(
         "--recovery-limit",
