@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import asyncpg
-import orjson
 
 from aioqueue._core.errors import ConfigError
 from aioqueue._core.manual import Actor, Deed, Recipient
@@ -48,7 +47,7 @@ async def act(database: Database, deed: Deed, ids: Sequence[int]) -> Acted:
         return Acted([], 0, ids)
     except asyncpg.NoDataFoundError:
         raise UnknownStep from None
-    return Acted(orjson.loads(changed), still_running, orjson.loads(locked))
+    return Acted(sql.read_numbers(changed), still_running, sql.read_numbers(locked))
 
 
 async def signal(

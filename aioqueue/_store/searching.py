@@ -4,8 +4,6 @@ import json
 import re
 from collections.abc import Sequence
 
-import orjson
-
 from aioqueue._core.criteria import Criteria
 from aioqueue._core.records import ENDED_STATES
 from aioqueue._core.survey_records import Matches
@@ -30,12 +28,12 @@ async def newest(
     [(ids, last_seen)] = await database.fetch(
         "list_newest_jobs", state, before or 2**63 - 1, window, *names, *endings
     )
-    return Matches(orjson.loads(ids), last_seen)
+    return Matches(sql.read_numbers(ids), last_seen)
 
 
 async def next_due(database: Database, after: int | None, window: int) -> Matches:
     [(ids, last_seen)] = await database.fetch("list_next_due_jobs", after or 0, window)
-    return Matches(orjson.loads(ids), last_seen)
+    return Matches(sql.read_numbers(ids), last_seen)
 
 
 async def meeting(database: Database, criteria: Criteria, ids: list[int]) -> list[int]:
@@ -47,7 +45,8 @@ async def meeting(database: Database, criteria: Criteria, ids: list[int]) -> lis
         elif part := getattr(criteria, name):
             terms[f"{name}_pattern"] = "".join(map(_in_any_case, part))
     given = sql.json({name: value for name, value in terms.items() if value is not None})
-    found = set(orjson.loads(await database.fetch_value("match_jobs", sql.numbers(ids), given)))
+    matching = await database.fetch_value("match_jobs", sql.numbers(ids), given)
+    found = set(sql.read_numbers(matching))
     return ids if len(found) == len(ids) else [each for each in ids if each in found]
 
 

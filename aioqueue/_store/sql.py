@@ -29,7 +29,7 @@ def query(name: str, schema: str) -> str:
 
 def numbers(values: Sequence[float]) -> str:
     """An array literal, which any driver binds fast, and without looking its type up."""
-    return f"{{{orjson.dumps(values)[1:-1].decode()}}}" if values else "{}"
+    return f"{{{orjson.dumps(values)[1:-1].decode()}}}"
 
 
 def read_numbers(listed: str | None) -> list[Any]:

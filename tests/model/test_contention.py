@@ -73,7 +73,7 @@ class Crowd:
             serial, answer = await self.system.exchange(process_id, report, request)
             cursor.advance(request.scans, 0, answer)
             report = Report()
-            for job_id, task in zip(answer.ids or (), answer.tasks or (), strict=True):
+            for job_id, task in zip(answer.ids, answer.tasks or (), strict=True):
                 outcome = await self.take_steps(Claim(job_id, process_id, serial))
                 if outcome := outcome or self.outcome_for(DEFINITIONS[task]):
                     outcome.add_handler(DEFINITIONS[task], '{"key": "a"}')

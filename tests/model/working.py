@@ -160,7 +160,7 @@ class WorkerSteps(DispatcherSteps):
 
         now = await Snapshot.take(self.system.db)
         promises.callbacks_and_ticks_come_once(self.model, now)
-        for job_id in answer.ids or ():
+        for job_id in answer.ids:
             self.model.claim(Claim(job_id, process_id, serial))
         self.check_claim(claimant, wish, report, answer, now)
         promises.check(self.model, self.snapshot, now)
@@ -170,7 +170,7 @@ class WorkerSteps(DispatcherSteps):
     def check_claim(self, claimant, wish, report, answer, now):
         model, before = self.model, self.snapshot.states
         settled = {outcome["job_id"] for outcome in report.outcomes}
-        claimed = [model.jobs[job_id] for job_id in answer.ids or ()]
+        claimed = [model.jobs[job_id] for job_id in answer.ids]
         assert sum(job.is_suspect for job in claimed) <= wish.takes_one_suspect
         due = model.having("due")
         deferred = [
@@ -208,7 +208,7 @@ class WorkerSteps(DispatcherSteps):
         expiring = [d for d in json.loads(answer.details or "[]") if d["expires_in"] is not None]
         expired = {id_ for each in expiring if each["expires_in"] <= 0 for id_ in each["job_ids"]}
         report = Report()
-        for job in [self.model.jobs[job_id] for job_id in answer.ids or ()]:
+        for job in [self.model.jobs[job_id] for job_id in answer.ids]:
             is_paused = not self.model.paused_rates.isdisjoint(job.rates)
             assert (job.id in postponed) == (is_paused or job.cancelling), job
             assert (job.id in expired) == job.has_expired, job

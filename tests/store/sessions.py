@@ -49,7 +49,7 @@ async def claim(database, holder, wanted):
     answer = await exchanges.exchange(
         database, holder, SERIAL, Report(), request, keeps_finished=True
     )
-    return answer.ids or []
+    return answer.ids
 
 
 async def settle(database, holder, ids, outcome=None):

@@ -95,18 +95,14 @@ class Settlement:
     def _wake_others(self, answer: Answer) -> None:
         """For the retries, waiters and callbacks that this has let in, and awaited results."""
         client = self._process.client
-        linked = [job for job in self.jobs if job.gate_key or job.details]
-        if answer.was_awaited or answer.cancelled:
-            client.notifier.send(("queues", "dispatcher"), len(self.jobs))
-        elif topics := self._topics(linked):
+        if topics := self._topics(answer):
             client.notifier.send(topics, len(self.jobs))
         if client.results.waiters and any(job.id in client.results.waiters for job in self.jobs):
             client.results.wakeup.set()
 
-    def _topics(self, linked: list[Execution]) -> tuple[str, ...]:
-        if not (linked or self.report.outcomes or self._started):
-            return ()  # the usual case, which is spared the searches below
-        if self._needs_dispatcher(linked):
+    def _topics(self, answer: Answer) -> tuple[str, ...]:
+        linked = [job for job in self.jobs if job.gate_key or job.details]
+        if answer.was_awaited or answer.cancelled or self._needs_dispatcher(linked):
             return "queues", "dispatcher"
         may_have_readied_jobs = self._started or any(
             job.gate_key or job.details["batch_id"] for job in linked
